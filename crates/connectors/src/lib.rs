@@ -1,0 +1,1 @@
+//! Databases and mail servers, behind small interfaces.

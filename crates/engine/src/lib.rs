@@ -1,0 +1,1 @@
+//! Runs a package's control flow, and plans its restart.

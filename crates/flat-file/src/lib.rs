@@ -1,0 +1,1 @@
+//! Reads and writes delimited and fixed-width files in chunks.

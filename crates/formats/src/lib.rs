@@ -1,0 +1,1 @@
+//! Loads .dtsx and YAML packages into the model.

@@ -1,0 +1,72 @@
+//! The layout of a flat file.
+
+use piton_expr::{DataType, Locale};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FileFormat {
+    /// 65001 is UTF-8 and 1200 is UTF-16LE.
+    pub code_page: u16,
+    pub qualifier: Option<String>,
+    /// Rows before the column names, or before the data if there are no names.
+    pub rows_to_skip: u64,
+    pub has_names: bool,
+    pub data_rows_to_skip: u64,
+    pub locale: Locale,
+    pub layout: FileLayout,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileLayout {
+    /// SSIS's way: columns bind by position, and the last one's delimiter ends the row.
+    Declared(DeclaredLayout),
+    /// YAML's way: the file's first row names the columns.
+    Csv(CsvLayout),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DeclaredLayout {
+    pub columns: Vec<FileColumn>,
+    /// Ends each of the rows to skip.
+    pub header_row_delimiter: String,
+    /// `AlwaysCheckForRowDelimiters` is off: a short row takes its missing fields from the next line.
+    pub rows_span_lines: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FileColumn {
+    pub name: String,
+    pub data_type: DataType,
+    pub end: ColumnEnd,
+    pub qualified: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnEnd {
+    Delimiter(String),
+    Width(u32),
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CsvLayout {
+    /// When not given: in reading, the one that the names row uses; in writing, a comma.
+    pub delimiter: Option<String>,
+    /// The names, for a file that has no row of them.
+    pub names: Vec<String>,
+    /// Columns not listed are text.
+    pub types: Vec<(String, DataType)>,
+    /// How to read a date such as 01/02/2024, which is refused when this is not given.
+    pub date_order: Option<DateOrder>,
+    /// The decimal separator, where it is not a point.
+    pub decimal: Option<char>,
+    /// Text that means null, besides an unquoted empty field.
+    pub null: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}

@@ -1,0 +1,22 @@
+//! The typed package that every syntax loads into.
+//!
+//! A checkpoint tells that a step was edited by comparing its serialised form, less every null, false, zero and empty
+//! part. So a field keeps its name for good, and a new field's default serialises as one of those.
+
+mod connection;
+mod diagnostic;
+mod file_format;
+mod flow;
+mod package;
+mod setting;
+mod step;
+mod task;
+
+pub use connection::*;
+pub use diagnostic::*;
+pub use file_format::*;
+pub use flow::*;
+pub use package::*;
+pub use setting::*;
+pub use step::*;
+pub use task::*;

@@ -1,0 +1,1 @@
+//! Throwaway PostgreSQL and SMTP servers for the tests.
