@@ -1,9 +1,27 @@
 //! SSIS data types, casts and expressions, evaluated over Arrow arrays.
 
+mod builder;
+pub mod calendar;
+mod cast;
+mod code_page;
 mod column;
+mod computed;
+mod exact;
+mod locale;
+mod scope;
+mod stored;
+mod text;
+mod type_names;
 mod types;
 mod value;
 
-pub use column::{Batch, Column, FaultKind, Field, RowFault};
-pub use types::{DataType, Locale};
+pub use builder::ColumnBuilder;
+pub use cast::{cast, cast_exact, check_cast};
+pub use code_page::encoding;
+pub use column::{Batch, Column, Field};
+pub use computed::{Computed, FaultKind, RowFault};
+pub use locale::Locale;
+pub use scope::{ColumnName, ExprError, Scope, VariableName};
+pub use text::{TextStyle, TextWriter, parse_fields};
+pub use types::DataType;
 pub use value::{Datum, Value};

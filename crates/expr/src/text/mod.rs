@@ -1,0 +1,43 @@
+//! Values to and from text.
+
+mod date;
+pub(crate) mod number;
+mod read;
+mod write;
+
+pub use read::parse_fields;
+pub(crate) use read::read_hex;
+pub use write::TextWriter;
+
+use crate::Locale;
+
+/// How values are spelled in text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TextStyle {
+    pub locale: Locale,
+    /// Ignores the locale: no rounding, no guessing and no thousands separators. Blank text is null.
+    pub strict: bool,
+    /// The order of dates such as `01/02/2024`, if it is not the locale's.
+    pub day_first: Option<bool>,
+    /// The decimal separator, if it is not the locale's.
+    pub decimal: Option<char>,
+}
+
+impl TextStyle {
+    pub fn ssis(locale: Locale) -> TextStyle {
+        TextStyle { locale, strict: false, day_first: None, decimal: None }
+    }
+
+    pub fn strict() -> TextStyle {
+        TextStyle { strict: true, ..TextStyle::ssis(Locale::EN_US) }
+    }
+
+    /// The decimal separator; `None` for an unknown locale.
+    fn point(&self) -> Option<char> {
+        self.decimal.or_else(|| if self.strict { Some('.') } else { Some(self.locale.conventions()?.decimal) })
+    }
+
+    fn group(&self) -> Option<char> {
+        Some(self.locale.conventions()?.group).filter(|&group| !self.strict && Some(group) != self.point())
+    }
+}

@@ -1,0 +1,188 @@
+//! Reading columns from text. Each type has a tight path for its usual spelling, and the general one behind it.
+
+use arrow_buffer::NullBufferBuilder;
+
+use super::{TextStyle, date, number};
+use crate::calendar::Moment;
+use crate::code_page::fit;
+use crate::computed::{Output, quoted};
+use crate::{Column, Computed, DataType, Datum, FaultKind, RowFault};
+
+/// Reads UTF-8 text as any type. `None` is null.
+pub fn parse_fields<'a>(
+    fields: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
+    to: DataType,
+    style: &TextStyle,
+) -> Computed {
+    let point = style.point().and_then(|point| u8::try_from(point).ok()).filter(u8::is_ascii);
+    let (least, most) = to.range().into_inner();
+    let in_range = move |value: &i128| least <= *value && *value <= most;
+    let scale = to.scale();
+    let narrow = |int: i128| int as i64;
+    match to {
+        _ if to.is_integer() && to != DataType::Ui8 => {
+            let plain = |text: &[u8]| number::read_plain(text, None, 0).filter(in_range).map(narrow);
+            read_ints(fields, to, style, plain, narrow, Column::from_longs)
+        }
+        _ if to.is_exact() || to == DataType::Ui8 => {
+            let plain = |text: &[u8]| number::read_plain(text, point, scale).filter(in_range);
+            read_ints(fields, to, style, plain, |int| int, Column::from_ints)
+        }
+        DataType::DbDate => {
+            read_ints(fields, to, style, |text| date::read_iso_date(text).map(i64::from), narrow, Column::from_longs)
+        }
+        _ if to.has_date() => {
+            let plain = |text: &[u8]| {
+                let moment = Moment { utc: date::read_iso_timestamp(text)?, offset: 0 };
+                moment.to(to).filter(|_| moment.surplus(to) == 0)
+            };
+            read_ints(fields, to, style, plain, |int| int, Column::from_ints)
+        }
+        _ => {
+            let mut output = Output::new(to, fields.len());
+            for field in fields {
+                match field {
+                    Some(bytes) => read_other(bytes, to, style, point, &mut output),
+                    None => output.values.push_null(),
+                }
+            }
+            output.finish()
+        }
+    }
+}
+
+#[inline]
+fn read_ints<'a, T: Default>(
+    fields: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
+    to: DataType,
+    style: &TextStyle,
+    plain: impl Fn(&[u8]) -> Option<T>,
+    narrow: impl Fn(i128) -> T,
+    build: fn(DataType, Vec<T>, Option<arrow_buffer::NullBuffer>) -> Column,
+) -> Computed {
+    let (mut null_rows, mut faults) = (Vec::new(), Vec::new());
+    let read = |(row, field): (usize, Option<&[u8]>)| match field.and_then(&plain) {
+        Some(value) => value,
+        None => {
+            field.and_then(|bytes| read_int(bytes, row, to, style, &mut faults)).map(&narrow).unwrap_or_else(|| {
+                null_rows.push(row);
+                T::default()
+            })
+        }
+    };
+    let values: Vec<T> = fields.enumerate().map(read).collect();
+    let mut nulls = NullBufferBuilder::new(values.len());
+    for row in null_rows {
+        nulls.append_n_non_nulls(row - nulls.len());
+        nulls.append_null();
+    }
+    nulls.append_n_non_nulls(values.len() - nulls.len());
+    Computed { column: build(to, values, nulls.finish()), faults }
+}
+
+#[inline(never)]
+fn read_int(bytes: &[u8], row: usize, to: DataType, style: &TextStyle, faults: &mut Vec<RowFault>) -> Option<i128> {
+    match utf8(bytes).and_then(|text| read_general(text, to, style)) {
+        Ok((Datum::Int(value), cut)) => {
+            faults.extend(cut.map(|message| RowFault { row, kind: FaultKind::Truncation, message }));
+            Some(value)
+        }
+        Ok(_) => None,
+        Err(message) => {
+            faults.push(RowFault { row, kind: FaultKind::Error, message });
+            None
+        }
+    }
+}
+
+#[inline]
+fn utf8(bytes: &[u8]) -> Result<&str, String> {
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is valid UTF-8.
+        return Ok(unsafe { std::str::from_utf8_unchecked(bytes) });
+    }
+    std::str::from_utf8(bytes).map_err(|_| format!("{} is not valid UTF-8", quoted(&String::from_utf8_lossy(bytes))))
+}
+
+#[inline]
+fn read_other(bytes: &[u8], to: DataType, style: &TextStyle, point: Option<u8>, output: &mut Output) {
+    let text = match utf8(bytes) {
+        Ok(text) => text,
+        Err(message) => return output.fail(message),
+    };
+    if to == DataType::STRING {
+        return output.values.push_text(text);
+    }
+    let cut = if to.is_text() {
+        let (kept, cut) = fit(text, to);
+        output.values.push_text(&kept);
+        cut
+    } else if let Some(value) = (to.is_float() && point == Some(b'.')).then(|| number::read_float(text, to)).flatten() {
+        return output.values.push_float(value);
+    } else {
+        match read_general(text, to, style) {
+            Ok((datum, cut)) => {
+                output.values.push(&datum);
+                cut
+            }
+            Err(message) => return output.fail(message),
+        }
+    };
+    if let Some(message) = cut {
+        output.truncated(message);
+    }
+}
+
+/// A value of any type but text and, if it was cut, why.
+fn read_general(text: &str, to: DataType, style: &TextStyle) -> Result<(Datum, Option<String>), String> {
+    let datum = match to {
+        _ if style.strict && text.trim().is_empty() => Datum::Null,
+        DataType::Bool => Datum::Bool(read_bool(text, style)?),
+        DataType::Guid => Datum::Bytes(read_guid(text).ok_or_else(|| format!("{} is not a GUID", quoted(text)))?),
+        _ if to.is_binary() => {
+            let mut bytes = read_hex(text)?;
+            let limit = to.length().map_or(usize::MAX, |length| length as usize);
+            let cut = (bytes.len() > limit).then(|| format!("{} is too long for {to}", quoted(text)));
+            bytes.truncate(limit);
+            return Ok((Datum::Bytes(bytes), cut));
+        }
+        _ if to.is_temporal() => {
+            let (value, cut) = date::read(text, to, style)?;
+            let why = || format!("{} has finer fractions of a second than {to} holds", quoted(text));
+            return Ok((Datum::Int(value), cut.then(why)));
+        }
+        _ if to.is_float() => Datum::Float(number::scan(text, style)?.to_float(text, to)?),
+        _ => Datum::Int(number::scan(text, style)?.to_int(text, to, style.strict)?),
+    };
+    Ok((datum, None))
+}
+
+fn read_bool(text: &str, style: &TextStyle) -> Result<bool, String> {
+    let among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+    match () {
+        _ if among(&["1", "true", "t", "yes", "y"]) => Ok(true),
+        _ if among(&["0", "false", "f", "no", "n"]) => Ok(false),
+        _ => match text.trim().parse::<i128>() {
+            Ok(number) if !style.strict => Ok(number != 0),
+            _ => Err(format!("{} is not a boolean such as true, false, yes, no, 1 or 0", quoted(text))),
+        },
+    }
+}
+
+fn decode_hex(digits: &str) -> Option<Vec<u8>> {
+    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
+    digits.as_bytes().chunks(2).map(|pair| Some(digit(pair[0])? << 4 | digit(*pair.get(1)?)?)).collect()
+}
+
+pub(crate) fn read_hex(text: &str) -> Result<Vec<u8>, String> {
+    let digits = text.trim();
+    let digits = ["0x", "0X", "\\x"].iter().find_map(|prefix| digits.strip_prefix(prefix)).unwrap_or(digits);
+    decode_hex(digits).ok_or_else(|| format!("{} is not pairs of hexadecimal digits", quoted(text)))
+}
+
+fn read_guid(text: &str) -> Option<Vec<u8>> {
+    let text = text.trim();
+    let text = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
+    let widths = || text.split('-').map(str::len);
+    (widths().eq([8, 4, 4, 4, 12]) || widths().eq([32])).then(|| decode_hex(&text.replace('-', "")))?
+}

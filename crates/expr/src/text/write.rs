@@ -1,0 +1,232 @@
+//! Writing columns as text.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Int32Type, Int64Type};
+use arrow_array::{BinaryViewArray, BooleanArray, StringViewArray};
+use chrono::Datelike;
+
+use super::TextStyle;
+use crate::calendar::{Moment, TICKS_PER_SECOND, date_of, date_time_of, split};
+use crate::{Column, DataType};
+
+/// Spells the rows of a column. The strict style is ISO 8601, and lossless.
+pub struct TextWriter<'a> {
+    values: Values<'a>,
+    data_type: DataType,
+    style: TextStyle,
+    point: char,
+}
+
+enum Values<'a> {
+    Text(&'a StringViewArray),
+    I4(&'a [i32]),
+    I8(&'a [i64]),
+    Exact(Cow<'a, [i128]>, usize),
+    Float(Cow<'a, [f64]>),
+    Date(&'a [i32]),
+    Temporal(Cow<'a, [i128]>),
+    Bool(&'a BooleanArray),
+    Bytes(&'a BinaryViewArray),
+}
+
+impl<'a> TextWriter<'a> {
+    pub fn new(column: &'a Column, style: &TextStyle) -> TextWriter<'a> {
+        let (data_type, array) = (column.data_type, &column.array);
+        let values = match data_type {
+            DataType::Bool => Values::Bool(array.as_boolean()),
+            DataType::I4 => Values::I4(array.as_primitive::<Int32Type>().values()),
+            DataType::I8 => Values::I8(array.as_primitive::<Int64Type>().values()),
+            DataType::DbDate => Values::Date(array.as_primitive::<Date32Type>().values()),
+            _ if data_type.is_text() => Values::Text(column.texts()),
+            _ if data_type.is_float() => Values::Float(column.floats()),
+            _ if data_type.is_number() => Values::Exact(column.ints(), data_type.scale().into()),
+            _ if data_type.is_temporal() => Values::Temporal(column.ints()),
+            _ => Values::Bytes(array.as_binary_view()),
+        };
+        TextWriter { values, data_type, style: *style, point: style.point().unwrap_or('.') }
+    }
+
+    /// Appends the UTF-8 text of a row that is not null.
+    #[inline]
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
+        match &self.values {
+            Values::Text(values) => out.extend_from_slice(values.value(row).as_bytes()),
+            Values::I4(values) => write_scaled(values[row].into(), 0, 0, out),
+            Values::I8(values) => write_scaled(values[row], 0, 0, out),
+            Values::Exact(values, scale) => self.write_exact(values[row], *scale, out),
+            Values::Float(values) => self.write_float(values[row], out),
+            Values::Date(values) => write_date(values[row], out),
+            Values::Temporal(values) => self.write_temporal(values[row], out),
+            Values::Bool(values) => out.extend_from_slice(match (values.value(row), self.style.strict) {
+                (true, true) => b"true",
+                (false, true) => b"false",
+                (true, false) => b"True",
+                (false, false) => b"False",
+            }),
+            Values::Bytes(values) => self.write_bytes(values.value(row), out),
+        }
+    }
+
+    /// The text of a row that is not null.
+    pub fn text(&self, row: usize) -> String {
+        let mut out = Vec::new();
+        self.write(row, &mut out);
+        String::from_utf8_lossy(&out).into_owned()
+    }
+
+    #[inline]
+    fn write_exact(&self, value: i128, scale: usize, out: &mut Vec<u8>) {
+        let trims = self.data_type == DataType::Cy && !self.style.strict;
+        match i64::try_from(value) {
+            Ok(value) if scale <= 18 && self.point.is_ascii() && !trims => {
+                write_scaled(value, scale, self.point as u8, out);
+            }
+            _ => {
+                let digits = format!("{:01$}", value.unsigned_abs(), scale + 1);
+                let (whole, fraction) = digits.split_at(digits.len() - scale);
+                let fraction = if trims { fraction.trim_end_matches('0') } else { fraction };
+                let _ = write!(out, "{}{whole}", if value < 0 { "-" } else { "" });
+                if !fraction.is_empty() {
+                    let _ = write!(out, "{}{fraction}", self.point);
+                }
+            }
+        }
+    }
+
+    /// The shortest digits that read back as the same float.
+    fn write_float(&self, value: f64, out: &mut Vec<u8>) {
+        let start = out.len();
+        let plain = value == 0.0 || !value.is_finite() || (1e-5..1e15).contains(&value.abs());
+        let _ = match (self.data_type == DataType::R4, plain) {
+            (true, true) => write!(out, "{}", value as f32),
+            (true, false) => write!(out, "{:E}", value as f32),
+            (false, true) => write!(out, "{value}"),
+            (false, false) => write!(out, "{value:E}"),
+        };
+        let find = |out: &[u8], byte| memchr::memchr(byte, &out[start..]).map(|at| start + at);
+        if !plain
+            && value.abs() > 1.0
+            && let Some(at) = find(out, b'E')
+        {
+            out.insert(at + 1, b'+');
+        }
+        if self.point != '.'
+            && let Some(at) = find(out, b'.')
+        {
+            out.splice(at..=at, self.point.encode_utf8(&mut [0; 4]).bytes());
+        }
+    }
+
+    fn write_temporal(&self, value: i128, out: &mut Vec<u8>) {
+        let (data_type, strict) = (self.data_type, self.style.strict);
+        let moment = Moment::of(value, data_type);
+        let (days, time) = split(moment.local());
+        if data_type == DataType::Date
+            && !strict
+            && let Some(conventions) = self.style.locale.conventions()
+        {
+            let moment = date_time_of(moment.utc);
+            let _ = write!(out, "{}", moment.format(conventions.date));
+            if time >= TICKS_PER_SECOND {
+                let _ = write!(out, " {}", moment.format(conventions.time));
+            }
+            return;
+        }
+        if data_type.has_date() {
+            write_date(days, out);
+            out.push(b' ');
+        }
+        let (seconds, fraction) = ((time / TICKS_PER_SECOND) as u32, (time % TICKS_PER_SECOND) as u32);
+        let ([h0, h1], [m0, m1], [s0, s1]) = (pair(seconds / 3600), pair(seconds / 60 % 60), pair(seconds % 60));
+        out.extend_from_slice(&[h0, h1, b':', m0, m1, b':', s0, s1]);
+
+        let mut digits = [b'0'; 9];
+        (0..7).rev().fold(fraction, |rest, at| {
+            digits[at] += (rest % 10) as u8;
+            rest / 10
+        });
+        let (separator, width) = match data_type {
+            _ if strict => (b'.', digits.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1)),
+            DataType::DbTimestamp => (b'.', if fraction == 0 { 0 } else { 9 }),
+            DataType::FileTime => (b':', 3),
+            DataType::Date => (b'.', 0),
+            _ => (b'.', usize::from(data_type.scale().min(7))),
+        };
+        if width > 0 {
+            out.push(separator);
+            out.extend_from_slice(&digits[..width]);
+        }
+        if let DataType::DbTimestampOffset { .. } = data_type {
+            let (sign, minutes) = (if moment.offset < 0 { '-' } else { '+' }, moment.offset.unsigned_abs());
+            let _ = write!(out, "{}{sign}{:02}:{:02}", if strict { "" } else { " " }, minutes / 60, minutes % 60);
+        }
+    }
+
+    fn write_bytes(&self, bytes: &[u8], out: &mut Vec<u8>) {
+        let guid = self.data_type == DataType::Guid;
+        let braces = guid && !self.style.strict;
+        let digits = if guid && self.style.strict { b"0123456789abcdef" } else { b"0123456789ABCDEF" };
+        out.extend(braces.then_some(b'{'));
+        for (at, &byte) in bytes.iter().enumerate() {
+            out.extend((guid && matches!(at, 4 | 6 | 8 | 10)).then_some(b'-'));
+            out.extend_from_slice(&[digits[usize::from(byte >> 4)], digits[usize::from(byte & 15)]]);
+        }
+        out.extend(braces.then_some(b'}'));
+    }
+}
+
+#[inline]
+fn pair(value: u32) -> [u8; 2] {
+    [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]
+}
+
+/// A number with `scale` digits, at most 18, after the point.
+#[inline]
+fn write_scaled(value: i64, scale: usize, point: u8, out: &mut Vec<u8>) {
+    // The text ends at the middle of the buffer, so that a copy of fixed size, which needs no call, takes all of it.
+    const MOST: usize = 24;
+    let (mut buffer, mut start, mut rest) = ([0; 2 * MOST], MOST, value.unsigned_abs());
+    let mut put = |byte: u8| {
+        start -= 1;
+        buffer[start] = byte;
+    };
+    if scale > 0 {
+        for _ in 0..scale {
+            put(b'0' + (rest % 10) as u8);
+            rest /= 10;
+        }
+        put(point);
+    }
+    while rest >= 100 {
+        let [tens, ones] = pair((rest % 100) as u32);
+        put(ones);
+        put(tens);
+        rest /= 100;
+    }
+    let [tens, ones] = pair(rest as u32);
+    put(ones);
+    if rest >= 10 {
+        put(tens);
+    }
+    if value < 0 {
+        put(b'-');
+    }
+    let end = out.len() + MOST - start;
+    out.extend_from_slice(&buffer[start..start + MOST]);
+    out.truncate(end);
+}
+
+#[inline]
+fn write_date(days: i32, out: &mut Vec<u8>) {
+    let date = date_of(days);
+    let year @ 0..=9999 = date.year() as u32 else {
+        let _ = write!(out, "{date}");
+        return;
+    };
+    let ([y0, y1], [y2, y3], [m0, m1], [d0, d1]) =
+        (pair(year / 100), pair(year % 100), pair(date.month()), pair(date.day()));
+    out.extend_from_slice(&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1]);
+}
