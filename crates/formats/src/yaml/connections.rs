@@ -1,0 +1,160 @@
+//! Connections, and the references to them.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use piton_model::{Connection, ConnectionKind, Location, Setting, Span, TemplatePart};
+
+use super::access::Fields;
+use super::tree::{Entry, Node};
+use crate::overrides::CONNECTION_PARTS;
+use crate::problems::{Loaded, problem};
+
+/// The keys for `CONNECTION_PARTS`, in its order.
+const PART_KEYS: &[&str] = &["server", "database", "user", "password", "smtp_server", "tls"];
+const KINDS: [(&str, ConnectionKind); 3] =
+    [("database", ConnectionKind::Database), ("file", ConnectionKind::File), ("mail", ConnectionKind::Smtp)];
+
+pub struct Connections {
+    declared: Vec<Connection>,
+    /// The first step that left out `connection` and got the one that is plainly a database.
+    defaulted: RefCell<Option<Span>>,
+    /// Those that steps use for files or mail.
+    not_databases: RefCell<HashSet<String>>,
+}
+
+impl Connections {
+    pub fn read(node: Option<&Node>) -> Loaded<Self> {
+        let declared = node.map_or(Ok(Vec::new()), |node| node.each_entry(connection))?;
+        Ok(Self { declared, defaulted: RefCell::default(), not_databases: RefCell::default() })
+    }
+
+    /// The connection that `fields` names, or else the only one of its kind.
+    pub fn pick(&self, fields: Fields, kind: ConnectionKind) -> Loaded<String> {
+        if let Some(name) = fields.get("connection") {
+            return self.named(name, kind);
+        }
+        let of_kind = |kind| self.declared.iter().filter(|c| c.kind == kind).map(|c| c.name.as_str()).collect();
+        let mut candidates: Vec<_> = of_kind(kind);
+        if candidates.is_empty() {
+            candidates = of_kind(ConnectionKind::Other);
+        } else if kind == ConnectionKind::Database {
+            self.defaulted.borrow_mut().get_or_insert_with(|| fields.node.span.clone());
+        }
+        let problem = match candidates[..] {
+            [only] => return Ok(self.used(only, kind)),
+            [] => {
+                let example =
+                    if kind == ConnectionKind::Smtp { "mail: smtp://localhost" } else { "db: sqlite:data.db" };
+                let problem = fields.node.problem(format!("the package has no {} connection", word(kind)));
+                problem.help(format!("add one under `connections`, such as `{example}`"))
+            }
+            _ => fields
+                .node
+                .problem(format!("`connection` is missing, and there are several {} connections", word(kind)))
+                .help(format!("name one of `{}`", candidates.join("`, `"))),
+        };
+        Err(problem.into())
+    }
+
+    fn named(&self, node: &Node, kind: ConnectionKind) -> Loaded<String> {
+        let name = node.text()?;
+        let problem = match self.declared.iter().find(|connection| connection.name == name) {
+            Some(found) if found.kind == kind || found.kind == ConnectionKind::Other => {
+                return Ok(self.used(name, kind));
+            }
+            Some(found) => {
+                node.problem(format!("`{name}` is a {} connection, not a {} one", word(found.kind), word(kind)))
+            }
+            None => node
+                .problem(format!("there is no connection `{name}`"))
+                .suggest(name, self.declared.iter().map(|connection| connection.name.as_str())),
+        };
+        Err(problem.into())
+    }
+
+    fn used(&self, name: &str, kind: ConnectionKind) -> String {
+        if kind != ConnectionKind::Database {
+            self.not_databases.borrow_mut().insert(name.to_owned());
+        }
+        name.to_owned()
+    }
+
+    /// A path, a file connection's name, or `{connection: name}`.
+    pub fn location(&self, node: &Node) -> Loaded<Location> {
+        if node.get("connection").is_some() {
+            let name = node.fields(&[&["connection"]])?.require("connection")?;
+            return self.named(name, ConnectionKind::File).map(Location::Connection);
+        }
+        let is_connection = |name: &str| self.declared.iter().any(|c| c.kind == ConnectionKind::File && c.name == name);
+        Ok(match node.text_setting()? {
+            Setting::Fixed(path) if path.is_empty() => return Err(node.problem("a path cannot be empty").into()),
+            Setting::Fixed(name) if is_connection(&name) => Location::Connection(name),
+            path => Location::Path(path),
+        })
+    }
+
+    /// Refuses to have chosen a database while another connection, such as `${URL}`, may be one too.
+    pub fn finish(self) -> Loaded<Vec<Connection>> {
+        let not_databases = self.not_databases.into_inner();
+        let rival = self.declared.iter().find(|c| c.kind == ConnectionKind::Other && !not_databases.contains(&c.name));
+        if let (Some(span), Some(Connection { name, .. })) = (self.defaulted.into_inner(), rival) {
+            let problem = problem(&span, format!("`connection` is missing, and `{name}` may be a second database"));
+            return Err(problem.help(format!("name the connection here, or give `{name}` a `kind`")).into());
+        }
+        Ok(self.declared)
+    }
+}
+
+fn word(kind: ConnectionKind) -> &'static str {
+    KINDS.iter().find(|known| known.1 == kind).map_or("other", |known| known.0)
+}
+
+fn connection(entry: &Entry) -> Loaded<Connection> {
+    let (mut written, mut kind, mut retain, mut properties) = (&entry.value, None, false, Vec::new());
+    if written.is_map() && written.get("expression").is_none() {
+        let fields = written.fields(&[&["url", "path", "kind", "retain", "description"], PART_KEYS])?;
+        let given = fields.one(&["url", "path"])?;
+        written = &given.value;
+        kind =
+            fields.read("kind", |node| node.choice(&KINDS))?.or((given.name == "path").then_some(ConnectionKind::File));
+        retain = fields.flag("retain", false)?;
+        for (key, part) in PART_KEYS.iter().zip(CONNECTION_PARTS) {
+            properties.extend(fields.read(key, Node::text_setting)?.map(|value| (part.to_owned(), value)));
+        }
+    }
+    let value = written.text_setting()?;
+    Ok(Connection {
+        name: entry.key.name()?,
+        span: entry.key.span.clone(),
+        kind: kind.unwrap_or_else(|| kind_of(&value)),
+        value,
+        reads_environment: true,
+        properties,
+        retain,
+        unsupported: Vec::new(),
+    })
+}
+
+fn kind_of(value: &Setting<String>) -> ConnectionKind {
+    let start = match value {
+        Setting::Fixed(text) => text,
+        Setting::Template { template } if let Some(TemplatePart::Text(text)) = template.first() => text,
+        _ => return ConnectionKind::Other,
+    };
+    let start = start.trim().to_ascii_lowercase();
+    let is_ssis_key = |part: &str| {
+        let key = part.split_once('=').map_or("", |(key, _)| key.trim());
+        ["data source", "server", "provider", "driver", "dsn", "host"].contains(&key)
+    };
+    match start.split_once(':') {
+        Some(("sqlite" | "postgres" | "postgresql" | "sqlserver", _)) => ConnectionKind::Database,
+        Some((scheme, _)) if scheme == "smtp" || scheme == "smtps" || scheme.starts_with("smtp+") => {
+            ConnectionKind::Smtp
+        }
+        _ if start.contains("smtpserver=") => ConnectionKind::Smtp,
+        _ if start.split(';').any(is_ssis_key) => ConnectionKind::Database,
+        _ if start.starts_with("${") || start.contains("://") => ConnectionKind::Other,
+        _ => ConnectionKind::File,
+    }
+}

@@ -1,0 +1,134 @@
+//! Where a flow's rows come from, and where they go.
+
+use piton_expr::DataType;
+use piton_model::{
+    ColumnRef, Commit, ComponentKind, ConnectionKind, Disposition, Dispositions, FileDestination, FileSource,
+    NewColumn, Query, Reference, SourceColumn, TableDestination, TableSource,
+};
+
+use super::access::Fields;
+use super::file_format::{self, FORMAT_KEYS, READ_FORMAT_KEYS};
+use super::step::Place;
+use super::task;
+use super::tree::Node;
+use crate::problems::Loaded;
+
+const SOURCES: &[&str] = &["csv", "table", "sql"];
+const FILE_SOURCE_KEYS: &[&str] = &["columns", "keep_nulls", "file_column"];
+const TABLE_SOURCE_KEYS: &[&str] = &["columns", "connection", "params", "types", "key", "timeout"];
+const DESTINATIONS: &[&str] = &["csv", "table", "variable"];
+const FILE_DESTINATION_KEYS: &[&str] = &["columns", "append", "overwrite", "preamble", "escape_quote"];
+const TABLE_DESTINATION_KEYS: &[&str] = &["columns", "connection", "commit", "keep_nulls", "keep_identity", "rejects"];
+
+/// The fields of a `read` or `lookup`, which has `own` keys besides its source's.
+pub fn source_fields<'a>(node: &'a Node, own: &[&str]) -> Loaded<Fields<'a>> {
+    let fields = node.fields(&[own, SOURCES, FORMAT_KEYS, READ_FORMAT_KEYS, FILE_SOURCE_KEYS, TABLE_SOURCE_KEYS])?;
+    match fields.one(SOURCES)?.name.as_str() {
+        "csv" => fields.narrow("csv", &[own, FORMAT_KEYS, READ_FORMAT_KEYS, FILE_SOURCE_KEYS])?,
+        kind => fields.narrow(kind, &[own, TABLE_SOURCE_KEYS])?,
+    }
+    Ok(fields)
+}
+
+pub fn new_column(name: impl Into<String>, data_type: Option<DataType>, faults: Dispositions) -> NewColumn {
+    NewColumn { name: name.into(), lineage: None, data_type, faults }
+}
+
+/// Columns from a list of names, or from `{name here: name there}`.
+pub fn source_columns(node: &Node, types: &[(String, DataType)], faults: Dispositions) -> Loaded<Vec<SourceColumn>> {
+    let column = |(name, external): (String, String)| {
+        let data_type = types.iter().find(|(typed, _)| *typed == external).map(|&(_, data_type)| data_type);
+        SourceColumn { external, column: new_column(name, data_type, faults) }
+    };
+    Ok(node.name_pairs()?.into_iter().map(column).collect())
+}
+
+pub fn source(fields: Fields, faults: Dispositions, place: &Place) -> Loaded<Reference> {
+    let types = file_format::types(fields)?;
+    let mut columns = fields.read("columns", |node| source_columns(node, &types, faults))?;
+    let given = fields.one(SOURCES)?;
+    if given.name != "csv" {
+        return Ok(Reference::Table(Box::new(TableSource {
+            connection: place.connections.pick(fields, ConnectionKind::Database)?,
+            query: match given.name.as_str() {
+                "table" => Query::Table(given.value.setting(Node::name)?),
+                _ => Query::Sql(given.value.sql_setting()?),
+            },
+            parameters: fields.read_or("params", [], task::parameters)?,
+            columns,
+            types,
+            key: None,
+            timeout: fields.read_or("timeout", 0, Node::number_setting)?,
+        })));
+    }
+    let mut names = Vec::new();
+    if !fields.flag("header", true)? && fields.get("layout").is_none() {
+        let Some(listed) = columns.take() else {
+            let problem = fields.require("header")?.problem("a file without a header needs names for its columns");
+            return Err(problem.help("list them all under `columns`").into());
+        };
+        fields.require("columns")?.items()?;
+        names = listed.into_iter().map(|column| column.external).collect();
+    }
+    Ok(Reference::File(Box::new(FileSource {
+        file: place.connections.location(&given.value)?,
+        format: file_format::read(fields, names, place.locale)?,
+        columns,
+        faults,
+        retain_nulls: fields.flag("keep_nulls", true)?,
+        file_name_column: fields.read("file_column", Node::name)?.map(|name| new_column(name, None, faults)),
+    })))
+}
+
+pub fn destination_fields(node: &Node) -> Loaded<Fields<'_>> {
+    let fields = node.fields(&[DESTINATIONS, FORMAT_KEYS, FILE_DESTINATION_KEYS, TABLE_DESTINATION_KEYS])?;
+    match fields.one(DESTINATIONS)?.name.as_str() {
+        "csv" => fields.narrow("csv", &[FORMAT_KEYS, FILE_DESTINATION_KEYS])?,
+        "table" => fields.narrow("table", &[TABLE_DESTINATION_KEYS])?,
+        _ => fields.narrow("variable", &[&["columns"]])?,
+    }
+    Ok(fields)
+}
+
+pub fn destination(fields: Fields, rejected: Disposition, place: &Place) -> Loaded<ComponentKind> {
+    let columns = fields.read("columns", Node::name_pairs)?;
+    let columns: Option<Vec<_>> =
+        columns.map(|pairs| pairs.into_iter().map(|(there, incoming)| (ColumnRef::Name(incoming), there)).collect());
+    let given = fields.one(DESTINATIONS)?;
+    Ok(match given.name.as_str() {
+        "table" => ComponentKind::TableDestination(TableDestination {
+            connection: place.connections.pick(fields, ConnectionKind::Database)?,
+            table: given.value.setting(Node::name)?,
+            columns,
+            commit: fields.read_or("commit", Commit::Timed, commit)?,
+            keep_nulls: fields.flag("keep_nulls", true)?,
+            keep_identity: fields.flag("keep_identity", true)?,
+            rejected,
+        }),
+        "csv" => ComponentKind::FileDestination(FileDestination {
+            file: place.connections.location(&given.value)?,
+            format: file_format::read(fields, Vec::new(), place.locale)?,
+            columns,
+            overwrite: match fields.at_most_one(&["append", "overwrite"])? {
+                Some(entry) if entry.name == "append" => (!entry.value.flag()?).into(),
+                Some(entry) => entry.value.flag_setting()?,
+                None => true.into(),
+            },
+            header: fields.read_or("preamble", String::new(), Node::text_setting)?,
+            escape_qualifier: fields.flag("escape_quote", true)?,
+        }),
+        _ => {
+            fields.read("columns", Node::items)?;
+            let columns = columns.into_iter().flatten().map(|(incoming, _)| incoming).collect();
+            ComponentKind::RecordsetDestination { variable: given.value.variable()?, columns }
+        }
+    })
+}
+
+fn commit(node: &Node) -> Loaded<Commit> {
+    match (node.text()?, node.text()?.parse()) {
+        ("all", _) => Ok(Commit::All),
+        (_, Ok(rows @ 1..)) => Ok(Commit::Rows(rows)),
+        (text, _) => Err(node.problem(format!("expected `all` or a number of rows, but found `{text}`")).into()),
+    }
+}

@@ -1,0 +1,100 @@
+//! How a flat file is laid out.
+
+use piton_expr::{DataType, Locale};
+use piton_model::{ColumnEnd, CsvLayout, DateOrder, DeclaredLayout, FileColumn, FileFormat, FileLayout};
+
+use super::access::Fields;
+use super::tree::Node;
+use crate::problems::{Loaded, all};
+
+pub const FORMAT_KEYS: &[&str] = &["encoding", "quote", "header", "delimiter", "decimal", "null", "layout"];
+pub const READ_FORMAT_KEYS: &[&str] = &["types", "dates", "skip", "skip_data", "skip_delimiter", "rows_span_lines"];
+const UTF_8: u16 = 65001;
+
+/// `names` are the columns of a file that does not name them itself.
+pub fn read(fields: Fields, names: Vec<String>, locale: Locale) -> Loaded<FileFormat> {
+    let layout = match fields.get("layout") {
+        Some(columns) => FileLayout::Declared(declared(columns, fields)?),
+        None => FileLayout::Csv(csv(fields, names)?),
+    };
+    Ok(FileFormat {
+        code_page: fields.read_or("encoding", UTF_8, code_page)?,
+        qualifier: Some(fields.read_or("quote", "\"", Node::string)?)
+            .filter(|quote| !quote.is_empty() && quote != "none"),
+        rows_to_skip: fields.read_or("skip", 0u32, |node| node.number(0))?.into(),
+        has_names: fields.flag("header", true)?,
+        data_rows_to_skip: fields.read_or("skip_data", 0u32, |node| node.number(0))?.into(),
+        locale,
+        layout,
+    })
+}
+
+pub fn types(fields: Fields) -> Loaded<Vec<(String, DataType)>> {
+    fields.read_or("types", [], |node| node.each_entry(|entry| Ok((entry.key.name()?, entry.value.data_type()?))))
+}
+
+fn csv(fields: Fields, names: Vec<String>) -> Loaded<CsvLayout> {
+    for key in ["skip_delimiter", "rows_span_lines"] {
+        fields.read(key, |node| Err::<(), _>(node.problem(format!("`{key}` needs `layout`")).into()))?;
+    }
+    let orders = [("day-first", DateOrder::DayFirst), ("month-first", DateOrder::MonthFirst)];
+    Ok(CsvLayout {
+        delimiter: fields.read("delimiter", delimiter)?,
+        names,
+        types: types(fields)?,
+        date_order: fields.read("dates", |node| node.choice(&orders))?,
+        decimal: fields.read("decimal", |node| node.choice(&[(",", ','), (".", '.')]))?,
+        null: fields.read("null", Node::string)?,
+    })
+}
+
+fn declared(columns: &Node, fields: Fields) -> Loaded<DeclaredLayout> {
+    for key in ["delimiter", "types", "dates", "decimal", "null"] {
+        fields.at_most_one(&["layout", key])?;
+    }
+    if columns.items()?.is_empty() {
+        return Err(columns.problem("list at least one column").into());
+    }
+    let columns = all(columns.items()?.iter().map(|column| {
+        let fields = column.fields(&[&["name", "type", "delimiter", "width", "quoted"]])?;
+        let end = fields.one(&["delimiter", "width"])?;
+        Ok(FileColumn {
+            name: fields.require("name")?.name()?,
+            data_type: fields.read_or("type", DataType::STRING, Node::data_type)?,
+            end: match end.name.as_str() {
+                "width" => ColumnEnd::Width(end.value.number(1)?),
+                _ => ColumnEnd::Delimiter(delimiter(&end.value)?),
+            },
+            qualified: fields.flag("quoted", end.name == "delimiter")?,
+        })
+    }))?;
+    Ok(DeclaredLayout {
+        columns,
+        header_row_delimiter: fields.read_or("skip_delimiter", "\n", delimiter)?,
+        rows_span_lines: fields.flag("rows_span_lines", false)?,
+    })
+}
+
+fn delimiter(node: &Node) -> Loaded<String> {
+    match node.text()? {
+        "" => Err(node.problem("a delimiter cannot be empty").into()),
+        "tab" | r"\t" => Ok("\t".to_owned()),
+        r"\n" => Ok("\n".to_owned()),
+        r"\r\n" => Ok("\r\n".to_owned()),
+        text => Ok(text.to_owned()),
+    }
+}
+
+fn code_page(node: &Node) -> Loaded<u16> {
+    let label = node.text()?;
+    let found = match (label.parse(), encoding_rs::Encoding::for_label(label.as_bytes())) {
+        (Ok(number), _) => piton_expr::encoding(number).map(|_| number),
+        (_, Some(named)) if named == encoding_rs::UTF_8 => Some(UTF_8),
+        (_, Some(named)) => (1..=u16::MAX).find(|&number| piton_expr::encoding(number) == Some(named)),
+        _ => None,
+    };
+    found.ok_or_else(|| {
+        let problem = node.problem(format!("unknown encoding `{label}`"));
+        problem.help("use a name such as utf-8, utf-16 or windows-1252, or a code page's number").into()
+    })
+}

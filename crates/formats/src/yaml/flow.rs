@@ -1,0 +1,312 @@
+//! Lowers a flow's list of items, with its branches, to a graph of components.
+
+use std::collections::HashMap;
+
+use piton_expr::DataType;
+use piton_model::{
+    ColumnRef, Component, ComponentKind, ConvertedColumn, DerivedColumn, Disposition, Dispositions, ErrorColumns, Flow,
+    Link, Lookup, NoMatch, Output, Reference, SplitCase,
+};
+
+use super::access::Fields;
+use super::endpoints::{self, new_column};
+use super::step::Place;
+use super::task::holder;
+use super::tree::{Entry, Node};
+use crate::problems::{Loaded, all};
+
+const KINDS: &[&str] = &["read", "filter", "derive", "convert", "lookup", "count", "split", "tee", "write"];
+const FAULT_KEYS: &[&str] = &["rejects", "truncate"];
+const LOOKUP_KEYS: &[&str] = &["key", "add", "missing", "duplicates", "nulls_match", "rejects", "truncate"];
+
+pub fn read(list: &Node, place: &Place) -> Loaded<Flow> {
+    let mut builder = Builder { place, components: Vec::new(), names: HashMap::new() };
+    builder.branch(list, None)?;
+    if builder.components.is_empty() {
+        return Err(list.problem("the flow is empty").help("start it with `read`").into());
+    }
+    Ok(Flow { components: builder.components })
+}
+
+struct Builder<'a> {
+    place: &'a Place<'a>,
+    components: Vec<Component>,
+    /// How many components have asked for each name.
+    names: HashMap<String, usize>,
+}
+
+/// One entry of a flow's list.
+#[derive(Clone, Copy)]
+struct Item<'a> {
+    fields: Fields<'a>,
+    kind: &'a Entry,
+    input: Option<Link>,
+}
+
+/// What an item does with bad rows.
+#[derive(Clone, Copy, Default)]
+struct Rejects<'a> {
+    faults: Dispositions,
+    branch: Option<&'a Node>,
+}
+
+impl<'a> Rejects<'a> {
+    fn read(inside: Fields<'a>, beside: Fields<'a>) -> Loaded<Self> {
+        let (error, branch) = match holder(inside, beside, "rejects")?.get("rejects") {
+            None => (Disposition::FailComponent, None),
+            Some(node) if node.is_list() => (Disposition::RedirectRow, Some(node)),
+            Some(node) if node.plain() == Some("ignore") => (Disposition::IgnoreFailure, None),
+            Some(node) => return Err(node.expected("a list of flow items, or `ignore`")),
+        };
+        let truncate = holder(inside, beside, "truncate")?.flag("truncate", false)?;
+        let truncation = if truncate { Disposition::IgnoreFailure } else { error };
+        Ok(Rejects { faults: Dispositions { error, truncation }, branch })
+    }
+}
+
+impl<'a> Item<'a> {
+    fn rejects(self) -> Loaded<Rejects<'a>> {
+        Rejects::read(Fields::none(self.fields.node), self.fields)
+    }
+
+    /// The entries of `derive` or `convert`, among which `rejects` may stand.
+    fn columns(self) -> Loaded<(Vec<&'a Entry>, Rejects<'a>)> {
+        let is_branch = |entry: &&Entry| entry.name == "rejects" && entry.value.is_list();
+        let (inside, columns): (Vec<_>, Vec<_>) = self.kind.value.entries()?.iter().partition(is_branch);
+        if columns.is_empty() {
+            return Err(self.kind.key.problem("list at least one column").into());
+        }
+        let inside = inside.first().map_or(Fields::none(self.fields.node), |&entry| Fields::only(entry));
+        Ok((columns, Rejects::read(inside, self.fields)?))
+    }
+}
+
+fn main(component: usize) -> Link {
+    Link { component, output: Output::Main }
+}
+
+impl Builder<'_> {
+    fn branch(&mut self, list: &Node, mut rows: Option<Link>) -> Loaded<()> {
+        let (is_trunk, mut may_start) = (rows.is_none(), rows.is_none());
+        let lowered = list.items()?.iter().map(|node| {
+            let (input, could_start) = (rows, may_start);
+            // After a faulty item, the later ones are still read for their own problems.
+            rows = rows.or(Some(main(0)));
+            may_start = is_trunk;
+            let fields = node.fields(&[KINDS, FAULT_KEYS, &["name", "description"]])?;
+            let kind = fields.one(KINDS)?;
+            let name = kind.name.as_str();
+            may_start &= matches!(name, "write" | "count" | "split" | "tee");
+            if name == "read" && !could_start {
+                let problem = kind.key.problem("`read` starts anew, so the rows that come to it would be lost");
+                return Err(problem.help("`write` them first, or use `lookup` to add another source's columns").into());
+            }
+            if name != "read" && input.is_none() {
+                return Err(kind.key.problem("a flow starts with `read`").into());
+            }
+            rows = self.item(Item { fields, kind, input: input.filter(|_| name != "read") })?;
+            Ok(())
+        });
+        all(lowered).map(drop)
+    }
+
+    /// Returns the rows that go on down the list.
+    fn item(&mut self, item: Item) -> Loaded<Option<Link>> {
+        let node = &item.kind.value;
+        if matches!(item.kind.name.as_str(), "count" | "tee") {
+            item.fields.narrow(&item.kind.name, &[&["name", "description"]])?;
+        }
+        Ok(match item.kind.name.as_str() {
+            "read" => Some(main(self.source(item)?)),
+            "derive" => self.derive(item)?,
+            "convert" => Some(main(self.convert(item)?)),
+            "lookup" => Some(main(self.lookup(item)?)),
+            "split" => Some(main(self.split(item)?)),
+            "filter" => {
+                let rejects = item.rejects()?;
+                let (condition, faults) = (node.expression()?, rejects.faults);
+                let case = SplitCase { name: "kept".to_owned(), condition, faults, null_is_false: true };
+                Some(Link {
+                    component: self.add(item, ComponentKind::Split(vec![case]), rejects)?,
+                    output: Output::Case(0),
+                })
+            }
+            "count" => {
+                let count = ComponentKind::RowCount { variable: node.variable()? };
+                Some(main(self.add(item, count, Rejects::default())?))
+            }
+            "tee" => self.branch(node, item.input).map(|()| item.input)?,
+            _ => self.write(item).map(|_| item.input)?,
+        })
+    }
+
+    fn add(&mut self, item: Item, kind: ComponentKind, rejects: Rejects) -> Loaded<usize> {
+        let mut name = item.fields.read_or("name", &item.kind.name, Node::name)?;
+        let uses = self.names.entry(name.clone()).or_default();
+        *uses += 1;
+        if *uses > 1 {
+            name = format!("{name} {uses}");
+        }
+        let text = |name| Some(new_column(name, Some(DataType::STRING), Dispositions::default()));
+        let error_columns = rejects.branch.map(|_| ErrorColumns {
+            column: text("error_column"),
+            message: text("error"),
+            raw_row: text("row").filter(|_| matches!(kind, ComponentKind::FileSource(_))),
+            source_columns: match &kind {
+                ComponentKind::TableSource(source) => {
+                    let mut columns = source.columns.clone().unwrap_or_default();
+                    columns.iter_mut().for_each(|source| source.column.data_type = None);
+                    columns
+                }
+                _ => Vec::new(),
+            },
+            code: None,
+        });
+        let component = self.components.len();
+        let (span, inputs) = (item.kind.key.span.clone(), Vec::from_iter(item.input));
+        self.components.push(Component { name, span, inputs, kind, error_columns });
+        if let Some(branch) = rejects.branch {
+            self.branch(branch, Some(Link { component, output: Output::Error }))?;
+        }
+        Ok(component)
+    }
+
+    fn source(&mut self, item: Item) -> Loaded<usize> {
+        let fields = endpoints::source_fields(&item.kind.value, FAULT_KEYS)?;
+        let rejects = Rejects::read(fields, item.fields)?;
+        let kind = match endpoints::source(fields, rejects.faults, self.place)? {
+            Reference::File(source) => ComponentKind::FileSource(*source),
+            Reference::Table(mut source) => {
+                if source.columns.is_none() && rejects.faults.truncation != Disposition::FailComponent {
+                    let problem = item.kind.key.problem("on a query, `rejects` and `truncate` need its columns");
+                    return Err(problem.help("list them under `columns`").into());
+                }
+                source.key = fields.read("key", Node::name)?;
+                ComponentKind::TableSource(*source)
+            }
+        };
+        self.add(item, kind, rejects)
+    }
+
+    /// A component's expressions cannot see each other, so an entry that uses an earlier one starts another.
+    fn derive(&mut self, mut item: Item) -> Loaded<Option<Link>> {
+        let (entries, rejects) = item.columns()?;
+        let columns = all(entries.into_iter().map(|entry| {
+            let (mut node, mut data_type) = (&entry.value, None);
+            if node.is_map() {
+                let fields = node.fields(&[&["expression", "type"]])?;
+                (node, data_type) = (fields.require("expression")?, fields.read("type", Node::data_type)?);
+            }
+            let column = new_column(entry.key.name()?, data_type, rejects.faults);
+            Ok(DerivedColumn { column, expression: node.expression()? })
+        }))?;
+        let mut group: Vec<DerivedColumn> = Vec::new();
+        for derived in columns {
+            let words = outside_strings(&derived.expression.text);
+            if let Some(earlier) = group.iter().find(|earlier| has_word(&words, &earlier.column.name)) {
+                if let Some(branch) = rejects.branch {
+                    let (later, earlier) = (&derived.column.name, &earlier.column.name);
+                    let problem = branch.problem(format!("`{later}` uses `{earlier}`, so they cannot share `rejects`"));
+                    return Err(problem.help(format!("move `{later}` to a `derive` of its own")).into());
+                }
+                item.input = Some(main(self.add(item, ComponentKind::Derive(std::mem::take(&mut group)), rejects)?));
+            }
+            group.push(derived);
+        }
+        Ok(Some(main(self.add(item, ComponentKind::Derive(group), rejects)?)))
+    }
+
+    fn convert(&mut self, item: Item) -> Loaded<usize> {
+        let (entries, rejects) = item.columns()?;
+        let columns = all(entries.into_iter().map(|entry| {
+            let (mut from, mut data_type) = (&entry.key, &entry.value);
+            if data_type.is_map() {
+                let fields = data_type.fields(&[&["from", "type"]])?;
+                (from, data_type) = (fields.get("from").unwrap_or(from), fields.require("type")?);
+            }
+            let column = new_column(entry.key.name()?, Some(data_type.data_type()?), rejects.faults);
+            Ok(ConvertedColumn { from: ColumnRef::Name(from.name()?), column })
+        }))?;
+        self.add(item, ComponentKind::Convert(columns), rejects)
+    }
+
+    fn lookup(&mut self, item: Item) -> Loaded<usize> {
+        let fields = endpoints::source_fields(&item.kind.value, LOOKUP_KEYS)?;
+        let rejects = Rejects::read(fields, item.fields)?;
+        let missing = fields.get("missing");
+        let no_match = match missing {
+            None => NoMatch::Error(rejects.faults.error),
+            Some(node) if node.is_list() => NoMatch::Output,
+            Some(node) => node.choice(&[
+                ("fail", NoMatch::Error(Disposition::FailComponent)),
+                ("null", NoMatch::Error(Disposition::IgnoreFailure)),
+                ("drop", NoMatch::Output),
+            ])?,
+        };
+        let keys = fields.require("key")?.name_pairs()?;
+        let added = fields.get("add").filter(|node| !node.one_or_more().is_empty());
+        let lookup = Lookup {
+            reference: endpoints::source(fields, Dispositions::default(), self.place)?,
+            keys: keys.into_iter().map(|(incoming, reference)| (ColumnRef::Name(incoming), reference)).collect(),
+            columns: added.map_or(Ok(Vec::new()), |node| endpoints::source_columns(node, &[], rejects.faults))?,
+            no_match,
+            unique_keys: fields.read_or("duplicates", true, |node| node.choice(&[("fail", true), ("first", false)]))?,
+            nulls_match: fields.flag("nulls_match", false)?,
+        };
+        let component = self.add(item, ComponentKind::Lookup(lookup), rejects)?;
+        if let Some(branch) = missing.filter(|node| node.is_list()) {
+            self.branch(branch, Some(Link { component, output: Output::NoMatch }))?;
+        }
+        Ok(component)
+    }
+
+    fn split(&mut self, item: Item) -> Loaded<usize> {
+        let rejects = item.rejects()?;
+        let cases = all(item.kind.value.items()?.iter().enumerate().map(|(index, node)| {
+            let fields = node.fields(&[&["when", "then", "name", "null"]])?;
+            let case = SplitCase {
+                name: fields.read_or("name", format!("case {}", index + 1), Node::name)?,
+                condition: fields.require("when")?.expression()?,
+                faults: rejects.faults,
+                null_is_false: fields
+                    .read_or("null", true, |node| node.choice(&[("false", true), ("error", false)]))?,
+            };
+            Ok((case, fields.require("then")?))
+        }))?;
+        let (cases, branches): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
+        let component = self.add(item, ComponentKind::Split(cases), rejects)?;
+        let branches = branches.into_iter().enumerate();
+        all(branches.map(|(case, list)| self.branch(list, Some(Link { component, output: Output::Case(case) }))))?;
+        Ok(component)
+    }
+
+    fn write(&mut self, item: Item) -> Loaded<usize> {
+        let fields = endpoints::destination_fields(&item.kind.value)?;
+        let target = fields.one(&["table", "csv", "variable"])?;
+        let faults: &[&str] = if target.name == "table" { &["rejects"] } else { &[] };
+        item.fields.narrow(&target.name, &[&["write", "name", "description"], faults])?;
+        let rejects = Rejects::read(fields, item.fields)?;
+        self.add(item, endpoints::destination(fields, rejects.faults.error, self.place)?, rejects)
+    }
+}
+
+/// An expression in lower case, less its string literals.
+fn outside_strings(expression: &str) -> String {
+    let (mut quoted, mut escaped, mut bracketed) = (false, false, false);
+    let kept = expression.chars().filter(|&c| {
+        bracketed = !quoted && (c == '[' || bracketed && c != ']');
+        quoted ^= c == '"' && !escaped && !bracketed;
+        escaped = quoted && !escaped && c == '\\';
+        !quoted
+    });
+    kept.collect::<String>().to_lowercase()
+}
+
+/// Whether `name` stands in `text` as a word of its own, and not as a variable or function.
+fn has_word(text: &str, name: &str) -> bool {
+    let (name, is_part) = (name.to_lowercase(), |c: char| c.is_alphanumeric() || c == '_' || c == '@');
+    text.match_indices(&name).any(|(at, _)| {
+        let after = &text[at + name.len()..];
+        !text[..at].ends_with(is_part) && !after.starts_with(is_part) && !after.starts_with('(')
+    })
+}

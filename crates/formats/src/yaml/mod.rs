@@ -1,0 +1,79 @@
+//! YAML packages, as docs/yaml.md describes them.
+
+mod access;
+mod connections;
+mod declarations;
+mod endpoints;
+mod file_format;
+mod flow;
+mod order;
+mod setting;
+mod step;
+mod task;
+mod tree;
+
+use std::sync::Arc;
+
+use piton_expr::Locale;
+use piton_model::{CheckpointSettings, CheckpointUsage, Package, Setting, SourceFile, StepKind};
+
+use self::access::Fields;
+use self::connections::Connections;
+use self::step::{CONTAINER_KEYS, HANDLER_KEYS, Place};
+use self::tree::Node;
+use crate::problems::{Loaded, both};
+use crate::{id, source};
+
+const PACKAGE_KEYS: &[&str] =
+    &["name", "id", "parameters", "connections", "checkpoint", "save", "max_concurrent", "steps"];
+
+pub fn load(file: Arc<SourceFile>) -> Loaded<Package> {
+    let document = tree::parse(&file)?;
+    let fields = document.fields(&[PACKAGE_KEYS, CONTAINER_KEYS, HANDLER_KEYS])?;
+    let connections = Connections::read(fields.get("connections"))?;
+    let name = fields.read_or("name", source::stem(&file), Node::name)?;
+    let outside = Place { connections: &connections, id: String::new(), locale: Locale::EN_US };
+    let place = outside.enter(fields, &name)?;
+
+    let parameters = fields.read_or("parameters", [], |node| declarations::parameters(node, fields.get("variables")));
+    let body = fields.require("steps").and_then(|steps| place.body(steps));
+    let root = place.step(fields, name, body.map(|body| StepKind::Container { repeat: None, body }));
+    let ((parameters, checkpoint), root) = both(both(parameters, checkpoint(fields)), root)?;
+    id::check_unique(&root)?;
+    Ok(Package {
+        path: file.path.clone(),
+        checkpoint,
+        parameters,
+        connections: connections.finish()?,
+        max_concurrent: fields.read("max_concurrent", |node| Ok(node.number(1)? as usize))?,
+        system_values: Vec::new(),
+        root,
+    })
+}
+
+fn checkpoint(package: Fields) -> Loaded<CheckpointSettings> {
+    let mut settings = CheckpointSettings {
+        file: Setting::default(),
+        usage: CheckpointUsage::IfExists.into(),
+        save: package.read_or("save", true, Node::flag_setting)?,
+        native: true,
+        marker_table: None,
+    };
+    let Some(node) = package.get("checkpoint") else { return Ok(settings) };
+    let fields = node.fields(&[&["file", "usage", "save", "table", "restart_points"]])?;
+    if let (Some(_), Some(second)) = (package.get("save"), fields.get("save")) {
+        return Err(second.problem("`save` is given twice").into());
+    }
+    let usages = [
+        ("never", CheckpointUsage::Never),
+        ("if-exists", CheckpointUsage::IfExists),
+        ("always", CheckpointUsage::Always),
+    ];
+    settings.file = fields.read_or("file", settings.file, Node::text_setting)?;
+    settings.usage = fields.read_or("usage", settings.usage, |node| node.setting(|node| node.choice(&usages)))?;
+    settings.save = fields.read_or("save", settings.save, Node::flag_setting)?;
+    settings.native =
+        fields.read_or("restart_points", true, |node| node.choice(&[("all", true), ("marked", false)]))?;
+    settings.marker_table = fields.read("table", Node::name)?;
+    Ok(settings)
+}

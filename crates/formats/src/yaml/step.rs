@@ -1,0 +1,192 @@
+//! Steps, containers and event handlers.
+
+use piton_expr::Locale;
+use piton_model::{
+    Body, Enumerator, Expression, FileEnumerator, FileNameForm, ForcedResult, Handler, HandlerEvent, Loop, LoopMapping,
+    ResultColumn, Setting, Step, StepKind, StepOptions, TransactionOption,
+};
+
+use super::access::Fields;
+use super::connections::Connections;
+use super::tree::Node;
+use super::{declarations, order, task};
+use crate::problems::{Loaded, all, both};
+use crate::{graph, id};
+
+/// What the package, a handler and every step can have.
+pub const CONTAINER_KEYS: &[&str] = &[
+    "description",
+    "variables",
+    "locale",
+    "transaction",
+    "max_errors",
+    "force_result",
+    "fail_package",
+    "fail_parent",
+    "disabled",
+    "disable_handlers",
+];
+/// One for each of `EVENTS`, then the key that may group them.
+pub const HANDLER_KEYS: &[&str] = &["on_start", "on_end", "on_error", "on_warning", "on_task_failed", "handlers"];
+const EVENTS: [HandlerEvent; 5] = [
+    HandlerEvent::OnPreExecute,
+    HandlerEvent::OnPostExecute,
+    HandlerEvent::OnError,
+    HandlerEvent::OnWarning,
+    HandlerEvent::OnTaskFailed,
+];
+const STEP_KEYS: &[&str] = &["name", "id", "after", "join", "if", "always", "repeatable"];
+const LOOPS: &[&str] = &["for", "foreach"];
+
+/// The step being read, with what its contents inherit.
+pub struct Place<'a> {
+    pub connections: &'a Connections,
+    pub id: String,
+    pub locale: Locale,
+}
+
+impl Place<'_> {
+    pub fn enter(&self, fields: Fields, name: &str) -> Loaded<Self> {
+        let id = match fields.read("id", Node::text)? {
+            Some(given) => id::guid(given).unwrap_or_else(|| id::derive(&self.id, "step", given)),
+            None => id::derive(&self.id, "step", name),
+        };
+        let locale = fields.read_or("locale", self.locale, |node| node.number(1).map(Locale))?;
+        Ok(Place { connections: self.connections, id, locale })
+    }
+
+    pub fn step(&self, fields: Fields, name: String, kind: Loaded<StepKind>) -> Loaded<Step> {
+        let variables = fields.read_or("variables", [], |node| declarations::variables(node, &self.id));
+        let ((variables, options), (kind, handlers)) =
+            both(both(variables, options(fields)), both(kind, self.handlers(fields)))?;
+        let span = fields.get("name").unwrap_or(fields.node).span.clone();
+        let (id, locale) = (self.id.clone(), self.locale);
+        Ok(Step { id, name, span, kind, variables, handlers, locale, options, unsupported: Vec::new() })
+    }
+
+    pub fn body(&self, list: &Node) -> Loaded<Body> {
+        let nodes = list.items()?;
+        let (steps, constraints) = both(all(nodes.iter().map(|node| self.child(node))), order::constraints(nodes))?;
+        let body = Body { steps, constraints };
+        graph::check_acyclic(&body)?;
+        Ok(body)
+    }
+
+    fn child(&self, node: &Node) -> Loaded<Step> {
+        let common = [STEP_KEYS, CONTAINER_KEYS, HANDLER_KEYS].concat();
+        let kinds: Vec<_> = task::KINDS.iter().map(|&(kind, _)| kind).chain(LOOPS.iter().copied()).collect();
+        let settings: Vec<_> = task::KINDS.iter().flat_map(|&(_, keys)| keys).copied().collect();
+        let fields = node.fields(&[&common, &kinds, &settings, &["steps"]])?;
+        let name = fields.require("name")?.name()?;
+        let place = self.enter(fields, &name)?;
+        let kind = match fields.at_most_one(&kinds)? {
+            Some(entry) if let Some((kind, keys)) = task::KINDS.iter().find(|(kind, _)| *kind == entry.name) => fields
+                .narrow(kind, &[&common, keys])
+                .and_then(|()| task::read(entry, fields, &place))
+                .map(|task| StepKind::Task(Box::new(task))),
+            None if fields.get("steps").is_none() => {
+                let problem = node.problem(format!("the step `{name}` does nothing"));
+                Err(problem.help(format!("add one of: steps, {}", kinds.join(", "))).into())
+            }
+            repeat => {
+                fields.narrow(repeat.map_or("steps", |entry| &entry.name), &[&common, &["steps"]])?;
+                let repeat = repeat.map(|entry| if entry.name == "for" { for_loop } else { foreach }(&entry.value));
+                both(repeat.transpose(), place.body(fields.require("steps")?))
+                    .map(|(repeat, body)| StepKind::Container { repeat: repeat.map(Box::new), body })
+            }
+        };
+        place.step(fields, name, kind)
+    }
+
+    fn handlers(&self, fields: Fields) -> Loaded<Vec<Handler>> {
+        let grouped = fields.read("handlers", |node| node.fields(&[&HANDLER_KEYS[..EVENTS.len()]]))?;
+        all(HANDLER_KEYS.iter().zip(EVENTS).filter_map(|(key, event)| {
+            match (fields.get(key), grouped.and_then(|grouped| grouped.get(key))) {
+                (Some(_), Some(second)) => Some(Err(second.problem(format!("`{key}` is given twice")).into())),
+                (first, second) => first.or(second).map(|node| self.handler(event, node)),
+            }
+        }))
+    }
+
+    fn handler(&self, event: HandlerEvent, node: &Node) -> Loaded<Handler> {
+        let name = format!("{event:?}");
+        let mut place = Place { id: id::derive(&self.id, "handler", &name), ..*self };
+        let sequence = |place: &Place, steps| place.body(steps).map(|body| StepKind::Container { repeat: None, body });
+        if node.is_map() {
+            let fields = node.fields(&[&["steps", "propagate"], CONTAINER_KEYS])?;
+            place.locale = place.enter(fields, &name)?.locale;
+            let body = place.step(fields, name, sequence(&place, fields.require("steps")?))?;
+            return Ok(Handler { event, body, propagate: fields.flag("propagate", true)? });
+        }
+        Ok(Handler { event, body: place.step(Fields::none(node), name, sequence(&place, node))?, propagate: true })
+    }
+}
+
+fn options(fields: Fields) -> Loaded<StepOptions> {
+    use {ForcedResult as Forced, TransactionOption as Transaction};
+    let results = [("success", Forced::Success), ("failure", Forced::Failure), ("completion", Forced::Completion)];
+    let transactions = [
+        ("required", Transaction::Required),
+        ("supported", Transaction::Supported),
+        ("none", Transaction::NotSupported),
+        ("true", Transaction::Required),
+        ("false", Transaction::Supported),
+    ];
+    let default = StepOptions::default();
+    Ok(StepOptions {
+        disabled: disabled(fields)?,
+        fail_package_on_failure: fields.read_or("fail_package", false, Node::flag_setting)?,
+        fail_parent_on_failure: fields.read_or("fail_parent", false, Node::flag_setting)?,
+        max_errors: fields.read_or("max_errors", default.max_errors, Node::number_setting)?,
+        forced_result: fields
+            .read_or("force_result", Forced::None, |node| node.setting(|node| node.choice(&results)))?,
+        transaction: fields.read_or("transaction", default.transaction, |node| node.choice(&transactions))?,
+        disable_handlers: fields.read_or("disable_handlers", false, Node::flag_setting)?,
+        always: fields.flag("always", false)?,
+        repeatable: fields.flag("repeatable", false)?,
+    })
+}
+
+fn disabled(fields: Fields) -> Loaded<Setting<bool>> {
+    match (fields.read_or("disabled", false, Node::flag_setting)?, fields.read("if", Node::expression)?) {
+        (disabled, None) | (disabled @ Setting::Fixed(true), _) => Ok(disabled),
+        (Setting::Fixed(false), Some(Expression { text, span })) => {
+            Ok(Setting::Computed { expression: Expression { text: format!("!({text})"), span } })
+        }
+        _ => Err(fields.require("disabled")?.problem("a computed `disabled` cannot stand beside `if`").into()),
+    }
+}
+
+fn for_loop(node: &Node) -> Loaded<Loop> {
+    let fields = node.fields(&[&["init", "while", "next"]])?;
+    Ok(Loop::For {
+        init: fields.read("init", Node::assignment)?,
+        condition: fields.require("while")?.expression()?,
+        next: fields.read("next", Node::assignment)?,
+    })
+}
+
+fn foreach(node: &Node) -> Loaded<Loop> {
+    let fields = node.fields(&[&["files", "rows", "as", "folder", "recurse", "name", "windows_wildcards"]])?;
+    let source = fields.one(&["files", "rows"])?;
+    let bindings = fields.read_or("as", [], task::bindings)?;
+    let items = if source.name == "rows" {
+        fields.narrow("rows", &[&["as"]])?;
+        Enumerator::Rows { variable: source.value.variable()? }
+    } else {
+        if bindings.iter().any(|(_, column)| !matches!(column, ResultColumn::Index(0))) {
+            return Err(fields.require("as")?.problem("a file loop has one value, so `as` takes one variable").into());
+        }
+        use FileNameForm::{FullPath, NameAndExtension, NameOnly};
+        let forms = [("path", FullPath), ("file", NameAndExtension), ("stem", NameOnly)];
+        Enumerator::Files(FileEnumerator {
+            folder: fields.read_or("folder", String::new(), Node::text_setting)?,
+            pattern: source.value.text_setting()?,
+            windows_wildcards: fields.flag("windows_wildcards", false)?,
+            recurse: fields.read_or("recurse", false, Node::flag_setting)?,
+            name: fields.read_or("name", FullPath, |node| node.setting(|node| node.choice(&forms)))?,
+        })
+    };
+    let mappings = bindings.into_iter().map(|(variable, column)| LoopMapping { variable, column }).collect();
+    Ok(Loop::Foreach { items, mappings })
+}
