@@ -1,0 +1,189 @@
+//! How a file's text divides into rows and fields.
+
+use piton_expr::TextStyle;
+use piton_model::{ColumnEnd, DateOrder, DeclaredLayout, Diagnostic, FileFormat, FileLayout};
+
+/// The delimiters that are recognised without being named.
+pub const USUAL_DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+
+pub fn is_line_end(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// The line end that `text` starts with, or nothing.
+#[inline]
+pub fn leading_line_end(text: &[u8]) -> &'static [u8] {
+    match text {
+        [b'\r', b'\n', ..] => b"\r\n",
+        [b'\r', ..] => b"\r",
+        [b'\n', ..] => b"\n",
+        _ => b"",
+    }
+}
+
+/// Text that ends a field or a row. A line end in it, held as LF, matches any line end.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Delimiter(Vec<u8>);
+
+impl Delimiter {
+    pub fn new(text: &str) -> Delimiter {
+        Delimiter(text.replace("\r\n", "\n").replace('\r', "\n").into_bytes())
+    }
+
+    pub fn line_end() -> Delimiter {
+        Delimiter::new("\n")
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The length of the match that `text` starts with. The line end after other text is optional where `text` ends.
+    pub fn match_len(&self, text: &[u8]) -> Option<usize> {
+        let mut len = 0;
+        for &byte in &self.0 {
+            len += match (byte, leading_line_end(&text[len..]).len()) {
+                (b'\n', 0) if len > 0 && len == text.len() => 0,
+                (b'\n', 0) => return None,
+                (b'\n', line_end) => line_end,
+                _ if text.get(len) == Some(&byte) => 1,
+                _ => return None,
+            };
+        }
+        Some(len)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FieldEnd {
+    Delimiter(Delimiter),
+    /// In characters.
+    Width(u32),
+}
+
+/// Which rows are padding, to be passed over.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Padding {
+    EmptyLines,
+    /// Also rows of only delimiters or only spaces, as spreadsheets and people leave.
+    EmptyRows,
+    /// With one column an empty line is a value, unless no other value follows.
+    LastEmptyLines,
+    None,
+}
+
+#[derive(Clone, Debug)]
+pub struct Syntax {
+    /// What ends each field but a row's last. Surplus fields end as the one before the last does.
+    pub field_ends: Vec<FieldEnd>,
+    pub row_end: FieldEnd,
+    /// Empty for none.
+    pub qualifier: Vec<u8>,
+    /// For each field, whether it may be qualified. Surplus fields are like the last.
+    pub qualified: Vec<bool>,
+    pub rows_span_lines: bool,
+    pub padding: Padding,
+}
+
+impl Syntax {
+    pub fn csv(delimiter: &str, qualifier: Option<&str>, padding: Padding) -> Result<Syntax, Diagnostic> {
+        if delimiter.bytes().any(is_line_end) {
+            return Err(Diagnostic::new("the `delimiter` setting holds a line end"));
+        }
+        let qualifier = Vec::from(qualifier.unwrap_or_default());
+        let syntax = Syntax {
+            field_ends: vec![FieldEnd::Delimiter(Delimiter::new(delimiter))],
+            row_end: FieldEnd::Delimiter(Delimiter::line_end()),
+            qualified: vec![!qualifier.is_empty()],
+            qualifier,
+            rows_span_lines: false,
+            padding,
+        };
+        syntax.checked()
+    }
+
+    pub fn declared(layout: &DeclaredLayout, qualifier: Option<&str>) -> Result<Syntax, Diagnostic> {
+        let end_of = |end: &ColumnEnd| match end {
+            ColumnEnd::Delimiter(text) => FieldEnd::Delimiter(Delimiter::new(text)),
+            ColumnEnd::Width(width) => FieldEnd::Width(*width),
+        };
+        let mut field_ends: Vec<_> = layout.columns.iter().map(|column| end_of(&column.end)).collect();
+        let is_delimited = field_ends.iter().all(|end| matches!(end, FieldEnd::Delimiter(_)));
+        let is_fixed = field_ends.iter().all(|end| matches!(end, FieldEnd::Width(_)));
+        let row_end = field_ends.pop().ok_or_else(|| Diagnostic::new("the flat file connection has no columns"))?;
+        if matches!(row_end, FieldEnd::Width(_)) && !is_fixed {
+            return Err(Diagnostic::new("the last column of a flat file with delimited columns needs a delimiter"));
+        }
+        let qualifier = Vec::from(qualifier.filter(|_| is_delimited).unwrap_or_default());
+        let syntax = Syntax {
+            padding: if field_ends.is_empty() { Padding::LastEmptyLines } else { Padding::EmptyLines },
+            qualified: layout.columns.iter().map(|column| column.qualified && !qualifier.is_empty()).collect(),
+            field_ends,
+            row_end,
+            qualifier,
+            rows_span_lines: layout.rows_span_lines,
+        };
+        syntax.checked()
+    }
+
+    fn checked(self) -> Result<Syntax, Diagnostic> {
+        let in_qualifier = |delimiter: &Delimiter| {
+            !self.qualifier.is_empty()
+                && (self.qualifier.starts_with(delimiter.bytes()) || delimiter.bytes().starts_with(&self.qualifier))
+        };
+        if self.ends().any(|end| *end == FieldEnd::Width(0)) {
+            Err(Diagnostic::new("a fixed-width column of the flat file has a width of 0"))
+        } else if self.delimiters().any(|delimiter| delimiter.bytes().is_empty()) {
+            Err(Diagnostic::new("a delimiter of the flat file is empty"))
+        } else if self.qualifier.iter().copied().any(is_line_end) || self.delimiters().any(in_qualifier) {
+            let qualifier = String::from_utf8_lossy(&self.qualifier);
+            Err(Diagnostic::new(format!("the text qualifier {qualifier:?} cannot be told from a delimiter")))
+        } else {
+            Ok(self)
+        }
+    }
+
+    pub fn ends(&self) -> impl Iterator<Item = &FieldEnd> {
+        self.field_ends.iter().chain([&self.row_end])
+    }
+
+    pub fn delimiters(&self) -> impl Iterator<Item = &Delimiter> {
+        self.ends().filter_map(|end| match end {
+            FieldEnd::Delimiter(delimiter) => Some(delimiter),
+            FieldEnd::Width(_) => None,
+        })
+    }
+
+    pub fn has_widths(&self) -> bool {
+        self.ends().any(|end| matches!(end, FieldEnd::Width(_)))
+    }
+
+    pub fn is_qualified(&self, field: usize) -> bool {
+        self.qualified.get(field).or(self.qualified.last()) == Some(&true)
+    }
+
+    /// The bytes that must be in view to tell which delimiter, if any, starts at a place.
+    pub fn lookahead(&self) -> usize {
+        2 * self.delimiters().map(|delimiter| delimiter.bytes().len()).fold(self.qualifier.len().max(2), usize::max)
+    }
+
+    /// The length of the row delimiter that `text` starts with.
+    pub fn row_end_len(&self, text: &[u8]) -> Option<usize> {
+        match &self.row_end {
+            FieldEnd::Delimiter(delimiter) if !text.is_empty() => delimiter.match_len(text),
+            _ => Some(0),
+        }
+    }
+}
+
+/// How numbers and dates are spelled in the file.
+pub fn text_style(format: &FileFormat) -> TextStyle {
+    match &format.layout {
+        FileLayout::Declared(_) => TextStyle::ssis(format.locale),
+        FileLayout::Csv(layout) => TextStyle {
+            day_first: layout.date_order.map(|order| order == DateOrder::DayFirst),
+            decimal: layout.decimal,
+            ..TextStyle::strict()
+        },
+    }
+}

@@ -1,0 +1,122 @@
+//! Turns columns into the bytes of a file.
+
+mod csv;
+mod declared;
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use encoding_rs::{Encoding, UTF_8};
+use memchr::memmem;
+use piton_expr::{Column, FaultKind, Field, RowFault, TextStyle};
+use piton_model::{Diagnostic, FileFormat, FileLayout};
+
+use self::csv::CsvWriter;
+use self::declared::DeclaredWriter;
+use crate::code_page;
+use crate::syntax::text_style;
+
+/// The index of a column, and what is wrong with one of its values.
+type Refusal = (usize, RowFault);
+
+pub struct Writer {
+    layout: Layout,
+    encoding: &'static Encoding,
+    style: TextStyle,
+    has_names: bool,
+}
+
+enum Layout {
+    Csv(CsvWriter),
+    Declared(DeclaredWriter),
+}
+
+impl Writer {
+    /// A declared layout needs one of `fields` for each of its columns. `escape_qualifier` applies only to such a
+    /// layout: CSV always doubles a quote.
+    pub fn new(format: &FileFormat, fields: &[Field], escape_qualifier: bool) -> Result<Writer, Diagnostic> {
+        let qualifier = format.qualifier.as_deref();
+        let layout = match &format.layout {
+            FileLayout::Csv(layout) => Layout::Csv(CsvWriter::new(layout, qualifier, fields)?),
+            FileLayout::Declared(layout) => {
+                Layout::Declared(DeclaredWriter::new(layout, qualifier, fields, escape_qualifier)?)
+            }
+        };
+        let encoding = code_page::encoding_of(format)?;
+        Ok(Writer { layout, encoding, style: text_style(format), has_names: format.has_names })
+    }
+
+    /// What goes before the rows: a byte order mark for UTF-16, `header_text` as it is, and the names. On appending,
+    /// a declared layout repeats the names, as SSIS does.
+    pub fn preamble(&self, header_text: &str, at_file_start: bool) -> Result<Vec<u8>, Diagnostic> {
+        let mark = if at_file_start && code_page::is_utf16(self.encoding) { "\u{feff}" } else { "" };
+        let mut text = format!("{mark}{header_text}").into_bytes();
+        match &self.layout {
+            Layout::Csv(layout) if self.has_names && at_file_start => layout.write_names(&mut text)?,
+            Layout::Declared(layout) if self.has_names => layout.write_names(&mut text),
+            _ => {}
+        }
+        let mut out = Vec::new();
+        code_page::encode(self.encoding, &String::from_utf8_lossy(&text), &mut out)
+            .map_err(|character| Diagnostic::new(format!("in the file's header, {}", self.lacks(character))))?;
+        Ok(out)
+    }
+
+    /// Appends the rows to `out`; or appends nothing, and names the column and row of the first value that the file
+    /// cannot hold.
+    pub fn encode(&self, columns: &[Column], rows: usize, out: &mut Vec<u8>) -> Result<(), (usize, RowFault)> {
+        let start = out.len();
+        let mut written = match &self.layout {
+            Layout::Csv(layout) => layout.write_rows(columns, rows, &self.style, out),
+            Layout::Declared(layout) => layout.write_rows(columns, rows, &self.style, out),
+        };
+        if self.encoding != UTF_8 && !(self.encoding.is_ascii_compatible() && out[start..].is_ascii()) {
+            let text = out.split_off(start);
+            let text = simdutf8::basic::from_utf8(&text).map_or_else(|_| String::from_utf8_lossy(&text), Into::into);
+            if let Err(character) = code_page::encode(self.encoding, &text, out) {
+                written = Err(self.find_character(columns, rows, character));
+            }
+        }
+        written.inspect_err(|_| out.truncate(start))
+    }
+
+    fn find_character(&self, columns: &[Column], rows: usize, character: char) -> Refusal {
+        let find_in_row = |row| {
+            columns.iter().enumerate().find_map(|(index, column)| {
+                let text = column.array.as_string_view_opt().filter(|text| text.is_valid(row))?.value(row);
+                text.contains(character).then_some((index, row, text))
+            })
+        };
+        let (column, row, message) = match (0..rows).find_map(find_in_row) {
+            Some((column, row, text)) => (column, row, format!("in `{text:.60}`, {}", self.lacks(character))),
+            None => (0, 0, self.lacks(character)),
+        };
+        (column, RowFault { row, kind: FaultKind::Truncation, message })
+    }
+
+    fn lacks(&self, character: char) -> String {
+        format!("the character {character:?} cannot be written in {}; write the file as UTF-8", self.encoding.name())
+    }
+}
+
+/// Appends `text` between qualifiers, doubling those inside it.
+fn push_quoted(mut text: &[u8], qualifier: &[u8], out: &mut Vec<u8>) {
+    if let &[quote] = qualifier {
+        out.push(quote);
+        while let Some(len) = memchr::memchr(quote, text) {
+            out.extend_from_slice(&text[..=len]);
+            out.push(quote);
+            text = &text[len + 1..];
+        }
+        out.extend_from_slice(text);
+        out.push(quote);
+        return;
+    }
+    out.extend_from_slice(qualifier);
+    while let Some(len) = memmem::find(text, qualifier) {
+        out.extend_from_slice(&text[..len + qualifier.len()]);
+        out.extend_from_slice(qualifier);
+        text = &text[len + qualifier.len()..];
+    }
+    out.extend_from_slice(text);
+    out.extend_from_slice(qualifier);
+}

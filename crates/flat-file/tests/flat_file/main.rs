@@ -1,0 +1,6 @@
+mod csv;
+mod declared;
+mod reference;
+mod resume;
+mod support;
+mod write;
