@@ -1,1 +1,3 @@
 //! Databases and mail servers, behind small interfaces.
+
+pub mod mail;

@@ -1,1 +1,3 @@
 //! Throwaway PostgreSQL and SMTP servers for the tests.
+
+pub mod smtp;
