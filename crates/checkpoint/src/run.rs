@@ -1,0 +1,56 @@
+//! What identifies a run, across its attempts.
+
+use std::path::PathBuf;
+
+use chrono::{DateTime, FixedOffset};
+use serde::{Deserialize, Serialize};
+
+pub type Time = DateTime<FixedOffset>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunInfo {
+    pub id: String,
+    /// Names this checkpoint in commit markers. It travels with a copied file.
+    pub marker_key: String,
+    pub package: PathBuf,
+    pub package_name: String,
+    /// When the first attempt began.
+    pub started: Time,
+    /// The last reading of the clock that expressions see, which stands still between attempts.
+    pub clock: Time,
+    pub attempt: u32,
+    pub arguments: Arguments,
+    /// None while the attempt runs, and after a kill.
+    pub ending: Option<Ending>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Succeeded,
+    Failed,
+    Cancelled,
+    Refused,
+}
+
+/// The command-line arguments that `resume` inherits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Arguments {
+    pub sets: Vec<Argument>,
+    pub connections: Vec<Argument>,
+    /// Each Windows prefix with the folder that it stands for.
+    pub path_maps: Vec<(String, PathBuf)>,
+    pub checkpoint: Option<PathBuf>,
+    pub run_key: Option<String>,
+    pub commit_every: Option<u64>,
+    pub repeat_interrupted: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Argument {
+    pub name: String,
+    pub value: String,
+    /// A secret was taken out of the value before it was recorded.
+    pub withheld: bool,
+    pub from_environment: bool,
+}
