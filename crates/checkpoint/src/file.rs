@@ -1,0 +1,108 @@
+//! Reading, replacing and removing the checkpoint file.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use piton_system::{durable, unix};
+
+use crate::{ReadError, RunState, live, xml};
+
+/// The root element must start within this many bytes, so that a huge foreign file is refused unread.
+const HEAD_LENGTH: u64 = 16 * 1024;
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// None if there is no file. Another process may be writing it meanwhile.
+pub fn read(path: &Path) -> Result<Option<RunState>, ReadError> {
+    let (mut file, mut bytes) = match open_head(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        opened => opened?,
+    };
+    check_head(&bytes)?;
+    file.read_to_end(&mut bytes)?;
+    match live::read(&bytes)? {
+        Some(state) => Ok(Some(state)),
+        None => xml::read(&decode(&bytes)?).map(Some),
+    }
+}
+
+/// Whether the file's root element is that of a checkpoint, of any version.
+pub fn is_checkpoint(path: &Path) -> bool {
+    path.is_file()
+        && open_head(path).is_ok_and(|(_, head)| matches!(check_head(&head), Ok(()) | Err(ReadError::Newer { .. })))
+}
+
+/// Writes the orderly form, which people may edit.
+pub fn write(path: &Path, state: &RunState) -> io::Result<()> {
+    replace(&follow_links(path), (xml::snapshot(state)? + xml::CLOSING_TAG).as_bytes()).map(drop)
+}
+
+/// Succeeds if the file is already gone.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let path = follow_links(path);
+    // The checkpoint goes last, so that after a crash in between something still leads here.
+    durable::remove_file(&temporary(&path))?;
+    durable::remove_file(&path)
+}
+
+/// Puts `content` at `path` atomically and durably, and returns the file, positioned at its end.
+pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<File> {
+    let temporary = temporary(path);
+    let create = || unix::private_file().write(true).create_new(true).open(&temporary);
+    let mut file = match create() {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => fs::remove_file(&temporary).and_then(|()| create()),
+        created => created,
+    }?;
+    let replaced =
+        file.write_all(content).and_then(|()| file.sync_all()).and_then(|()| durable::rename(&temporary, path));
+    if replaced.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    replaced.map(|()| file)
+}
+
+/// The file that a symbolic link stands for, even one that does not exist yet. A rename would replace the link itself.
+pub(crate) fn follow_links(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else { break };
+        path.pop();
+        path.push(target);
+    }
+    path
+}
+
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+fn temporary(path: &Path) -> PathBuf {
+    with_suffix(path, ".piton-new")
+}
+
+fn open_head(path: &Path) -> io::Result<(File, Vec<u8>)> {
+    let file = File::open(path)?;
+    let mut head = Vec::new();
+    (&file).take(HEAD_LENGTH).read_to_end(&mut head)?;
+    Ok((file, head))
+}
+
+fn check_head(head: &[u8]) -> Result<(), ReadError> {
+    xml::check_root(&UTF_8.decode(head).0)
+}
+
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, ReadError> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let bytes = &bytes[mark..];
+    encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
+        let mut valid = String::with_capacity(bytes.len() * 2);
+        let mut decoder = encoding.new_decoder_without_bom_handling();
+        let _: (DecoderResult, usize) = decoder.decode_to_string_without_replacement(bytes, &mut valid, true);
+        ReadError::after(valid.as_bytes(), format_args!("the text is not valid {}", encoding.name()))
+    })
+}
