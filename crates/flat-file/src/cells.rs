@@ -4,7 +4,7 @@ use memchr::memmem;
 use piton_expr::{FaultKind, RowFault};
 
 use crate::cut::{Delimiters, Span};
-use crate::syntax::{FieldEnd, Syntax, is_line_end, leading_line_end};
+use crate::syntax::{Delimiter, FieldEnd, Syntax, is_line_end, leading_line_end};
 use crate::{Chunk, scan};
 
 /// How many fields a row may have.
@@ -213,7 +213,7 @@ impl<'a> Splitter<'a, '_> {
             };
             return Err(format!("line {line} has bytes that are not {encoding} text; set {setting}"));
         };
-        let has = || format!("the row has {fields} field{}", if fields == 1 { "" } else { "s" });
+        let has = || format!("the row has {}", counted(fields, "field"));
         match self.field_count {
             FieldCount::Any if matches!(self.syntax.row_end, FieldEnd::Width(_)) => self.check_fixed(index, text),
             _ if fields == columns => Ok(()),
@@ -242,10 +242,11 @@ impl<'a> Splitter<'a, '_> {
                     (false, true) => "; a field that holds the delimiter must be in quotes",
                     (false, false) => "",
                 };
+                let delimiter = String::from_utf8_lossy(self.syntax.delimiters().next().map_or(&[], Delimiter::bytes));
                 Err(format!(
-                    "{}, but the file has {columns} column{}{advice}",
+                    "{} split by {delimiter:?}, but the file has {}{advice}",
                     has(),
-                    if columns == 1 { "" } else { "s" }
+                    counted(columns, "column")
                 ))
             }
         }
@@ -276,4 +277,8 @@ impl<'a> Splitter<'a, '_> {
             Ok(())
         }
     }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -62,7 +62,10 @@ fn read_csv(source: &mut Source, format: &FileFormat, layout: &CsvLayout) -> Res
     let given = layout.delimiter.clone().or(announced.map(|delimiter| char::from(delimiter).to_string()));
     let delimiter = match &given {
         Some(delimiter) => delimiter.clone(),
-        None => char::from(find_delimiter(source, format, layout)?).to_string(),
+        None => {
+            let delimiter = char::from(find_delimiter(source, format, layout)?).to_string();
+            if is_followed_by_space(source, format, &delimiter)? { delimiter + " " } else { delimiter }
+        }
     };
     let mut syntax = Syntax::csv(&delimiter, format.qualifier.as_deref(), Padding::EmptyRows)?;
 
@@ -132,6 +135,19 @@ fn find_delimiter(source: &mut Source, format: &FileFormat, layout: &CsvLayout) 
     }
 }
 
+/// Whether the names and the first data row are both typed with a space after every delimiter, as in `1, red`.
+fn is_followed_by_space(source: &mut Source, format: &FileFormat, delimiter: &str) -> Result<bool, Diagnostic> {
+    let cutter = Cutter::new(Syntax::csv(&format!("{delimiter} "), format.qualifier.as_deref(), Padding::EmptyRows)?);
+    let is_spaced = |row: &Chunk| {
+        let uses = delimiters_in(row.row_text(0), &cutter.syntax.qualifier);
+        uses.contains(&(delimiter.as_bytes()[0], cells::count_fields(row) - 1))
+    };
+    Ok(format.has_names
+        && source.look_ahead(|source| {
+            (0..2).all(|_| matches!(source.next_chunk(&cutter, 1), Ok(Some(row)) if is_spaced(&row)))
+        }))
+}
+
 /// Each usual delimiter that `row` has outside quotes, and how many times.
 fn delimiters_in(row: &[u8], qualifier: &[u8]) -> Vec<(u8, usize)> {
     let mut counts = USUAL_DELIMITERS.map(|delimiter| (delimiter, 0));
@@ -141,7 +157,7 @@ fn delimiters_in(row: &[u8], qualifier: &[u8]) -> Vec<(u8, usize)> {
             (at, in_quotes, may_open) = (at + qualifier.len(), !in_quotes, true);
             continue;
         }
-        may_open = is_line_end(byte);
+        may_open = is_line_end(byte) || may_open && byte == b' ';
         if !in_quotes && let Some((_, count)) = counts.iter_mut().find(|(delimiter, _)| *delimiter == byte) {
             *count += 1;
             may_open = true;

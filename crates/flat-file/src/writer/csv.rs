@@ -64,7 +64,9 @@ impl CsvWriter {
                 out.extend_from_slice(&self.delimiter);
             }
             // A reader looks for the delimiter in this row.
-            let misleads = name.bytes().any(|byte| USUAL_DELIMITERS.contains(&byte)) || name.starts_with("sep=");
+            let misleads = name.bytes().any(|byte| USUAL_DELIMITERS.contains(&byte))
+                || name.starts_with("sep=")
+                || name.starts_with(' ');
             self.push_field(name.as_bytes(), misleads, out).map_err(Diagnostic::new)?;
         }
         out.push(b'\n');

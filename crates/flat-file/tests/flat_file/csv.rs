@@ -14,7 +14,9 @@ fn quotes_and_nulls() {
 #[test]
 fn a_file_as_people_save_it_reads_as_the_clean_one() {
     let format = csv_with(typed_csv(&[("id", "int")]));
-    let saved_as: [Vec<u8>; 16] = [
+    let saved_as: [Vec<u8>; 18] = [
+        "id, name\n1, \"Zoë\"\n2, Bo\n".into(),
+        "id, name\n1,Zoë\n2,Bo\n".into(),
         "id,name\n1,Zoë\n2,Bo\n".into(),
         "id,name\r\n1,Zoë\r\n2,Bo".into(),
         "id,name\r1,Zoë\r2,Bo\r".into(),
@@ -48,6 +50,14 @@ fn the_delimiter_is_never_guessed() {
     assert_eq!(read("id;\"price, net\"\n1;2,5\n", &csv()).names, ["id", "price, net"]);
     let format = csv_with(CsvLayout { delimiter: Some("§§".into()), ..CsvLayout::default() });
     assert_eq!(read("a§§b\n1§2§§\"§§\"\n§§\n", &format).shown(), ["1§2/§§"]);
+}
+
+#[test]
+fn a_space_belongs_to_the_delimiter_only_where_the_file_is_typed_so() {
+    let table = read("a, b\n1, \"x, y\"\n2,z\n", &csv());
+    assert_eq!(table.shown(), ["1/x, y", "!"]);
+    assert_mentions(table.fault(1), &["\", \""]);
+    assert_eq!(read("a,b\n1, x\n", &csv()).shown(), ["1/ x"]);
 }
 
 #[test]
