@@ -236,10 +236,12 @@ impl<'a> Splitter<'a, '_> {
                 if fields == padded_to && self.are_empty(&gaps[columns - 1..], row.end) {
                     return Ok(Span { start: row.start, end: gaps[columns - 1].span().start });
                 }
-                let is_first = self.chunk.end.rows - (self.chunk.rows.len() - index) as u64 == 0;
-                let advice = match (is_first, fields > columns) {
-                    (true, _) => "; check `delimiter`, and set `skip` if a title comes before the names",
-                    (false, true) => "; a field that holds the delimiter must be in quotes",
+                // A title and the notes under it take a few rows.
+                let is_early = self.chunk.end.rows - ((self.chunk.rows.len() - index) as u64) < 10;
+                let advice = match (fields > columns, is_early) {
+                    (true, true) => "; quote a field that holds the delimiter, or set `skip` to pass over a title",
+                    (true, false) => "; quote a field that holds the delimiter",
+                    (false, true) => "; check `delimiter`, or set `skip` to pass over a title",
                     (false, false) => "",
                 };
                 let delimiter = String::from_utf8_lossy(self.syntax.delimiters().next().map_or(&[], Delimiter::bytes));

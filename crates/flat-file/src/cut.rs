@@ -80,8 +80,11 @@ impl RowList<'_> {
         match (self.syntax.padding, self.syntax.field_ends.first()) {
             (Padding::None, _) => false,
             (Padding::EmptyRows, Some(FieldEnd::Delimiter(delimiter))) => {
-                row.iter().all(|&byte| byte == b' ')
-                    || row.chunks(delimiter.bytes().len()).all(|piece| piece == delimiter.bytes())
+                let mut rest = row;
+                while let Some(len) = delimiter.match_len(rest) {
+                    rest = &rest[len..];
+                }
+                rest.is_empty() || row.iter().all(|&byte| byte == b' ')
             }
             _ => is_empty,
         }

@@ -62,12 +62,12 @@ fn read_csv(source: &mut Source, format: &FileFormat, layout: &CsvLayout) -> Res
     let given = layout.delimiter.clone().or(announced.map(|delimiter| char::from(delimiter).to_string()));
     let delimiter = match &given {
         Some(delimiter) => delimiter.clone(),
-        None => {
-            let delimiter = char::from(find_delimiter(source, format, layout)?).to_string();
-            if is_followed_by_space(source, format, &delimiter)? { delimiter + " " } else { delimiter }
-        }
+        None => char::from(find_delimiter(source, format, layout)?).to_string(),
     };
     let mut syntax = Syntax::csv(&delimiter, format.qualifier.as_deref(), Padding::EmptyRows)?;
+    if given.is_none() && format.has_names && is_followed_by_spaces(source, &delimiter, &syntax) {
+        syntax.pass_over_spaces_after_delimiters();
+    }
 
     let cutter = Cutter::new(syntax.clone());
     let first_row = if format.has_names { source.next_chunk(&cutter, 1)? } else { source.peek_row(&cutter)? };
@@ -135,17 +135,14 @@ fn find_delimiter(source: &mut Source, format: &FileFormat, layout: &CsvLayout) 
     }
 }
 
-/// Whether the names and the first data row are both typed with a space after every delimiter, as in `1, red`.
-fn is_followed_by_space(source: &mut Source, format: &FileFormat, delimiter: &str) -> Result<bool, Diagnostic> {
-    let cutter = Cutter::new(Syntax::csv(&format!("{delimiter} "), format.qualifier.as_deref(), Padding::EmptyRows)?);
-    let is_spaced = |row: &Chunk| {
-        let uses = delimiters_in(row.row_text(0), &cutter.syntax.qualifier);
-        uses.contains(&(delimiter.as_bytes()[0], cells::count_fields(row) - 1))
-    };
-    Ok(format.has_names
-        && source.look_ahead(|source| {
-            (0..2).all(|_| matches!(source.next_chunk(&cutter, 1), Ok(Some(row)) if is_spaced(&row)))
-        }))
+/// Whether the next row has a space after every delimiter, as in `id, name`.
+fn is_followed_by_spaces(source: &mut Source, delimiter: &str, syntax: &Syntax) -> bool {
+    let spaced = FieldEnd::Delimiter(Delimiter::new(&format!("{delimiter} ")));
+    let row = source.peek_row(&Cutter::new(Syntax { field_ends: vec![spaced], ..syntax.clone() }));
+    row.ok().flatten().is_some_and(|row| {
+        let uses = delimiters_in(row.row_text(0), &syntax.qualifier);
+        uses.contains(&(delimiter.as_bytes()[0], cells::count_fields(&row) - 1))
+    })
 }
 
 /// Each usual delimiter that `row` has outside quotes, and how many times.

@@ -57,8 +57,6 @@ pub struct Input {
     pub window: Window,
     /// Whether the window reaches the end of the file.
     pub at_end: bool,
-    /// A window to return to, and the bytes read since it was made.
-    mark: Option<(Window, Vec<u8>)>,
 }
 
 impl Input {
@@ -74,7 +72,7 @@ impl Input {
             offset: 0,
             hasher: Xxh3::new(),
         };
-        let mut input = Input { file: File::open(path)?, window, at_end: false, mark: None };
+        let mut input = Input { file: File::open(path)?, window, at_end: false };
         input.read_more(3)?;
         let (encoding, mark_len) = Encoding::for_bom(&input.window.raw).unwrap_or((encoding, 0));
         input.window.advance(mark_len);
@@ -84,39 +82,19 @@ impl Input {
     }
 
     pub fn read_more(&mut self, bytes: usize) -> io::Result<()> {
-        let held = self.window.raw.len();
-        let mut raw = Vec::with_capacity(held + bytes);
-        raw.extend_from_slice(&self.window.raw);
+        let window = &mut self.window;
+        let mut raw = Vec::with_capacity(window.raw.len() + bytes);
+        raw.extend_from_slice(&window.raw);
         if !self.at_end {
             self.at_end = self.file.by_ref().take(bytes as u64).read_to_end(&mut raw)? < bytes;
         }
-        if let Some((_, since)) = &mut self.mark {
-            since.extend_from_slice(&raw[held..]);
-        }
-        self.show(raw);
-        Ok(())
-    }
-
-    fn show(&mut self, raw: Vec<u8>) {
-        let window = &mut self.window;
         window.decoded = window.encoding != UTF_8 && !(window.encoding.is_ascii_compatible() && raw.is_ascii());
         window.raw = Buffer::from_vec(raw);
         window.text = match window.decoded {
             true => Buffer::from_vec(code_page::decode(window.encoding, &window.raw, self.at_end)),
             false => window.raw.clone(),
         };
-    }
-
-    pub fn mark(&mut self) {
-        self.mark = Some((self.window.clone(), Vec::new()));
-    }
-
-    /// This does not seek, so it works on a pipe too.
-    pub fn return_to_mark(&mut self) {
-        if let Some((window, since)) = self.mark.take() {
-            self.window = window;
-            self.show([&self.window.raw[..], &since].concat());
-        }
+        Ok(())
     }
 
     /// Hashes the file from its start up to `offset`, or to its end if that comes first, and puts the window there.

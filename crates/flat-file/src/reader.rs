@@ -53,6 +53,10 @@ impl Reader {
         &self.header.fields
     }
 
+    pub(crate) fn encoding(&self) -> &'static encoding_rs::Encoding {
+        self.source.input.window.encoding
+    }
+
     /// Continues after `position`, if the file up to there is as it was. After an error, drop the reader.
     pub fn resume(&mut self, position: &Position) -> Result<(), ResumeError> {
         if position.rows == 0 {
@@ -114,17 +118,13 @@ impl Source {
 
     /// Like [`Source::next_chunk`] for one row, but leaves the row to be read again.
     pub fn peek_row(&mut self, cutter: &Cutter) -> Result<Option<Chunk>, Diagnostic> {
-        self.look_ahead(|source| source.next_chunk(cutter, 1))
-    }
-
-    /// Runs `read`, and leaves what it read to be read again.
-    pub fn look_ahead<T>(&mut self, read: impl FnOnce(&mut Source) -> T) -> T {
         let before = (self.follows_row, self.rows);
-        self.input.mark();
-        let result = read(self);
-        self.input.return_to_mark();
+        let chunk = self.next_chunk(cutter, 1)?;
+        if let Some(chunk) = &chunk {
+            self.input.window = chunk.window.clone();
+        }
         (self.follows_row, self.rows) = before;
-        result
+        Ok(chunk)
     }
 
     pub fn skip_rows(&mut self, cutter: &Cutter, mut rows: u64) -> Result<(), Diagnostic> {

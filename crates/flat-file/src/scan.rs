@@ -21,6 +21,7 @@ impl Scanner {
     pub fn new(syntax: &Syntax) -> Option<Scanner> {
         let delimiter = match syntax.field_ends.first() {
             None => None,
+            Some(FieldEnd::Delimiter(Delimiter { takes_spaces: true, .. })) => return None,
             Some(FieldEnd::Delimiter(delimiter)) if matches!(delimiter.bytes(), [byte] if !matches!(byte, 0 | b'\n')) => {
                 Some(delimiter.bytes()[0])
             }

@@ -23,11 +23,15 @@ pub fn leading_line_end(text: &[u8]) -> &'static [u8] {
 
 /// Text that ends a field or a row. A line end in it, held as LF, matches any line end.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Delimiter(Vec<u8>);
+pub struct Delimiter {
+    bytes: Vec<u8>,
+    /// Whether the spaces that follow belong to it.
+    pub takes_spaces: bool,
+}
 
 impl Delimiter {
     pub fn new(text: &str) -> Delimiter {
-        Delimiter(text.replace("\r\n", "\n").replace('\r', "\n").into_bytes())
+        Delimiter { bytes: text.replace("\r\n", "\n").replace('\r', "\n").into_bytes(), takes_spaces: false }
     }
 
     pub fn line_end() -> Delimiter {
@@ -35,13 +39,13 @@ impl Delimiter {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.0
+        &self.bytes
     }
 
     /// The length of the match that `text` starts with. The line end after other text is optional where `text` ends.
     pub fn match_len(&self, text: &[u8]) -> Option<usize> {
         let mut len = 0;
-        for &byte in &self.0 {
+        for &byte in &self.bytes {
             len += match (byte, leading_line_end(&text[len..]).len()) {
                 (b'\n', 0) if len > 0 && len == text.len() => 0,
                 (b'\n', 0) => return None,
@@ -50,7 +54,7 @@ impl Delimiter {
                 _ => return None,
             };
         }
-        Some(len)
+        Some(len + text[len..].iter().take_while(|&&byte| self.takes_spaces && byte == b' ').count())
     }
 }
 
@@ -100,6 +104,15 @@ impl Syntax {
             padding,
         };
         syntax.checked()
+    }
+
+    /// For a file typed as `1, red`.
+    pub fn pass_over_spaces_after_delimiters(&mut self) {
+        for end in &mut self.field_ends {
+            if let FieldEnd::Delimiter(delimiter) = end {
+                delimiter.takes_spaces = true;
+            }
+        }
     }
 
     pub fn declared(layout: &DeclaredLayout, qualifier: Option<&str>) -> Result<Syntax, Diagnostic> {

@@ -3,17 +3,19 @@
 mod csv;
 mod declared;
 
+use std::path::Path;
+
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use encoding_rs::{Encoding, UTF_8};
 use memchr::memmem;
 use piton_expr::{Column, FaultKind, Field, RowFault, TextStyle};
-use piton_model::{Diagnostic, FileFormat, FileLayout};
+use piton_model::{CsvLayout, Diagnostic, FileFormat, FileLayout};
 
 use self::csv::CsvWriter;
 use self::declared::DeclaredWriter;
-use crate::code_page;
 use crate::syntax::text_style;
+use crate::{Reader, code_page};
 
 /// The index of a column, and what is wrong with one of its values.
 type Refusal = (usize, RowFault);
@@ -22,7 +24,7 @@ pub struct Writer {
     layout: Layout,
     encoding: &'static Encoding,
     style: TextStyle,
-    has_names: bool,
+    format: FileFormat,
 }
 
 enum Layout {
@@ -42,7 +44,7 @@ impl Writer {
             }
         };
         let encoding = code_page::encoding_of(format)?;
-        Ok(Writer { layout, encoding, style: text_style(format), has_names: format.has_names })
+        Ok(Writer { layout, encoding, style: text_style(format), format: format.clone() })
     }
 
     /// What goes before the rows: a byte order mark for UTF-16, `header_text` as it is, and the names. On appending,
@@ -51,14 +53,41 @@ impl Writer {
         let mark = if at_file_start && code_page::is_utf16(self.encoding) { "\u{feff}" } else { "" };
         let mut text = format!("{mark}{header_text}").into_bytes();
         match &self.layout {
-            Layout::Csv(layout) if self.has_names && at_file_start => layout.write_names(&mut text)?,
-            Layout::Declared(layout) if self.has_names => layout.write_names(&mut text),
+            Layout::Csv(layout) if self.format.has_names && at_file_start => layout.write_names(&mut text)?,
+            Layout::Declared(layout) if self.format.has_names => layout.write_names(&mut text),
             _ => {}
         }
         let mut out = Vec::new();
         code_page::encode(self.encoding, &String::from_utf8_lossy(&text), &mut out)
             .map_err(|character| Diagnostic::new(format!("in the file's header, {}", self.lacks(character))))?;
         Ok(out)
+    }
+
+    /// Refuses to add rows to a CSV file whose names, delimiter or byte order mark say that they would not fit it.
+    pub fn check_append(&self, path: &Path, header_text: &str) -> Result<(), Diagnostic> {
+        let Layout::Csv(csv) = &self.layout else { return Ok(()) };
+        if !self.format.has_names || !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+            return Ok(());
+        }
+        let delimiter = String::from_utf8_lossy(&csv.delimiter);
+        let format = FileFormat {
+            rows_to_skip: header_text.lines().count() as u64,
+            data_rows_to_skip: 0,
+            layout: FileLayout::Csv(CsvLayout { delimiter: Some(delimiter.to_string()), ..CsvLayout::default() }),
+            ..self.format.clone()
+        };
+        let help = "write the columns, `delimiter` and `encoding` that the file has, or write to a new file";
+        let reader = Reader::open(path, &format).map_err(|problem| problem.context("cannot append").help(help))?;
+        let found: Vec<_> = reader.fields().iter().map(|field| &field.name[..]).collect();
+        let (found, ours) = (found.join(&delimiter), csv.names.join(&delimiter));
+        let cause = if reader.encoding() != self.encoding {
+            format!("it is {} text, and the new rows are {}", reader.encoding().name(), self.encoding.name())
+        } else if found.to_lowercase() != ours.to_lowercase() {
+            format!("its columns are `{found:.500}`, and those of the new rows are `{ours:.500}`")
+        } else {
+            return Ok(());
+        };
+        Err(Diagnostic::new(format!("cannot append to {}: {cause}", path.display())).help(help))
     }
 
     /// Appends the rows to `out`; or appends nothing, and names the column and row of the first value that the file

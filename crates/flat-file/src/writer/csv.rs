@@ -12,8 +12,8 @@ use crate::simd::find16;
 use crate::syntax::{Padding, Syntax, USUAL_DELIMITERS, is_line_end};
 
 pub struct CsvWriter {
-    names: Vec<String>,
-    delimiter: Vec<u8>,
+    pub names: Vec<String>,
+    pub delimiter: Vec<u8>,
     qualifier: Vec<u8>,
     null_text: Option<Vec<u8>>,
     /// In the common format, the only bytes that call for quotes. No number or date holds one.

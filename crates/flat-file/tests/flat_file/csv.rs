@@ -54,9 +54,8 @@ fn the_delimiter_is_never_guessed() {
 
 #[test]
 fn a_space_belongs_to_the_delimiter_only_where_the_file_is_typed_so() {
-    let table = read("a, b\n1, \"x, y\"\n2,z\n", &csv());
-    assert_eq!(table.shown(), ["1/x, y", "!"]);
-    assert_mentions(table.fault(1), &["\", \""]);
+    let table = read("a, b\n1, \"x, y\"\n2,\"z, \"\n, \n3,   z\n4, \n", &csv());
+    assert_eq!(table.shown(), ["1/x, y", "2/z, ", "3/z", "4/~"]);
     assert_eq!(read("a,b\n1, x\n", &csv()).shown(), ["1/ x"]);
 }
 

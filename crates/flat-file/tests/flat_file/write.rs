@@ -56,6 +56,19 @@ fn csv_names_are_written_once_and_show_the_delimiter() {
 }
 
 #[test]
+fn rows_are_appended_only_to_a_file_of_the_same_shape() {
+    let writer = writer(&csv(), &[text(&[]), text(&[])], true);
+    let check =
+        |bytes: &[u8], header| writer.check_append(file(bytes).path(), header).map_err(|problem| problem.message);
+    for (bytes, header) in [("", ""), ("\u{feff}C0,\"c1\"\r\n1,2", ""), ("Sales\nc0,c1\n", "Sales\n")] {
+        assert_eq!(check(bytes.as_bytes(), header), Ok(()));
+    }
+    assert_mentions(&check(b"c1,c0\n", "").unwrap_err(), &["`c1,c0`", "`c0,c1`"]);
+    assert_mentions(&check(b"c0;c1\n", "").unwrap_err(), &["`c0;c1`"]);
+    assert_mentions(&check(&utf16("\u{feff}c0,c1\n"), "").unwrap_err(), &["UTF-16LE"]);
+}
+
+#[test]
 fn a_row_of_nulls_needs_the_null_setting() {
     let columns = [text(&[Some("a"), None]), text(&[None, None])];
     let (_, fault) = write(&csv(), &columns, true).unwrap_err();
