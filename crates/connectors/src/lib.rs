@@ -1,3 +1,10 @@
 //! Databases and mail servers, behind small interfaces.
 
+mod connection_string;
+pub mod database;
 pub mod mail;
+pub mod markers;
+mod redact;
+pub mod sql;
+
+pub use redact::redact;

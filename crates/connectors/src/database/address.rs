@@ -1,0 +1,125 @@
+//! Which database a connection's value names.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use piton_model::Diagnostic;
+use piton_system::Cancel;
+
+use super::sqlite::Sqlite;
+use super::{Database, DbError, Dialect};
+use crate::connection_string::{Pair, after_scheme, pairs};
+use crate::redact;
+
+#[derive(Clone)]
+pub struct Address(Place);
+
+#[derive(Clone)]
+enum Place {
+    Sqlite(PathBuf),
+}
+
+const KINDS: &str = "point it at `sqlite:FILE` or `postgres://USER@HOST/DATABASE`, with --connection NAME=VALUE";
+
+impl Address {
+    /// `properties` replace parts of the value, by their SSIS names. Relative paths start at `base`.
+    pub fn parse(value: &str, properties: &[(String, String)], base: &Path) -> Result<Address, Diagnostic> {
+        let value = value.trim();
+        let (scheme, rest) = value.split_once(':').unwrap_or_default();
+        let place = match scheme.to_ascii_lowercase().as_str() {
+            "sqlite" => Place::Sqlite(sqlite_path(rest.strip_prefix("//").unwrap_or(rest), base)?),
+            "postgres" | "postgresql" if rest.starts_with("//") => {
+                return Err(unsupported("PostgreSQL"));
+            }
+            "sqlserver" | "mssql" => return Err(unsupported("SQL Server")),
+            _ if after_scheme(value).is_some() || !value.contains('=') => {
+                return Err(Diagnostic::new(format!("`{}` does not name a database that piton knows", redact(value)))
+                    .help(KINDS));
+            }
+            _ => Self::from_pairs(&pairs(value), properties, base)?,
+        };
+        Ok(Address(place))
+    }
+
+    fn from_pairs(pairs: &[Pair], _properties: &[(String, String)], base: &Path) -> Result<Place, Diagnostic> {
+        let get = |keys: &[&str]| {
+            pairs.iter().rev().find(|pair| keys.contains(&pair.key.as_str())).map(|pair| pair.value.as_str())
+        };
+        let provider = get(&["driver"]).or(get(&["provider"]));
+        let names =
+            |words: &[&str]| provider.is_some_and(|name| words.iter().any(|word| name.to_lowercase().contains(word)));
+        let file = get(&["datasource", "database"]).unwrap_or_default();
+        let is_sqlite_file =
+            [".db", ".db3", ".sqlite", ".sqlite3"].iter().any(|end| file.to_lowercase().ends_with(end));
+        if names(&["sqlite"])
+            || provider.is_none() && is_sqlite_file && get(&["initialcatalog", "server", "host"]).is_none()
+        {
+            Ok(Place::Sqlite(sqlite_path(file, base)?))
+        } else if names(&["postgres", "pgnp", "npgsql"]) || provider.is_none() && get(&["host"]).is_some() {
+            Err(unsupported("PostgreSQL"))
+        } else if get(&["dsn"]).is_some() {
+            Err(unsupported("an ODBC data source"))
+        } else {
+            Err(match provider.filter(|_| !names(&["sqlncli", "sqloledb", "msoledbsql", "sql server"])) {
+                Some(provider) => unsupported(&format!("the provider {provider}")),
+                None => unsupported("SQL Server"),
+            })
+        }
+    }
+
+    /// Names the database without its login, the same however the value was spelled.
+    pub fn identity(&self) -> String {
+        match &self.0 {
+            Place::Sqlite(path) => {
+                let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+                let real = path.canonicalize().ok().or_else(in_real_folder);
+                format!("sqlite:{}", real.as_ref().unwrap_or(path).display())
+            }
+        }
+    }
+
+    /// What must appear in no message or file.
+    pub fn secrets(&self) -> Vec<String> {
+        match &self.0 {
+            Place::Sqlite(_) => Vec::new(),
+        }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        match self.0 {
+            Place::Sqlite(_) => Dialect::Sqlite,
+        }
+    }
+
+    /// `cancel` stops the connecting only. For statements there is [`Database::interrupter`].
+    pub fn connect(&self, cancel: &Cancel) -> Result<Box<dyn Database>, DbError> {
+        Ok(match &self.0 {
+            Place::Sqlite(path) => Box::new(Sqlite::open(path, cancel)?),
+        })
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.identity())
+    }
+}
+
+fn unsupported(what: &str) -> Diagnostic {
+    Diagnostic::new(format!("the connection is to {what}, which piton does not support yet")).help(KINDS)
+}
+
+fn sqlite_path(file: &str, base: &Path) -> Result<PathBuf, Diagnostic> {
+    let is_windows_path = matches!(file.as_bytes(), [_, b':', b'\\' | b'/', ..] | [b'\\', b'\\', ..]);
+    let problem = match file {
+        "" => "the SQLite connection names no file".to_owned(),
+        ":memory:" => "a SQLite database in memory would lose its rows between steps".to_owned(),
+        _ if file.contains('?') => "a SQLite connection takes no options after `?`".to_owned(),
+        _ if is_windows_path && !cfg!(windows) => format!("the SQLite file `{file}` has a Windows path"),
+        _ => {
+            let path = base.join(file);
+            return Ok(std::path::absolute(&path).unwrap_or(path));
+        }
+    };
+    Err(Diagnostic::new(problem).help("name a file, as in `sqlite:warehouse.db`"))
+}

@@ -1,0 +1,80 @@
+//! Opening a file, and the settings of a session.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
+
+use piton_system::Cancel;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::{Sqlite, guard};
+use crate::database::{Database, DbError, DbErrorKind};
+
+/// How many of SQLite's instructions run between two looks at the interrupt flag.
+const STEPS_BETWEEN_CHECKS: i32 = 10_000;
+
+impl Sqlite {
+    pub fn open(path: &Path, cancel: &Cancel) -> Result<Self, DbError> {
+        let unreachable = |cause: &str| {
+            DbError::new(
+                DbErrorKind::Unreachable,
+                format!("the SQLite file {} cannot be opened: {cause}", path.display()),
+            )
+        };
+        if path.is_dir() {
+            return Err(unreachable("it is a folder"));
+        }
+        if path.parent().is_some_and(|folder| !folder.is_dir()) {
+            return Err(unreachable("its folder does not exist"));
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(path, flags)
+            .map_err(|_| unreachable("check its permissions and its folder's"))?;
+        let mut db = Self { connection, path: path.to_owned(), interrupted: Arc::default(), failed: false, pieces: 0 };
+        let _cancellable = cancel.on_cancel(db.interrupter());
+        let configured = db.configure();
+        db.check_interrupt()?;
+        configured.map_err(|error| unreachable(&error.to_string()))?;
+        Ok(db)
+    }
+
+    fn configure(&mut self) -> rusqlite::Result<()> {
+        let interrupted = self.interrupted.clone();
+        self.connection.busy_handler(Some(move |tries| wait_for_lock(&interrupted, tries)))?;
+        let interrupted = self.interrupted.clone();
+        self.connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || interrupted.load(Ordering::Relaxed)))?;
+        self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+        self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DDL, false)?;
+        guard::register(&self.connection)?;
+        // Two sessions that set up a new file at once can each be told that it is busy, without a wait.
+        for tries in 0.. {
+            match self.set_pragmas() {
+                Err(error)
+                    if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                        && wait_for_lock(&self.interrupted, tries) => {}
+                result => return result,
+            }
+        }
+        Ok(())
+    }
+
+    fn set_pragmas(&self) -> rusqlite::Result<()> {
+        // EXTRA is FULL, and also syncs the folder when a rollback journal is deleted.
+        self.connection.execute_batch(
+            "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA cache_size = -16384",
+        )?;
+        if self.connection.query_one("PRAGMA page_count", [], |row| row.get::<_, i64>(0))? == 0 {
+            self.connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether to try for the lock again.
+fn wait_for_lock(interrupted: &AtomicBool, tries: i32) -> bool {
+    sleep(Duration::from_micros(100 << tries.clamp(0, 7)));
+    !interrupted.load(Ordering::SeqCst)
+}

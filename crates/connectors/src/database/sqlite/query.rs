@@ -1,0 +1,210 @@
+//! Running the user's statements, and reading their results.
+
+use std::ops::ControlFlow;
+
+use piton_expr::{Batch, Column, DataType, Field, Value};
+use rusqlite::ToSql;
+use rusqlite::types::{Assign, ValueRef};
+
+use super::Sqlite;
+use super::guard::guarded;
+use super::types::Declared;
+use crate::database::cells::{Cell, Grid, Survey};
+use crate::database::{Database, DbError, Dialect, EachBatch, Rows};
+use crate::sql::lexer::{Class, Tokens};
+use crate::sql::{Statement, statements};
+
+/// A statement with its share of the parameters.
+pub type Bound<'a> = (Statement<'a>, &'a [Value]);
+
+pub fn split<'a>(sql: &'a str, params: &'a [Value]) -> Result<Vec<Bound<'a>>, DbError> {
+    if sql.contains('\0') {
+        return Err(DbError::rejected("the SQL has a NUL character"));
+    }
+    let statements: Vec<_> = statements(sql, Dialect::Sqlite).collect();
+    let mut markers = statements.iter().flat_map(|statement| &statement.tokens);
+    // SQLite would take these as null.
+    if let Some(named) =
+        markers.find(|token| token.class == Class::Variable || token.class == Class::Marker && token.text != "?")
+    {
+        return Err(DbError::rejected(format!("`{}` has no value", named.text)).help("write `?` for each parameter"));
+    }
+    let markers = statements.iter().map(Statement::markers).sum();
+    if markers != params.len() {
+        return Err(DbError::marker_count(markers, params.len()));
+    }
+    let mut rest = params;
+    Ok(statements
+        .into_iter()
+        .map(|statement| (rest.split_off(..statement.markers()), statement))
+        .map(|(own, statement)| (statement, own.unwrap_or_default()))
+        .collect())
+}
+
+impl ToSql for Cell<'_> {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        let value = match *self {
+            Cell::Null => ValueRef::Null,
+            Cell::Int(int) => ValueRef::Integer(int),
+            Cell::Float(float) => ValueRef::Real(float),
+            Cell::Text(text) => ValueRef::Text(text),
+            Cell::Blob(blob) => ValueRef::Blob(blob),
+        };
+        value.to_sql(assign)
+    }
+}
+
+fn cell<'a>(row: &'a rusqlite::Row, index: usize) -> Cell<'a> {
+    match row.get_ref_unwrap(index) {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(int) => Cell::Int(int),
+        ValueRef::Real(float) => Cell::Float(float),
+        ValueRef::Text(text) => Cell::Text(text),
+        ValueRef::Blob(blob) => Cell::Blob(blob),
+    }
+}
+
+fn push_row(grid: &mut Grid, row: &rusqlite::Row) {
+    grid.columns.iter_mut().enumerate().for_each(|(index, cells)| cells.push(cell(row, index)));
+}
+
+fn declared_columns(query: &rusqlite::Statement) -> Vec<(String, Option<DataType>)> {
+    let describe = |column: rusqlite::Column| {
+        (column.name().to_owned(), column.decl_type().and_then(|name| Declared::parse(name).data_type))
+    };
+    query.columns().map(describe).collect()
+}
+
+impl Sqlite {
+    fn prepare(&self, (statement, params): &Bound) -> Result<rusqlite::Statement<'_>, DbError> {
+        let mut query = self.connection.prepare(&guarded(statement)?).map_err(|error| {
+            // A mistake is best explained in the words that the user wrote.
+            self.error(self.connection.prepare(statement.text()).err().unwrap_or(error))
+        })?;
+        // A wide decimal travels as text, which a numeric column would round if the statement stored it.
+        let declared = if query.readonly() { Declared::default() } else { Declared::parse("numeric") };
+        for (index, value) in params.iter().enumerate() {
+            let declared = if value.data_type.is_text() { Declared::default() } else { declared };
+            let (cells, faults) = declared.store(&Column::repeat(value, 1));
+            if let Some(fault) = faults.first() {
+                return Err(DbError::rejected(format!("parameter {}: {}", index + 1, fault.message)));
+            }
+            query.raw_bind_parameter(index + 1, cells.get(0)).map_err(|error| self.error(error))?;
+        }
+        Ok(query)
+    }
+
+    pub(super) fn run_all(&mut self, statements: &[Bound], mut want: Rows) -> Result<Option<Batch>, DbError> {
+        let mut first_result = None;
+        for bound in statements {
+            let tokens = &bound.0.tokens;
+            let rolls_back = tokens.has(0, "ROLLBACK");
+            if self.failed && rolls_back && !tokens.iter().any(|token| token.is("TO")) {
+                self.rollback()?;
+                continue;
+            }
+            if rolls_back {
+                self.check_interrupt()?
+            } else {
+                self.check()?
+            }
+            let was_open = !self.connection.is_autocommit();
+            let result = self
+                .run_one(bound, want)
+                .inspect_err(|_| self.failed |= was_open && self.connection.is_autocommit())?;
+            self.failed = false;
+            if result.is_some() {
+                (first_result, want) = (result, Rows::None);
+            }
+        }
+        Ok(first_result)
+    }
+
+    fn run_one(&self, bound: &Bound, want: Rows) -> Result<Option<Batch>, DbError> {
+        let mut query = self.prepare(bound)?;
+        let mut grid = Grid::new(query.column_count());
+        let mut rows = query.raw_query();
+        while let Some(row) = rows.next().map_err(|error| self.error(error))? {
+            if grid.rows() == 0 {
+                // The first step prepares the statement again if another session has changed the schema.
+                grid = Grid::new(row.as_ref().column_count());
+            }
+            if want == Rows::All || want == Rows::First && grid.rows() == 0 {
+                push_row(&mut grid, row);
+            }
+        }
+        drop(rows);
+        if want == Rows::None || grid.columns.is_empty() {
+            return Ok(None);
+        }
+        let mut batch = Batch { rows: grid.rows(), ..Batch::default() };
+        grid.columns.resize_with(query.column_count(), Default::default);
+        for (cells, (name, declared)) in grid.columns.iter().zip(declared_columns(&query)) {
+            let column = cells.to_fitting_column(declared, Survey::default());
+            batch.columns.push(column.map_err(|cause| DbError::other(format!("column `{name}`: {cause}")))?);
+            batch.names.push(name);
+        }
+        Ok(Some(batch))
+    }
+
+    /// Prepares a query against the schema as it is now, not as this session last saw it.
+    fn prepare_query(&self, bound: &Bound) -> Result<rusqlite::Statement<'_>, DbError> {
+        self.check()?;
+        self.run("SELECT 1 FROM sqlite_master LIMIT 0")?;
+        Some(self.prepare(bound)?).filter(|query| query.column_count() > 0).ok_or_else(DbError::no_result)
+    }
+
+    pub(super) fn fields(&self, bound: &Bound, types: &[Option<DataType>]) -> Result<Vec<Field>, DbError> {
+        let mut query = self.prepare_query(bound)?;
+        let mut columns = declared_columns(&query);
+        columns.iter_mut().zip(types).for_each(|((_, declared), wanted)| *declared = wanted.or(*declared));
+        let mut surveys = vec![Survey::default(); columns.len()];
+        let undeclared: Vec<_> = (0..columns.len()).filter(|&index| columns[index].1.is_none()).collect();
+        if !undeclared.is_empty() && query.readonly() {
+            let mut rows = query.raw_query();
+            while let Some(row) = rows.next().map_err(|error| self.error(error))? {
+                check_width(row, columns.len())?;
+                undeclared.iter().for_each(|&index| surveys[index].see(cell(row, index)));
+            }
+        }
+        let field = |((name, declared), survey): ((_, Option<_>), Survey)| Field {
+            name,
+            data_type: declared.unwrap_or(survey.data_type()),
+        };
+        Ok(columns.into_iter().zip(surveys).map(field).collect())
+    }
+
+    pub(super) fn stream(
+        &self,
+        bound: &Bound,
+        types: &[Option<DataType>],
+        each: &mut EachBatch,
+    ) -> Result<(), DbError> {
+        let fields = self.fields(bound, types)?;
+        let mut query = self.prepare(bound)?;
+        let mut rows = query.raw_query();
+        let mut grid = Grid::new(fields.len());
+        loop {
+            let row = rows.next().map_err(|error| self.error(error))?;
+            if let Some(row) = row {
+                check_width(row, fields.len())?;
+                push_row(&mut grid, row);
+            }
+            if grid.is_full() || row.is_none() && grid.rows() > 0 {
+                let columns = grid.columns.iter().zip(&fields).map(|(cells, field)| cells.to_column(field.data_type));
+                if each(columns.collect(), grid.rows()) == ControlFlow::Break(()) {
+                    return Ok(());
+                }
+                grid.clear();
+            }
+            if row.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn check_width(row: &rusqlite::Row, width: usize) -> Result<(), DbError> {
+    let changed = || DbError::other("another session changed the query's columns as it started");
+    if row.as_ref().column_count() == width { Ok(()) } else { Err(changed()) }
+}

@@ -1,0 +1,140 @@
+//! Commit markers: a row written in the same transaction as a step's work, which proves that the work committed.
+
+use std::fmt;
+
+use piton_expr::Value;
+
+use crate::database::{Database, DbError, Rows};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marker {
+    pub checkpoint: String,
+    pub step: String,
+    pub run: String,
+    pub ticket: u64,
+    pub complete: bool,
+    pub payload: String,
+}
+
+/// The table cannot be created, or exists and cannot be written.
+#[derive(Clone, Debug)]
+pub struct CannotCreate {
+    pub ddl: String,
+    /// Its kind tells a refusal from a cancellation or a lost connection.
+    pub cause: DbError,
+}
+
+impl fmt::Display for CannotCreate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the commit marker table cannot be used: {}", self.cause)
+    }
+}
+
+/// One row for each checkpoint, step and run.
+#[derive(Clone, Debug)]
+pub struct MarkerTable {
+    name: String,
+}
+
+fn ddl(table: &str) -> String {
+    format!(
+        "CREATE TABLE IF NOT EXISTS {table} (checkpoint text NOT NULL, step text NOT NULL, run text NOT NULL, \
+         ticket bigint NOT NULL, complete integer NOT NULL, payload text NOT NULL, PRIMARY KEY (checkpoint, step, run))"
+    )
+}
+
+impl MarkerTable {
+    pub const DEFAULT_NAME: &str = "piton_commits";
+
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned() }
+    }
+
+    /// Creates the table if it is missing, and checks that it can be written. Call it outside a transaction.
+    pub fn ensure(&self, db: &mut dyn Database) -> Result<(), Box<CannotCreate>> {
+        let failed = |table: &str, cause| Box::new(CannotCreate { ddl: ddl(table), cause });
+        if db.in_transaction() {
+            return Err(failed(&self.name, DbError::other("it cannot be set up inside a transaction")));
+        }
+        let table = db.own_table(&self.name).map_err(|cause| failed(&self.name, cause))?;
+        if !table.exists
+            && let Err(cause) = db.execute(&ddl(&table.name), &[], Rows::None)
+            // Two sessions that create it at once can collide despite IF NOT EXISTS.
+            && !db.own_table(&self.name).is_ok_and(|table| table.exists)
+        {
+            return Err(failed(&table.name, cause));
+        }
+        self.try_writing(db).map_err(|cause| failed(&table.name, cause))
+    }
+
+    fn try_writing(&self, db: &mut dyn Database) -> Result<(), DbError> {
+        let empty = String::new;
+        let trial =
+            Marker { checkpoint: empty(), step: empty(), run: empty(), ticket: 0, complete: false, payload: empty() };
+        db.begin()?;
+        let written = self.write(db, &trial).and_then(|()| self.remove(db, "", None, None));
+        written.and(db.rollback())
+    }
+
+    /// Inserts or replaces the marker, in the open transaction.
+    pub fn write(&self, db: &mut dyn Database, marker: &Marker) -> Result<(), DbError> {
+        let sql = format!(
+            "INSERT INTO {} (checkpoint, step, run, ticket, complete, payload) VALUES (?, ?, ?, ?, ?, ?) \
+             ON CONFLICT (checkpoint, step, run) \
+             DO UPDATE SET ticket = excluded.ticket, complete = excluded.complete, payload = excluded.payload",
+            db.own_table(&self.name)?.name
+        );
+        let params = [
+            Value::text(&marker.checkpoint),
+            Value::text(&marker.step),
+            Value::text(&marker.run),
+            Value::from(marker.ticket.cast_signed()),
+            Value::from(i32::from(marker.complete)),
+            Value::text(&marker.payload),
+        ];
+        db.execute(&sql, &params, Rows::None).map(drop)
+    }
+
+    /// The markers of every run for one step; none if there is no table.
+    pub fn read(&self, db: &mut dyn Database, checkpoint: &str, step: &str) -> Result<Vec<Marker>, DbError> {
+        let table = db.own_table(&self.name)?;
+        if !table.exists {
+            return Ok(Vec::new());
+        }
+        let name = table.name;
+        let sql =
+            format!("SELECT run, ticket, complete, payload FROM {name} WHERE checkpoint = ? AND step = ? ORDER BY run");
+        let found = db.execute(&sql, &[Value::text(checkpoint), Value::text(step)], Rows::All)?.unwrap_or_default();
+        let marker = |row| {
+            let value = |column: usize| found.columns[column].value(row);
+            Some(Marker {
+                checkpoint: checkpoint.to_owned(),
+                step: step.to_owned(),
+                run: value(0).as_str()?.to_owned(),
+                ticket: value(1).as_i64()?.cast_unsigned(),
+                complete: value(2).as_i64()? != 0,
+                payload: value(3).as_str()?.to_owned(),
+            })
+        };
+        let markers: Option<_> = (0..found.rows).map(marker).collect();
+        markers.ok_or_else(|| DbError::other(format!("table {name} has a row that is no commit marker")))
+    }
+
+    /// Removes a checkpoint's markers, or only those of one step or run. A missing table is no error.
+    pub fn remove(
+        &self,
+        db: &mut dyn Database,
+        checkpoint: &str,
+        step: Option<&str>,
+        run: Option<&str>,
+    ) -> Result<(), DbError> {
+        let table = db.own_table(&self.name)?;
+        if !table.exists {
+            return Ok(());
+        }
+        let keys = [("checkpoint", Some(checkpoint)), ("step", step), ("run", run)];
+        let (tests, params): (Vec<_>, Vec<_>) =
+            keys.into_iter().filter_map(|(column, key)| Some((format!("{column} = ?"), Value::text(key?)))).unzip();
+        db.execute(&format!("DELETE FROM {} WHERE {}", table.name, tests.join(" AND ")), &params, Rows::None).map(drop)
+    }
+}

@@ -1,0 +1,52 @@
+//! Connection values without their passwords.
+
+use std::ops::Range;
+
+use crate::connection_string::{after_scheme, login_end, pairs};
+
+/// Any URL or `key=value;` list, with `***` in place of each password.
+pub fn redact(connection_value: &str) -> String {
+    let mut redacted = connection_value.to_owned();
+    for range in secret_ranges(connection_value).into_iter().rev().filter(|range| !range.is_empty()) {
+        redacted.replace_range(range, "***");
+    }
+    redacted
+}
+
+fn is_secret(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    key == "pass"
+        || ["password", "passwd", "pwd", "secret", "token", "accountkey"].iter().any(|word| key.contains(word))
+}
+
+/// In ascending order, without overlaps.
+pub(crate) fn secret_ranges(text: &str) -> Vec<Range<usize>> {
+    let Some(start) = after_scheme(text) else {
+        // A value can hold a further list, as `Extended Properties` does.
+        let holds_secret = |value: &str| {
+            value.rsplit_once('=').is_some_and(|(keys, _)| is_secret(keys))
+                || value.contains("://") && value.contains('@')
+        };
+        let secrets = pairs(text).into_iter().filter(|pair| is_secret(&pair.key) || holds_secret(&pair.value));
+        return secrets.map(|pair| pair.range).collect();
+    };
+    let mut ranges = Vec::new();
+    let listed =
+        text[start..].find(';').filter(|&at| !text[start..start + at].contains('@') && is_secret(&text[start + at..]));
+    let login = login_end(&text[start..listed.map_or(text.len(), |at| start + at)]).map_or(start, |at| start + at);
+    ranges.extend(text[start..login].find(':').map(|colon| start + colon + 1..login));
+    let Some(options) = text[login..].find(['?', ';']).map(|at| login + at) else { return ranges };
+    if text[options..].starts_with(';') {
+        let secrets = pairs(&text[options..]).into_iter().filter(|pair| is_secret(&pair.key));
+        ranges.extend(secrets.map(|pair| options + pair.range.start..options + pair.range.end));
+        return ranges;
+    }
+    let mut at = options + 1;
+    for option in text[at..].split('&') {
+        if let Some((key, _)) = option.split_once('=').filter(|(key, _)| is_secret(key)) {
+            ranges.push(at + key.len() + 1..at + option.len());
+        }
+        at += option.len() + 1;
+    }
+    ranges
+}

@@ -1,0 +1,216 @@
+//! What a script would do. Whatever is not known to be safe in a transaction is opaque.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::lexer::{Class, Token, Tokens};
+use super::tables::{self, CREATE_OPTIONS, TEMPORARY, Table, Uses};
+use super::{Dialect, builtins, split_batches, statements};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Changes nothing.
+    Read,
+    /// Can share a transaction with a commit marker.
+    Plain,
+    /// Must be sent as written, for the reason given.
+    Opaque(String),
+}
+
+/// Table names are as [`table_key`](super::table_key) gives them. Those that views, triggers, functions and
+/// procedures reach are not listed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Effect {
+    pub kind: Kind,
+    pub reads: Vec<String>,
+    pub writes: Vec<String>,
+    /// By `TRUNCATE`, `DROP`, or `DELETE` without `WHERE`.
+    pub empties: Vec<String>,
+    /// It leaves something in the session: temporary tables, `SET`, `PRAGMA`, `ATTACH`.
+    pub session_state: bool,
+    /// It changes nothing else.
+    pub only_session_state: bool,
+    pub controls_transaction: bool,
+}
+
+/// Classes a whole script, which may have `GO` lines.
+pub fn classify(text: &str, dialect: Dialect) -> Effect {
+    let mut script = Script::default();
+    for batch in split_batches(text, dialect) {
+        statements(&batch.text, dialect).for_each(|statement| script.add(&statement.tokens));
+    }
+    Effect {
+        kind: match script.opaque {
+            Some(reason) => Kind::Opaque(reason),
+            None if script.lasting || script.session_state => Kind::Plain,
+            None => Kind::Read,
+        },
+        reads: script.reads.into_iter().collect(),
+        writes: script.writes.into_iter().collect(),
+        empties: script.empties.into_iter().collect(),
+        session_state: script.session_state,
+        only_session_state: script.session_state && !script.lasting,
+        controls_transaction: script.controls_transaction,
+    }
+}
+
+#[derive(Default)]
+struct Script {
+    opaque: Option<String>,
+    /// It may change something that outlasts the session.
+    lasting: bool,
+    session_state: bool,
+    controls_transaction: bool,
+    reads: BTreeSet<String>,
+    writes: BTreeSet<String>,
+    empties: BTreeSet<String>,
+    temporary_tables: HashSet<String>,
+}
+
+/// Kinds of object that `CREATE`, `ALTER` and `DROP` handle inside a transaction.
+const TRANSACTIONAL_OBJECTS: &[&str] = &[
+    "TABLE",
+    "VIEW",
+    "INDEX",
+    "TRIGGER",
+    "SCHEMA",
+    "SEQUENCE",
+    "FUNCTION",
+    "PROCEDURE",
+    "TYPE",
+    "DOMAIN",
+    "EXTENSION",
+    "ROLE",
+    "USER",
+    "POLICY",
+    "RULE",
+    "AGGREGATE",
+    "COLLATION",
+    "STATISTICS",
+    "DEFAULT",
+    "CAST",
+    "OPERATOR",
+];
+
+impl Script {
+    fn add(&mut self, tokens: &[Token]) {
+        let Some(first) = tokens.get(tokens.skip(0, &["("])) else { return };
+        let verb = if first.class == Class::Word { first.text.to_ascii_uppercase() } else { String::new() };
+        let common = tables::common_tables(tokens, &tokens.closers());
+        match verb.as_str() {
+            "SELECT" | "WITH" | "VALUES" | "TABLE" | "SHOW" | "EXPLAIN" | "INSERT" | "UPDATE" | "DELETE" | "MERGE"
+            | "REPLACE" => self.add_query(tokens, &verb, &common),
+            "CREATE" | "ALTER" | "DROP" | "TRUNCATE" | "REFRESH" => self.add_definition(tokens, &verb, &common),
+            "COPY" if tokens.iter().any(|token| token.is_any(&["TO", "PROGRAM"])) => {
+                self.make_opaque("COPY reaches outside the database")
+            }
+            "COPY" => self.record(tables::of_definition(tokens, &common), false),
+            "GRANT" | "REVOKE" | "COMMENT" | "ANALYZE" | "LOCK" | "NOTIFY" => self.lasting = true,
+            "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" | "SAVEPOINT" | "RELEASE" => {
+                self.control_transaction()
+            }
+            "SET" | "PREPARE" if tokens.has(1, "TRANSACTION") => self.control_transaction(),
+            "SET" if tokens.has_any(1, &["LOCAL", "CONSTRAINTS"]) => self.lasting = true,
+            "SET" | "RESET" | "PREPARE" | "DEALLOCATE" => self.session_state = true,
+            "PRAGMA" | "ATTACH" | "DETACH" | "DISCARD" | "USE" => {
+                self.session_state = true;
+                self.opaque.get_or_insert_with(|| format!("{verb} cannot run in a transaction"));
+            }
+            "CALL" | "EXEC" | "EXECUTE" | "DO" => self.make_opaque("it runs a procedure, which may commit on its own"),
+            "VACUUM" | "REINDEX" | "CLUSTER" | "CHECKPOINT" => {
+                self.make_opaque(&format!("{verb} cannot always run in a transaction"))
+            }
+            "" => self.make_opaque("it has a statement that piton does not know"),
+            _ => self.make_opaque(&format!("piton does not know what {verb} does")),
+        }
+        if !matches!(verb.as_str(), "CREATE" | "ALTER" | "GRANT" | "REVOKE" | "PREPARE") {
+            self.add_unseparated(tokens);
+        }
+    }
+
+    /// Transact-SQL needs no semicolons, so a further statement can start anywhere.
+    fn add_unseparated(&mut self, tokens: &[Token]) {
+        for at in (1..tokens.len()).filter(|&at| !tokens.has_any(at - 1, &["OR", ".", "AS", ",", "(", "SELECT"])) {
+            if tokens[at].is_any(&["EXEC", "EXECUTE"]) {
+                self.make_opaque("it runs a procedure, which may commit on its own");
+            } else if tokens[at].is_any(&["COMMIT", "ROLLBACK"])
+                || tokens[at].is("BEGIN") && tokens.has_any(at + 1, &["TRAN", "TRANSACTION"])
+            {
+                self.control_transaction();
+            } else if tokens[at].is_any(&["CREATE", "ALTER", "DROP", "TRUNCATE"]) {
+                self.lasting = true;
+            }
+        }
+    }
+
+    fn add_query(&mut self, tokens: &[Token], verb: &str, common: &HashSet<usize>) {
+        let uses = tables::of_query(tokens, common);
+        let changes_rows =
+            !uses.writes.is_empty() || matches!(verb, "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "REPLACE");
+        for at in (0..tokens.len()).filter(|at| is_call(tokens, *at) && !common.contains(at)) {
+            let name = tokens[at].unquoted().to_lowercase();
+            let in_other_schema = tokens.has(at.wrapping_sub(1), ".") && !tokens.has(at.wrapping_sub(2), "pg_catalog");
+            if name.starts_with("dblink") {
+                self.make_opaque("dblink works outside the transaction");
+            } else if name == "set_config" || name.starts_with("pg_advisory_lock") {
+                self.session_state = true;
+            } else if in_other_schema || tokens[at].class != Class::Word || !builtins::is_harmless(&name) {
+                self.lasting = true;
+            }
+        }
+        self.record(uses, changes_rows);
+    }
+
+    fn add_definition(&mut self, tokens: &[Token], verb: &str, common: &HashSet<usize>) {
+        let object = tokens.skip(1, CREATE_OPTIONS);
+        let has_words =
+            |words: &[&str]| tokens.windows(words.len()).any(|run| run.iter().zip(words).all(|(t, w)| t.is(w)));
+        if verb != "REFRESH" && has_words(&["CONCURRENTLY"]) {
+            self.make_opaque("CONCURRENTLY cannot run in a transaction");
+        } else if tokens.has(object, "TYPE") && has_words(&["ADD", "VALUE"]) {
+            self.make_opaque("a new enum value cannot be used in the transaction that adds it");
+        } else if verb != "TRUNCATE" && !tokens.has_any(object, TRANSACTIONAL_OBJECTS) {
+            let object = tokens.get(object).filter(|token| token.class == Class::Word).map_or("", |token| token.text);
+            self.make_opaque(&format!("{verb} {} may not run in a transaction", object.to_uppercase()));
+        }
+        let mut uses = tables::of_definition(tokens, common);
+        let temporary = verb == "CREATE" && tokens[..object].iter().any(|token| token.is_any(TEMPORARY));
+        uses.writes.iter_mut().for_each(|table| table.temporary |= temporary);
+        self.session_state |= temporary;
+        self.record(uses, !temporary);
+    }
+
+    /// `changes` says that the statement changes something even if it names no table that it writes.
+    fn record(&mut self, uses: Uses, changes: bool) {
+        self.lasting |= changes && uses.writes.is_empty();
+        for Table { key, temporary } in uses.writes {
+            if temporary || self.temporary_tables.contains(&key) {
+                self.session_state = true;
+                self.temporary_tables.insert(key.clone());
+            } else {
+                self.lasting = true;
+            }
+            self.writes.insert(key);
+        }
+        self.reads.extend(uses.reads.into_iter().map(|table| table.key));
+        self.empties.extend(uses.empties.into_iter().map(|table| table.key));
+    }
+
+    fn control_transaction(&mut self) {
+        self.controls_transaction = true;
+        self.make_opaque("it controls its own transaction");
+    }
+
+    fn make_opaque(&mut self, reason: &str) {
+        self.lasting = true;
+        self.opaque.get_or_insert_with(|| reason.to_owned());
+    }
+}
+
+/// Whether a name before `(` may be a function, rather than an alias, a type or a table with its columns.
+fn is_call(tokens: &[Token], at: usize) -> bool {
+    let before = at.wrapping_sub(1);
+    tokens[at].is_name()
+        && tokens.has(at + 1, "(")
+        && !tokens.has_any(before, &["AS", "::", "INTO"])
+        && !(tokens[at].is("CONFLICT") && tokens.has(before, "ON"))
+}

@@ -1,0 +1,129 @@
+//! Scripts into batches, batches into statements, and the markers in them.
+
+use super::Dialect;
+use super::lexer::{Class, Token, Tokens, tokens};
+
+/// The text between two `GO` lines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Batch {
+    pub text: String,
+    /// The line of the script, from 1, on which `text` starts.
+    pub first_line: usize,
+    /// The number after `GO`, or 1.
+    pub repeat: u32,
+    /// How many `?` it has.
+    pub markers: usize,
+}
+
+/// Splits at each `GO` that has a line to itself, and leaves out batches that hold only comments.
+pub fn split_batches(text: &str, dialect: Dialect) -> Vec<Batch> {
+    let all: Vec<Token> = tokens(text, dialect).collect();
+    let starts_line =
+        |at: usize| at == 0 || at >= all.len() || text[all[at - 1].end()..all[at].start].contains(['\n', '\r']);
+    let mut batches = Vec::new();
+    let (mut line, mut counted) = (1, 0);
+    let mut push = |batch: &[Token], repeat| {
+        let (Some(first), Some(last)) = (batch.first(), batch.last()) else { return };
+        line += text[counted..first.start].matches('\n').count();
+        counted = first.start;
+        let text = text[first.start..last.end()].to_owned();
+        batches.push(Batch { text, first_line: line, repeat, markers: count_markers(batch) });
+    };
+    let mut from = 0;
+    for at in (0..all.len()).filter(|&at| all[at].is("GO") && starts_line(at)) {
+        let count = all.get(at + 1).filter(|_| !starts_line(at + 1)).and_then(|count| count.text.parse().ok());
+        let mut next = at + 1 + usize::from(count.is_some());
+        next += usize::from(all.has(next, ";") && !starts_line(next));
+        if starts_line(next) {
+            push(&all[from..at], count.unwrap_or(1));
+            from = next;
+        }
+    }
+    push(&all[from..], 1);
+    batches
+}
+
+fn count_markers(tokens: &[Token]) -> usize {
+    tokens.iter().filter(|token| token.class == Class::Marker).count()
+}
+
+/// Turns each `@name` that is in `names` into `?`, and gives the index in `names` for each one. Case is ignored.
+pub fn bind_names(sql: &str, names: &[&str], dialect: Dialect) -> (String, Vec<usize>) {
+    let names: Vec<_> = names.iter().map(|name| name.strip_prefix('@').unwrap_or(name).to_lowercase()).collect();
+    let (mut bound, mut order, mut copied) = (String::new(), Vec::new(), 0);
+    for token in tokens(sql, dialect).filter(|token| token.class == Class::Variable) {
+        let name = token.text.strip_prefix('@').map(str::to_lowercase);
+        if let Some(index) = names.iter().position(|known| Some(known) == name.as_ref()) {
+            bound.push_str(&sql[copied..token.start]);
+            bound.push('?');
+            copied = token.end();
+            order.push(index);
+        }
+    }
+    bound.push_str(&sql[copied..]);
+    (bound, order)
+}
+
+/// One statement, without its semicolon. It has at least one token.
+pub(crate) struct Statement<'a> {
+    source: &'a str,
+    pub tokens: Vec<Token<'a>>,
+}
+
+impl<'a> Statement<'a> {
+    pub fn text(&self) -> &'a str {
+        self.between(0, self.tokens.len() - 1)
+    }
+
+    /// The text from one token to another, with both.
+    pub fn between(&self, first: usize, last: usize) -> &'a str {
+        &self.source[self.tokens[first].start..self.tokens[last].end()]
+    }
+
+    pub fn markers(&self) -> usize {
+        count_markers(&self.tokens)
+    }
+
+    /// The text, with `write` putting down each token in turn.
+    pub fn rewrite(&self, mut write: impl FnMut(usize, &Token, &mut String)) -> String {
+        let mut text = String::new();
+        let mut copied = self.tokens[0].start;
+        for (at, token) in self.tokens.iter().enumerate() {
+            text.push_str(&self.source[copied..token.start]);
+            write(at, token, &mut text);
+            copied = token.end();
+        }
+        text
+    }
+}
+
+/// Splits at semicolons, other than those in parentheses or in the body of a trigger or function.
+pub(crate) fn statements(source: &str, dialect: Dialect) -> impl Iterator<Item = Statement<'_>> {
+    let mut rest = tokens(source, dialect);
+    std::iter::from_fn(move || {
+        let mut tokens: Vec<Token> = Vec::new();
+        let (mut depth, mut in_body) = (0_usize, false);
+        for token in rest.by_ref() {
+            let last = tokens.len().wrapping_sub(1);
+            if token.is(";") && depth == 0 && !in_body {
+                if tokens.is_empty() {
+                    continue;
+                }
+                break;
+            } else if token.is("(") {
+                depth += 1;
+            } else if token.is(")") {
+                depth = depth.saturating_sub(1);
+            } else if token.is("END") && tokens.has_any(last, &[";", "ATOMIC"]) {
+                in_body = false;
+            } else if tokens.has(0, "CREATE") {
+                in_body |= match dialect {
+                    Dialect::Sqlite => token.is("BEGIN") && (tokens.has(1, "TRIGGER") || tokens.has(2, "TRIGGER")),
+                    Dialect::Postgres => token.is("ATOMIC") && tokens.has(last, "BEGIN"),
+                };
+            }
+            tokens.push(token);
+        }
+        (!tokens.is_empty()).then_some(Statement { source, tokens })
+    })
+}

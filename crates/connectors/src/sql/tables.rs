@@ -1,0 +1,184 @@
+//! The tables that one statement names.
+
+use std::collections::HashSet;
+
+use super::lexer::{Token, Tokens};
+use super::names::key_of;
+
+pub struct Table {
+    pub key: String,
+    pub temporary: bool,
+}
+
+#[derive(Default)]
+pub struct Uses {
+    pub reads: Vec<Table>,
+    pub writes: Vec<Table>,
+    pub empties: Vec<Table>,
+}
+
+pub const TEMPORARY: &[&str] = &["TEMP", "TEMPORARY"];
+/// What may stand between `CREATE` and the kind of object.
+pub const CREATE_OPTIONS: &[&str] = &[
+    "OR",
+    "REPLACE",
+    "GLOBAL",
+    "LOCAL",
+    "TEMP",
+    "TEMPORARY",
+    "UNLOGGED",
+    "UNIQUE",
+    "VIRTUAL",
+    "MATERIALIZED",
+    "RECURSIVE",
+    "CONSTRAINT",
+    "FOREIGN",
+];
+const BEFORE_NAME: &[&str] =
+    &["TABLE", "VIEW", "MATERIALIZED", "IF", "NOT", "EXISTS", "ONLY", "LATERAL", "CONCURRENTLY"];
+const AFTER_FROM: &[&str] = &[
+    "WHERE",
+    "GROUP",
+    "HAVING",
+    "WINDOW",
+    "ORDER",
+    "LIMIT",
+    "UNION",
+    "INTERSECT",
+    "EXCEPT",
+    "RETURNING",
+    "SET",
+    "SELECT",
+    "VALUES",
+    "FOR",
+    "WITH",
+];
+
+/// The name at `at`, and the place after it.
+fn table_at(tokens: &[Token], at: usize) -> Option<(Table, usize)> {
+    let mut at = tokens.skip(at, BEFORE_NAME);
+    let mut parts = Vec::new();
+    loop {
+        parts.push(tokens.get(at).filter(|token| token.is_name())?.unquoted());
+        if !tokens.has(at + 1, ".") {
+            break;
+        }
+        at = tokens.skip(at + 1, &["."]);
+    }
+    let temporary = match parts.as_slice() {
+        [schema, _] => schema.eq_ignore_ascii_case("temp") || schema.eq_ignore_ascii_case("pg_temp"),
+        _ => parts[0].starts_with('#'),
+    };
+    Some((Table { key: key_of(&parts), temporary }, at + 1))
+}
+
+fn table_list(tokens: &[Token], mut at: usize) -> Vec<Table> {
+    let mut tables = Vec::new();
+    while let Some((table, next)) = table_at(tokens, at) {
+        tables.push(table);
+        if !tokens.has(next, ",") {
+            break;
+        }
+        at = next + 1;
+    }
+    tables
+}
+
+/// The places of the names that `WITH` defines.
+pub fn common_tables(tokens: &[Token], closers: &[usize]) -> HashSet<usize> {
+    let defines = |at: usize| {
+        let next = if tokens.has(at + 1, "(") { closers[at + 1] + 1 } else { at + 1 };
+        tokens.has(next, "AS") && tokens.has(tokens.skip(next + 1, &["NOT", "MATERIALIZED"]), "(")
+    };
+    (1..tokens.len()).filter(|&at| tokens.has_any(at - 1, &["WITH", "RECURSIVE", ","]) && defines(at)).collect()
+}
+
+/// What is known of one level of parentheses.
+#[derive(Default)]
+struct Level {
+    /// `FROM` names tables here, unlike in `extract(day FROM d)`.
+    is_query: bool,
+    in_from: bool,
+    /// Where the target of a `DELETE` that has shown no `WHERE` yet is named.
+    deleting: Option<usize>,
+}
+
+/// The tables of a query or a change of rows, at any depth.
+pub fn of_query(tokens: &[Token], common: &HashSet<usize>) -> Uses {
+    let mut uses = Uses::default();
+    let table = |at| table_at(tokens, at).map(|(table, _)| table);
+    let mut outer = Vec::new();
+    let mut level = Level { is_query: true, ..Level::default() };
+    for (at, token) in tokens.iter().enumerate() {
+        let before = at.wrapping_sub(1);
+        let mut source_follows = false;
+        if token.is("(") {
+            source_follows = level.in_from && tokens.has_any(before, &["FROM", "JOIN", ",", "("]);
+            outer.push(std::mem::replace(&mut level, Level { in_from: source_follows, ..Level::default() }));
+        } else if token.is(")") {
+            let inner = std::mem::replace(&mut level, outer.pop().unwrap_or_default());
+            uses.empties.extend(inner.deleting.and_then(table));
+        } else if token.is("FROM") {
+            level.in_from = level.is_query && !tokens.has_any(before, &["DISTINCT", "DELETE"]);
+            source_follows = level.in_from;
+        } else if token.is_any(&["JOIN", "USING"]) {
+            source_follows = token.is("JOIN") || !level.in_from;
+            level.in_from = true;
+        } else if token.is(",") {
+            source_follows = level.in_from;
+        } else if token.is("TABLE") {
+            source_follows = at == 0 || tokens.has_any(before, &["AS", "(", "UNION", "ALL"]);
+        } else if token.is_any(AFTER_FROM) {
+            level.in_from = false;
+            level.is_query |= token.is("SELECT");
+            level.deleting.take_if(|_| token.is_any(&["WHERE", "LIMIT"]));
+        } else if token.is("INTO") {
+            let name = tokens.skip(at + 1, &["TEMP", "TEMPORARY", "UNLOGGED"]);
+            let name = if tokens.has_any(name, &[".", "("]) { at + 1 } else { name };
+            let temporary = name > at + 1 && tokens.has_any(at + 1, TEMPORARY);
+            uses.writes.extend(table(name).map(|table| Table { temporary: temporary || table.temporary, ..table }));
+        } else if token.is_any(&["INSERT", "UPDATE", "DELETE", "MERGE"])
+            && !tokens.has_any(before, &["FOR", "KEY", "DO", "THEN", "ON", ".", "AS"])
+        {
+            level.is_query = true;
+            let name = tokens.skip(if tokens.has(at + 1, "OR") { at + 3 } else { at + 1 }, &["FROM"]);
+            if !tokens.has(name, "INTO") {
+                uses.writes.extend(table(name));
+            }
+            if token.is("DELETE") {
+                level.deleting = Some(name);
+            }
+        }
+        if source_follows
+            && !tokens.has_any(at + 1, &["SELECT", "VALUES", "WITH"])
+            && let Some((table, next)) = table_at(tokens, at + 1)
+            && !tokens.has(next, "(")
+        {
+            uses.reads.push(table);
+        }
+    }
+    uses.empties.extend(level.deleting.and_then(table));
+    let common: HashSet<_> = common.iter().map(|&at| tokens[at].unquoted().to_lowercase()).collect();
+    uses.reads.retain(|table| !common.contains(&table.key));
+    uses
+}
+
+/// The tables of `CREATE`, `ALTER`, `DROP`, `TRUNCATE`, `REFRESH` or `COPY`.
+pub fn of_definition(tokens: &[Token], common: &HashSet<usize>) -> Uses {
+    let mut uses = Uses::default();
+    let object = tokens.skip(1, CREATE_OPTIONS);
+    if tokens[0].is_any(&["TRUNCATE", "COPY"]) {
+        uses.writes = table_list(tokens, 1);
+    } else if tokens.has_any(object, &["TABLE", "VIEW"]) {
+        uses.writes = table_list(tokens, object);
+    }
+    if tokens[0].is_any(&["TRUNCATE", "DROP"]) && !uses.writes.is_empty() {
+        uses.empties = table_list(tokens, 1);
+    } else if tokens[0].is("CREATE") && !uses.writes.is_empty() {
+        uses.reads = of_query(tokens, common).reads;
+    } else if tokens[0].is("ALTER") {
+        let renamed = tokens.windows(2).position(|pair| pair[0].is("RENAME") && pair[1].is("TO"));
+        uses.writes.extend(renamed.and_then(|at| table_at(tokens, at + 2)).map(|(table, _)| table));
+    }
+    uses
+}
