@@ -1,3 +1,10 @@
-//! Throwaway PostgreSQL and SMTP servers for the tests.
+//! Throwaway databases and mail servers for the tests. Everything here panics when it fails.
 
+mod database;
+mod postgres;
+mod proxy;
 pub mod smtp;
+
+pub use database::{Sqlite, TestDatabase, databases};
+pub use postgres::Postgres;
+pub use proxy::{CommitProxy, Loss};

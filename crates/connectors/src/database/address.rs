@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 use piton_model::Diagnostic;
 use piton_system::Cancel;
 
+use super::postgres::{Config, Postgres};
 use super::sqlite::Sqlite;
 use super::{Database, DbError, Dialect};
 use crate::connection_string::{Pair, after_scheme, pairs};
 use crate::redact;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Address(Place);
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 enum Place {
     Sqlite(PathBuf),
+    Postgres(Box<Config>),
 }
 
 const KINDS: &str = "point it at `sqlite:FILE` or `postgres://USER@HOST/DATABASE`, with --connection NAME=VALUE";
@@ -29,7 +31,7 @@ impl Address {
         let place = match scheme.to_ascii_lowercase().as_str() {
             "sqlite" => Place::Sqlite(sqlite_path(rest.strip_prefix("//").unwrap_or(rest), base)?),
             "postgres" | "postgresql" if rest.starts_with("//") => {
-                return Err(unsupported("PostgreSQL"));
+                Place::Postgres(Box::new(Config::from_url(&rest[2..], properties, base)?))
             }
             "sqlserver" | "mssql" => return Err(unsupported("SQL Server")),
             _ if after_scheme(value).is_some() || !value.contains('=') => {
@@ -41,7 +43,7 @@ impl Address {
         Ok(Address(place))
     }
 
-    fn from_pairs(pairs: &[Pair], _properties: &[(String, String)], base: &Path) -> Result<Place, Diagnostic> {
+    fn from_pairs(pairs: &[Pair], properties: &[(String, String)], base: &Path) -> Result<Place, Diagnostic> {
         let get = |keys: &[&str]| {
             pairs.iter().rev().find(|pair| keys.contains(&pair.key.as_str())).map(|pair| pair.value.as_str())
         };
@@ -56,7 +58,7 @@ impl Address {
         {
             Ok(Place::Sqlite(sqlite_path(file, base)?))
         } else if names(&["postgres", "pgnp", "npgsql"]) || provider.is_none() && get(&["host"]).is_some() {
-            Err(unsupported("PostgreSQL"))
+            Ok(Place::Postgres(Box::new(Config::from_pairs(pairs, properties, base)?)))
         } else if get(&["dsn"]).is_some() {
             Err(unsupported("an ODBC data source"))
         } else {
@@ -75,6 +77,7 @@ impl Address {
                 let real = path.canonicalize().ok().or_else(in_real_folder);
                 format!("sqlite:{}", real.as_ref().unwrap_or(path).display())
             }
+            Place::Postgres(config) => config.identity(),
         }
     }
 
@@ -82,12 +85,14 @@ impl Address {
     pub fn secrets(&self) -> Vec<String> {
         match &self.0 {
             Place::Sqlite(_) => Vec::new(),
+            Place::Postgres(config) => config.secrets(),
         }
     }
 
     pub fn dialect(&self) -> Dialect {
         match self.0 {
             Place::Sqlite(_) => Dialect::Sqlite,
+            Place::Postgres(_) => Dialect::Postgres,
         }
     }
 
@@ -95,6 +100,7 @@ impl Address {
     pub fn connect(&self, cancel: &Cancel) -> Result<Box<dyn Database>, DbError> {
         Ok(match &self.0 {
             Place::Sqlite(path) => Box::new(Sqlite::open(path, cancel)?),
+            Place::Postgres(config) => Box::new(Postgres::connect(config, cancel)?),
         })
     }
 }

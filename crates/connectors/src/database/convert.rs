@@ -7,7 +7,7 @@ use arrow_array::types::{
 };
 use arrow_array::{Array, ArrowPrimitiveType};
 use piton_expr::{
-    Column, ColumnBuilder, Computed, DataType, Datum, FaultKind, Locale, RowFault, TextStyle, TextWriter, Value, cast,
+    Column, ColumnBuilder, Computed, DataType, Datum, FaultKind, Locale, RowFault, TextStyle, TextWriter, cast,
     parse_fields,
 };
 
@@ -146,11 +146,6 @@ pub fn from_text(text: &[u8], to: DataType) -> Result<Datum, Misfit> {
     };
     let value = parse(to).or_else(|| widest_temporal(to).iter().copied().find_map(parse)).ok_or(Misfit::Kind)?;
     exact(value.datum, value.data_type, to)
-}
-
-pub fn convert_value(value: &Value, to: DataType) -> Result<Value, String> {
-    let converted = convert(&Column::repeat(value, 1), to);
-    converted.faults.into_iter().next().map_or_else(|| Ok(converted.column.value(0)), |fault| Err(fault.message))
 }
 
 /// The rows of a text column that have more than `limit` characters.

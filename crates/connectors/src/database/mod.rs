@@ -7,6 +7,7 @@ mod error;
 mod exact;
 mod holding;
 mod names;
+mod postgres;
 mod rejects;
 mod spool;
 mod sqlite;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use piton_expr::{Batch, Column, Computed, DataType, Field, RowFault, Value};
 
 pub use crate::sql::Dialect;
+use crate::sql::{self, Bound};
 pub use address::Address;
 pub use error::{DbError, DbErrorKind};
 pub use names::{quote_name, quote_table};
@@ -180,4 +182,11 @@ impl Encoded {
     fn open<T: 'static>(self) -> Result<Box<T>, DbError> {
         self.content.downcast().map_err(|_| DbError::other("the rows were encoded for another kind of database"))
     }
+}
+
+fn bind<'a>(sql: &'a str, params: &'a [Value], dialect: Dialect) -> Result<Vec<Bound<'a>>, DbError> {
+    if sql.contains('\0') {
+        return Err(DbError::rejected("the SQL has a NUL character"));
+    }
+    sql::bind(sql, params, dialect).map_err(|markers| DbError::marker_count(markers, params.len()))
 }

@@ -23,8 +23,12 @@ pub struct Effect {
     pub kind: Kind,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
+    /// Those of `writes` that it changes other than by creating them or adding rows.
+    pub alters: Vec<String>,
     /// By `TRUNCATE`, `DROP`, or `DELETE` without `WHERE`.
     pub empties: Vec<String>,
+    /// The temporary tables that it creates and leaves.
+    pub temporary: Vec<String>,
     /// It leaves something in the session: temporary tables, `SET`, `PRAGMA`, `ATTACH`.
     pub session_state: bool,
     /// It changes nothing else.
@@ -34,7 +38,11 @@ pub struct Effect {
 
 /// Classes a whole script, which may have `GO` lines.
 pub fn classify(text: &str, dialect: Dialect) -> Effect {
-    let mut script = Script::default();
+    let temporary_schema = match dialect {
+        Dialect::Sqlite => "temp",
+        Dialect::Postgres => "pg_temp",
+    };
+    let mut script = Script { temporary_schema, ..Script::default() };
     for batch in split_batches(text, dialect) {
         statements(&batch.text, dialect).for_each(|statement| script.add(&statement.tokens));
     }
@@ -46,7 +54,9 @@ pub fn classify(text: &str, dialect: Dialect) -> Effect {
         },
         reads: script.reads.into_iter().collect(),
         writes: script.writes.into_iter().collect(),
+        alters: script.alters.into_iter().collect(),
         empties: script.empties.into_iter().collect(),
+        temporary: script.temporary_tables.into_iter().collect(),
         session_state: script.session_state,
         only_session_state: script.session_state && !script.lasting,
         controls_transaction: script.controls_transaction,
@@ -62,8 +72,10 @@ struct Script {
     controls_transaction: bool,
     reads: BTreeSet<String>,
     writes: BTreeSet<String>,
+    alters: BTreeSet<String>,
     empties: BTreeSet<String>,
-    temporary_tables: HashSet<String>,
+    temporary_tables: BTreeSet<String>,
+    temporary_schema: &'static str,
 }
 
 /// Kinds of object that `CREATE`, `ALTER` and `DROP` handle inside a transaction.
@@ -146,7 +158,12 @@ impl Script {
         let uses = tables::of_query(tokens, common);
         let changes_rows =
             !uses.writes.is_empty() || matches!(verb, "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "REPLACE");
-        for at in (0..tokens.len()).filter(|at| is_call(tokens, *at) && !common.contains(at)) {
+        self.add_calls(tokens, 0, common);
+        self.record(uses, changes_rows);
+    }
+
+    fn add_calls(&mut self, tokens: &[Token], from: usize, common: &HashSet<usize>) {
+        for at in (from..tokens.len()).filter(|at| is_call(tokens, *at) && !common.contains(at)) {
             let name = tokens[at].unquoted().to_lowercase();
             let in_other_schema = tokens.has(at.wrapping_sub(1), ".") && !tokens.has(at.wrapping_sub(2), "pg_catalog");
             if name.starts_with("dblink") {
@@ -157,7 +174,6 @@ impl Script {
                 self.lasting = true;
             }
         }
-        self.record(uses, changes_rows);
     }
 
     fn add_definition(&mut self, tokens: &[Token], verb: &str, common: &HashSet<usize>) {
@@ -172,27 +188,48 @@ impl Script {
             let object = tokens.get(object).filter(|token| token.class == Class::Word).map_or("", |token| token.text);
             self.make_opaque(&format!("{verb} {} may not run in a transaction", object.to_uppercase()));
         }
-        let mut uses = tables::of_definition(tokens, common);
+        let uses = tables::of_definition(tokens, common);
         let temporary = verb == "CREATE" && tokens[..object].iter().any(|token| token.is_any(TEMPORARY));
-        uses.writes.iter_mut().for_each(|table| table.temporary |= temporary);
+        let query = tokens.iter().position(|token| token.is("AS"));
+        if let Some(query) = query.filter(|_| verb == "CREATE" && tokens.has(object, "TABLE")) {
+            self.add_calls(tokens, query, common);
+        }
+        let dropped = uses.empties.iter().filter(|table| verb == "DROP" && self.is_temporary(table));
+        let dropped: Vec<_> = dropped.map(|table| table.key.clone()).collect();
         self.session_state |= temporary;
         self.record(uses, !temporary);
+        self.temporary_tables.retain(|key| !dropped.contains(key));
     }
 
     /// `changes` says that the statement changes something even if it names no table that it writes.
     fn record(&mut self, uses: Uses, changes: bool) {
         self.lasting |= changes && uses.writes.is_empty();
-        for Table { key, temporary } in uses.writes {
-            if temporary || self.temporary_tables.contains(&key) {
-                self.session_state = true;
-                self.temporary_tables.insert(key.clone());
+        for (table, declared_temporary) in uses.creates {
+            if declared_temporary || table.schema.as_deref() == Some(self.temporary_schema) {
+                self.temporary_tables.insert(table.key);
             } else {
                 self.lasting = true;
             }
-            self.writes.insert(key);
         }
+        for table in uses.writes {
+            if self.is_temporary(&table) {
+                self.session_state = true;
+            } else {
+                self.lasting = true;
+            }
+            self.writes.insert(table.key);
+        }
+        self.alters.extend(uses.alters.into_iter().map(|table| table.key));
         self.reads.extend(uses.reads.into_iter().map(|table| table.key));
         self.empties.extend(uses.empties.into_iter().map(|table| table.key));
+    }
+
+    /// A temporary table hides a lasting one of its name, unless a schema is written.
+    fn is_temporary(&self, table: &Table) -> bool {
+        match &table.schema {
+            Some(schema) => schema == self.temporary_schema,
+            None => self.temporary_tables.contains(&table.key),
+        }
     }
 
     fn control_transaction(&mut self) {

@@ -6,14 +6,16 @@ mod builtins;
 mod classify;
 pub(crate) mod lexer;
 mod names;
+mod procedure;
 mod split;
 mod tables;
 
 pub use classify::{Effect, Kind, classify};
 pub(crate) use names::name_parts;
 pub use names::table_key;
+pub use procedure::call_procedure;
 pub use split::{Batch, bind_names, split_batches};
-pub(crate) use split::{Statement, statements};
+pub(crate) use split::{Bound, Statement, bind, statements};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dialect {

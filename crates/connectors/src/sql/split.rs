@@ -1,5 +1,7 @@
 //! Scripts into batches, batches into statements, and the markers in them.
 
+use piton_expr::Value;
+
 use super::Dialect;
 use super::lexer::{Class, Token, Tokens, tokens};
 
@@ -126,4 +128,22 @@ pub(crate) fn statements(source: &str, dialect: Dialect) -> impl Iterator<Item =
         }
         (!tokens.is_empty()).then_some(Statement { source, tokens })
     })
+}
+
+/// A statement with its share of the parameters.
+pub(crate) type Bound<'a> = (Statement<'a>, &'a [Value]);
+
+/// Deals the parameters out to the statements. Without any, no `?` counts as a marker. The error is how many there are.
+pub(crate) fn bind<'a>(sql: &'a str, params: &'a [Value], dialect: Dialect) -> Result<Vec<Bound<'a>>, usize> {
+    let statements: Vec<_> = statements(sql, dialect).collect();
+    let markers = statements.iter().map(Statement::markers).sum();
+    if markers != params.len() && !params.is_empty() {
+        return Err(markers);
+    }
+    let mut rest = params;
+    let deal = |statement: Statement<'a>| {
+        let own = rest.split_off(..statement.markers()).unwrap_or_default();
+        (statement, own)
+    };
+    Ok(statements.into_iter().map(deal).collect())
 }

@@ -5,16 +5,21 @@ use std::collections::HashSet;
 use super::lexer::{Token, Tokens};
 use super::names::key_of;
 
+#[derive(Clone)]
 pub struct Table {
     pub key: String,
-    pub temporary: bool,
+    /// In lower case.
+    pub schema: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Uses {
     pub reads: Vec<Table>,
     pub writes: Vec<Table>,
+    pub alters: Vec<Table>,
     pub empties: Vec<Table>,
+    /// Those of `writes` that are new, each with whether it is declared temporary.
+    pub creates: Vec<(Table, bool)>,
 }
 
 pub const TEMPORARY: &[&str] = &["TEMP", "TEMPORARY"];
@@ -65,11 +70,8 @@ fn table_at(tokens: &[Token], at: usize) -> Option<(Table, usize)> {
         }
         at = tokens.skip(at + 1, &["."]);
     }
-    let temporary = match parts.as_slice() {
-        [schema, _] => schema.eq_ignore_ascii_case("temp") || schema.eq_ignore_ascii_case("pg_temp"),
-        _ => parts[0].starts_with('#'),
-    };
-    Some((Table { key: key_of(&parts), temporary }, at + 1))
+    let schema = parts.iter().rev().nth(1).map(|schema| schema.to_lowercase());
+    Some((Table { key: key_of(&parts), schema }, at + 1))
 }
 
 fn table_list(tokens: &[Token], mut at: usize) -> Vec<Table> {
@@ -107,6 +109,7 @@ struct Level {
 pub fn of_query(tokens: &[Token], common: &HashSet<usize>) -> Uses {
     let mut uses = Uses::default();
     let table = |at| table_at(tokens, at).map(|(table, _)| table);
+    let upserts = tokens.windows(2).any(|pair| pair[0].is("DO") && pair[1].is("UPDATE"));
     let mut outer = Vec::new();
     let mut level = Level { is_query: true, ..Level::default() };
     for (at, token) in tokens.iter().enumerate() {
@@ -135,8 +138,13 @@ pub fn of_query(tokens: &[Token], common: &HashSet<usize>) -> Uses {
         } else if token.is("INTO") {
             let name = tokens.skip(at + 1, &["TEMP", "TEMPORARY", "UNLOGGED"]);
             let name = if tokens.has_any(name, &[".", "("]) { at + 1 } else { name };
-            let temporary = name > at + 1 && tokens.has_any(at + 1, TEMPORARY);
-            uses.writes.extend(table(name).map(|table| Table { temporary: temporary || table.temporary, ..table }));
+            if tokens.has_any(before, &["REPLACE", "MERGE"]) || upserts {
+                uses.alters.extend(table(name));
+            } else if !tokens.has(before, "INSERT") && !tokens.has(before.wrapping_sub(1), "OR") {
+                let temporary = name > at + 1 && tokens.has_any(at + 1, TEMPORARY);
+                uses.creates.extend(table(name).map(|table| (table, temporary)));
+            }
+            uses.writes.extend(table(name));
         } else if token.is_any(&["INSERT", "UPDATE", "DELETE", "MERGE"])
             && !tokens.has_any(before, &["FOR", "KEY", "DO", "THEN", "ON", ".", "AS"])
         {
@@ -144,6 +152,7 @@ pub fn of_query(tokens: &[Token], common: &HashSet<usize>) -> Uses {
             let name = tokens.skip(if tokens.has(at + 1, "OR") { at + 3 } else { at + 1 }, &["FROM"]);
             if !tokens.has(name, "INTO") {
                 uses.writes.extend(table(name));
+                uses.alters.extend(table(name).filter(|_| !token.is("INSERT")));
             }
             if token.is("DELETE") {
                 level.deleting = Some(name);
@@ -171,14 +180,30 @@ pub fn of_definition(tokens: &[Token], common: &HashSet<usize>) -> Uses {
         uses.writes = table_list(tokens, 1);
     } else if tokens.has_any(object, &["TABLE", "VIEW"]) {
         uses.writes = table_list(tokens, object);
+    } else if tokens[0].is("CREATE") && tokens.has(object, "INDEX") {
+        let on = tokens.iter().position(|token| token.is("ON"));
+        uses.writes.extend(on.and_then(|on| table_at(tokens, on + 1)).map(|(table, _)| table));
+        return uses;
     }
     if tokens[0].is_any(&["TRUNCATE", "DROP"]) && !uses.writes.is_empty() {
         uses.empties = table_list(tokens, 1);
     } else if tokens[0].is("CREATE") && !uses.writes.is_empty() {
-        uses.reads = of_query(tokens, common).reads;
+        let temporary = tokens[..object].iter().any(|token| token.is_any(TEMPORARY));
+        uses.creates = uses.writes.iter().map(|table| (table.clone(), temporary)).collect();
+        // PostgreSQL can fill a new table with the rows that a `WITH` changes in another.
+        let body = tokens.iter().position(|token| token.is("AS")).map_or(0, |at| at + 1);
+        let query = of_query(tokens, common);
+        uses.reads = query.reads;
+        if body > 0 && tokens.has(tokens.skip(body, &["("]), "WITH") {
+            uses.writes.extend(query.writes);
+            (uses.alters, uses.empties) = (query.alters, query.empties);
+        }
     } else if tokens[0].is("ALTER") {
         let renamed = tokens.windows(2).position(|pair| pair[0].is("RENAME") && pair[1].is("TO"));
         uses.writes.extend(renamed.and_then(|at| table_at(tokens, at + 2)).map(|(table, _)| table));
+    }
+    if !tokens[0].is_any(&["CREATE", "COPY"]) || tokens.has(2, "REPLACE") {
+        uses.alters.clone_from(&uses.writes);
     }
     uses
 }

@@ -11,34 +11,21 @@ use super::guard::guarded;
 use super::types::Declared;
 use crate::database::cells::{Cell, Grid, Survey};
 use crate::database::{Database, DbError, Dialect, EachBatch, Rows};
-use crate::sql::lexer::{Class, Tokens};
-use crate::sql::{Statement, statements};
+use crate::sql::Bound;
+use crate::sql::lexer::{Class, Token, Tokens};
 
-/// A statement with its share of the parameters.
-pub type Bound<'a> = (Statement<'a>, &'a [Value]);
-
+/// Refuses markers that would get no value, since SQLite takes them as null.
 pub fn split<'a>(sql: &'a str, params: &'a [Value]) -> Result<Vec<Bound<'a>>, DbError> {
-    if sql.contains('\0') {
-        return Err(DbError::rejected("the SQL has a NUL character"));
+    let statements = crate::database::bind(sql, params, Dialect::Sqlite)?;
+    let mut tokens = statements.iter().flat_map(|(statement, _)| &statement.tokens);
+    let is_unbound = |token: &&Token| {
+        token.class == Class::Variable || token.class == Class::Marker && (token.text != "?" || params.is_empty())
+    };
+    match tokens.find(is_unbound) {
+        Some(marker) => Err(DbError::rejected(format!("`{}` has no value", marker.text))
+            .help("write `?` for each parameter, and give each a value")),
+        None => Ok(statements),
     }
-    let statements: Vec<_> = statements(sql, Dialect::Sqlite).collect();
-    let mut markers = statements.iter().flat_map(|statement| &statement.tokens);
-    // SQLite would take these as null.
-    if let Some(named) =
-        markers.find(|token| token.class == Class::Variable || token.class == Class::Marker && token.text != "?")
-    {
-        return Err(DbError::rejected(format!("`{}` has no value", named.text)).help("write `?` for each parameter"));
-    }
-    let markers = statements.iter().map(Statement::markers).sum();
-    if markers != params.len() {
-        return Err(DbError::marker_count(markers, params.len()));
-    }
-    let mut rest = params;
-    Ok(statements
-        .into_iter()
-        .map(|statement| (rest.split_off(..statement.markers()), statement))
-        .map(|(own, statement)| (statement, own.unwrap_or_default()))
-        .collect())
 }
 
 impl ToSql for Cell<'_> {

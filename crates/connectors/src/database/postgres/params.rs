@@ -1,0 +1,163 @@
+//! Statements with parameters. Values travel as text, as the type that the server infers where that loses nothing.
+
+use std::io;
+
+use fallible_iterator::FallibleIterator;
+use piton_expr::{Column, TextStyle, TextWriter, Value};
+use postgres_protocol::IsNull;
+use postgres_protocol::message::backend::Message;
+use postgres_protocol::message::frontend;
+
+use super::results::{Heading, read_heading};
+use super::types::{self, Type};
+use super::wire::{Status, Wire};
+use crate::database::{DbError, DbErrorKind};
+use crate::sql::lexer::Class;
+use crate::sql::{Dialect, Kind, Statement, classify};
+
+/// A statement whose parameters have their types.
+pub struct Prepared {
+    sql: String,
+    types: Vec<u32>,
+    values: Vec<Option<Vec<u8>>>,
+    pub heading: Heading,
+}
+
+/// The value as the server reads it for this type.
+pub fn spell(value: &Value, as_type: Type) -> Result<Option<Vec<u8>>, String> {
+    let fitted = as_type.fit(&Column::repeat(value, 1));
+    if let Some(fault) = fitted.faults.into_iter().next() {
+        return Err(fault.message);
+    }
+    Ok((!value.is_null()).then(|| {
+        let mut text = if fitted.column.data_type.is_binary() { b"\\x".to_vec() } else { Vec::new() };
+        TextWriter::new(&fitted.column, &TextStyle::strict()).write(0, &mut text);
+        text
+    }))
+}
+
+impl Prepared {
+    pub fn new(wire: &mut Wire, statement: &Statement, params: &[Value]) -> Result<Self, DbError> {
+        let mut number = 0;
+        let sql = statement.rewrite(|_, token, sql| {
+            if token.class == Class::Marker && !params.is_empty() {
+                number += 1;
+                sql.push_str(&format!(" ${number} {}", &token.text[1..]));
+            } else {
+                sql.push_str(token.text);
+            }
+        });
+        let own_types = |of_text: bool| -> Vec<u32> {
+            let own = |value: &Value| {
+                if value.data_type.is_text() && !of_text { 0 } else { Type::holding(value.data_type).oid }
+            };
+            params.iter().map(own).collect()
+        };
+        let (types, heading) = match probe(wire, &sql, &[])? {
+            Ok((inferred, heading)) => {
+                let only_reads = || classify(statement.text(), Dialect::Postgres).kind == Kind::Read;
+                let better: Vec<_> =
+                    params.iter().zip(&inferred).map(|(value, &oid)| better_type(value, oid, only_reads)).collect();
+                if better[..] == inferred[..better.len()] {
+                    (inferred, heading)
+                } else {
+                    probe(wire, &sql, &better)?.unwrap_or((inferred, heading))
+                }
+            }
+            Err(error) if params.is_empty() => return Err(error),
+            // The statement alone may not settle the types, as in `? IS NULL` or `? + ?`.
+            Err(error) => match probe(wire, &sql, &own_types(false))? {
+                Ok(found) => found,
+                Err(_) => probe(wire, &sql, &own_types(true))?.map_err(|_| error)?,
+            },
+        };
+        if types.len() != params.len() {
+            return Err(DbError::rejected("the statement has a `$` parameter").help("write `?` for each parameter"));
+        }
+        let spelled = params.iter().zip(&types).enumerate().map(|(index, (value, &oid))| {
+            spell(value, Type::plain(oid)).map_err(|cause| {
+                DbError::rejected(format!("parameter {}: {cause}", index + 1))
+                    .help("PostgreSQL takes the type from the statement; to choose another, write a cast such as `?::numeric`")
+            })
+        });
+        Ok(Self { values: spelled.collect::<Result<_, _>>()?, sql, types, heading })
+    }
+
+    /// Adds the messages that run it, with results as text.
+    pub fn put(&self, wire: &mut Wire) -> Result<(), DbError> {
+        wire.put(|output| {
+            frontend::parse("", &self.sql, self.types.iter().copied(), output)?;
+            let write = |value: &Option<Vec<u8>>, output: &mut bytes::BytesMut| {
+                output.extend_from_slice(value.as_deref().unwrap_or_default());
+                Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
+            };
+            frontend::bind("", "", [], &self.values, write, [], output)
+                .map_err(|_| io::Error::other("the parameters are too large"))?;
+            frontend::describe(b'P', "", output)?;
+            frontend::execute("", 0, output)?;
+            frontend::sync(output);
+            Ok(())
+        })
+    }
+}
+
+/// The value's own type where the inferred one would change the statement's meaning: text for `SELECT ?`, or an
+/// integer for `? / 2`. A statement that writes gets it only if the value fits either, since assignment would round.
+fn better_type(value: &Value, inferred: u32, only_reads: impl Fn() -> bool) -> u32 {
+    let own = value.data_type;
+    let fits = || spell(value, Type::plain(inferred)).is_ok();
+    let is_better = match inferred {
+        types::TEXT => !own.is_text() && only_reads(),
+        types::INT2 | types::INT4 | types::INT8 if own.is_number() => {
+            if fits() {
+                !own.is_integer()
+            } else {
+                only_reads()
+            }
+        }
+        types::DATE => own.has_date() && !fits() && only_reads(),
+        _ => own.is_number() && !fits() && only_reads(),
+    };
+    if is_better { Type::holding(own).oid } else { inferred }
+}
+
+type Shape = (Vec<u32>, Heading);
+
+/// Asks for the types of a statement's parameters and columns. The inner error is the server's refusal, which leaves
+/// an open transaction unharmed.
+fn probe(wire: &mut Wire, sql: &str, declared: &[u32]) -> Result<Result<Shape, DbError>, DbError> {
+    if wire.status == Status::Failed {
+        return Err(DbError::transaction_failed());
+    }
+    let guarded = wire.status == Status::InTransaction;
+    if guarded {
+        wire.put_query("SAVEPOINT piton_probe")?;
+    }
+    wire.put(|output| {
+        frontend::parse("", sql, declared.iter().copied(), output)?;
+        frontend::describe(b'S', "", output)?;
+        frontend::sync(output);
+        Ok(())
+    })?;
+    if guarded {
+        wire.put_query("ROLLBACK TO piton_probe; RELEASE piton_probe")?;
+    }
+    let guard = |wire: &mut Wire| if guarded { wire.exchange(|_, _| Ok(())) } else { Ok(()) };
+    let saved = guard(wire);
+    let mut shape = Shape::default();
+    let described = wire.exchange(|wire, message| {
+        match message {
+            Message::ParameterDescription(body) => {
+                shape.0 = body.parameters().collect().map_err(|error| wire.lose(error))?
+            }
+            Message::RowDescription(body) => shape.1 = read_heading(&body).map_err(|error| wire.lose(error))?,
+            _ => {}
+        }
+        Ok(())
+    });
+    saved.and(guard(wire))?;
+    match described {
+        Err(error) if error.kind != DbErrorKind::Rejected => Err(error),
+        described => Ok(described.map(|()| shape)),
+    }
+}
