@@ -139,6 +139,17 @@ impl Column {
         with_int_type!(self.data_type, T => self.array.as_primitive::<T>().values().iter().copied().map(widen).collect())
     }
 
+    /// Like [`Column::ints`], saturated to 64 bits.
+    pub(crate) fn longs(&self) -> Cow<'_, [i64]> {
+        if let Some(array) = self.array.as_primitive_opt::<Int64Type>() {
+            return Cow::Borrowed(array.values());
+        }
+        let narrow = |value: i128| value.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        with_int_type!(self.data_type, T => {
+            self.array.as_primitive::<T>().values().iter().map(|&value| narrow(widen(value))).collect()
+        })
+    }
+
     /// The values of a float column. Those of null rows are arbitrary.
     pub fn floats(&self) -> Cow<'_, [f64]> {
         match self.array.as_primitive_opt::<Float32Type>() {

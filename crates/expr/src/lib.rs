@@ -1,15 +1,22 @@
 //! SSIS data types, casts and expressions, evaluated over Arrow arrays.
 
+mod bind;
 mod builder;
 pub mod calendar;
 mod cast;
 mod code_page;
 mod column;
 mod computed;
+mod evaluate;
 mod exact;
+mod expression;
+mod functions;
+mod kernels;
 mod locale;
+mod plan;
 mod scope;
 mod stored;
+mod syntax;
 mod text;
 mod type_names;
 mod types;
@@ -20,6 +27,8 @@ pub use cast::{cast, cast_exact, check_cast};
 pub use code_page::encoding;
 pub use column::{Batch, Column, Field};
 pub use computed::{Computed, FaultKind, RowFault};
+pub use evaluate::Bound;
+pub use expression::{Assignment, Expr};
 pub use locale::Locale;
 pub use scope::{ColumnName, ExprError, Scope, VariableName};
 pub use text::{TextStyle, TextWriter, parse_fields};

@@ -134,6 +134,10 @@ impl DataType {
         data_type.checked().ok()
     }
 
+    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+        TYPES.iter().map(|entry| entry.0.name())
+    }
+
     /// The type with this `DT_` name, in any case, with placeholder parameters.
     pub(crate) fn named(name: &str) -> Option<DataType> {
         TYPES.iter().map(|entry| entry.0).find(|data_type| data_type.name().eq_ignore_ascii_case(name))
