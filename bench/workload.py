@@ -19,11 +19,11 @@ CREATE_TABLE = """
 
 
 def duckdb_query(price_type: str, total_type: str) -> str:
-    """The rows to load."""
+    """The rows to load. Without `auto_detect`, DuckDB misjudges the orders' number, and keeps them all in memory."""
     return f"""
         SELECT order_id, customer_id, order_date, product, quantity, unit_price::{price_type} AS unit_price,
             upper(country) AS country, note, segment, (quantity * orders.unit_price)::{total_type} AS total
-        FROM read_csv('orders.csv', auto_detect = false, header = true, columns = {{
+        FROM read_csv('orders.csv', header = true, columns = {{
             order_id: integer, customer_id: integer, order_date: date, product: text, quantity: integer,
             unit_price: 'decimal(9,2)', country: text, note: text}}) AS orders
         JOIN read_csv('customers.csv', types = {{customer_id: integer}}) USING (customer_id)

@@ -1,10 +1,15 @@
 //! Commit markers: a row written in the same transaction as a step's work, which proves that the work committed.
 
 use std::fmt;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use piton_expr::Value;
 
 use crate::database::{Database, DbError, Rows};
+
+/// How long to wait for a server to finish with a COMMIT whose reply was lost.
+const SETTLING_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marker {
@@ -93,6 +98,24 @@ impl MarkerTable {
             Value::text(&marker.payload),
         ];
         db.execute(&sql, &params, Rows::None).map(drop)
+    }
+
+    /// Asks a new session whether `marker` was committed by one that was lost. It ends no other session.
+    pub fn settle(&self, db: &mut dyn Database, marker: &Marker) -> Result<bool, DbError> {
+        let interrupt = db.interrupter();
+        let (running, ended) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            let _running = running;
+            scope.spawn(move || {
+                while ended.recv_timeout(SETTLING_TIME) == Err(RecvTimeoutError::Timeout) {
+                    interrupt();
+                }
+            });
+            // The lost transaction may still be running, and holds its marker's row until it ends.
+            db.begin()?;
+            self.write(db, marker).and(db.rollback())?;
+            Ok(self.read(db, &marker.checkpoint, &marker.step)?.contains(marker))
+        })
     }
 
     /// The markers of every run for one step; none if there is no table.

@@ -37,6 +37,11 @@ impl Chunk {
         self.rows.len()
     }
 
+    /// The length of its rows' text.
+    pub fn bytes(&self) -> usize {
+        self.rows.last().map_or(0, |row| row.end as usize)
+    }
+
     /// The line of the file on which `row` begins, counting from 1.
     pub fn line_of(&self, row: usize) -> u64 {
         let count_lines = || {

@@ -41,7 +41,8 @@ impl Spool {
         Self::fill(|each| db.read(sql, params, types, each))
     }
 
-    pub(super) fn fill(read: impl FnOnce(&mut EachBatch) -> Result<(), DbError>) -> Result<Self, DbError> {
+    /// Keeps the batches that `read` gives to its argument.
+    pub fn fill(read: impl FnOnce(&mut EachBatch) -> Result<(), DbError>) -> Result<Self, DbError> {
         let mut spool = Self::default();
         let mut stored = Ok(());
         read(&mut |columns, rows| {

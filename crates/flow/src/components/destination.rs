@@ -1,0 +1,157 @@
+//! The half of a destination that runs on the workers: it encodes rows while they are in cache.
+
+use std::sync::Arc;
+
+use piton_connectors::database::{Database, LoadOptions, Loader};
+use piton_expr::{Column, DataType, Field, RowFault};
+use piton_flat_file::Writer;
+use piton_model::{ColumnRef, Diagnostic, Disposition, FileDestination, FileLayout, Output, TableDestination};
+
+use crate::pass::{BadRow, Outlet, Piece};
+use crate::plan::{Schema, Slot, pick};
+use crate::restart::Mark;
+use crate::rows::{Rows, detach};
+
+pub struct Destination {
+    /// Each incoming column, with the name of the column that it fills.
+    pub columns: Vec<(Slot, String)>,
+    pub slots: Vec<usize>,
+    pub sink: Sink,
+}
+
+pub enum Sink {
+    /// Also what a file or table destination is until it is opened.
+    Recordset,
+    /// For each column of the file, the index in `columns` that fills it.
+    File(Box<Writer>, Vec<Option<usize>>),
+    Table(TableSink),
+}
+
+pub struct TableSink {
+    pub loader: Arc<dyn Loader>,
+    pub rejected: Disposition,
+    /// The indexes in `columns` whose values can find a row again.
+    pub telling: Vec<usize>,
+    /// The table already has the rows before this.
+    pub has: Mark,
+}
+
+impl Destination {
+    pub fn mapped(mapping: Option<&[(ColumnRef, String)]>, schema: &Schema) -> Result<Self, Diagnostic> {
+        let Some(mapping) = mapping else { return Self::listed(&[], schema) };
+        let columns = mapping.iter().map(|(from, to)| Ok((schema.find(from)?.clone(), to.clone())));
+        columns.collect::<Result<_, _>>().map(Self::new)
+    }
+
+    pub fn listed(columns: &[ColumnRef], schema: &Schema) -> Result<Self, Diagnostic> {
+        let mut slots = columns.iter().map(|column| schema.find(column)).collect::<Result<Vec<_>, _>>()?;
+        if slots.is_empty() {
+            slots.extend(&schema.0);
+        }
+        Ok(Self::new(slots.into_iter().map(|slot| (slot.clone(), slot.name.clone())).collect()))
+    }
+
+    fn new(columns: Vec<(Slot, String)>) -> Self {
+        Self { slots: columns.iter().map(|(slot, _)| slot.index).collect(), columns, sink: Sink::Recordset }
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        self.columns.iter().map(|(slot, name)| Field { name: name.clone(), data_type: slot.data_type }).collect()
+    }
+
+    /// For each of `columns`, its place among `names`.
+    fn places(&self, names: &[&str], owner: &str) -> Result<Vec<usize>, Diagnostic> {
+        let mut places = Vec::new();
+        for (_, name) in &self.columns {
+            let place = pick(names.iter().copied(), name, owner)?;
+            if places.contains(&place) {
+                return Err(Diagnostic::new(format!("two incoming columns fill `{}` in {owner}", names[place])));
+            }
+            places.push(place);
+        }
+        Ok(places)
+    }
+
+    pub fn open_file(&mut self, file: &FileDestination) -> Result<(), Diagnostic> {
+        let mut fields = self.fields();
+        let mut order: Vec<_> = (0..fields.len()).map(Some).collect();
+        if let FileLayout::Declared(layout) = &file.format.layout {
+            let names: Vec<_> = layout.columns.iter().map(|column| column.name.as_str()).collect();
+            let places = self.places(&names, "the file")?;
+            order = (0..names.len()).map(|place| places.iter().position(|&filled| filled == place)).collect();
+            let field = |(name, from): (&&str, &Option<usize>)| Field {
+                name: (*name).to_owned(),
+                data_type: from.map_or(DataType::STRING, |from| fields[from].data_type),
+            };
+            fields = names.iter().zip(&order).map(field).collect();
+        }
+        self.sink = Sink::File(Box::new(Writer::new(&file.format, &fields, file.escape_qualifier)?), order);
+        Ok(())
+    }
+
+    pub fn open_table(
+        &mut self,
+        model: &TableDestination,
+        table: &str,
+        database: &mut dyn Database,
+    ) -> Result<(), Diagnostic> {
+        let known = database.table_columns(table)?;
+        let names: Vec<_> = known.iter().map(|column| column.name.as_str()).collect();
+        let places = self.places(&names, &format!("the table {table}")).map_err(|problem| match model.columns {
+            Some(_) => problem,
+            None => problem.help("list the columns to write under `columns:`, or add the column to the table"),
+        })?;
+        for ((_, name), &place) in self.columns.iter_mut().zip(&places) {
+            names[place].clone_into(name);
+        }
+        let tells = |&index: &usize| {
+            let slot = &self.columns[index].0;
+            let assigned = known[places[index]].identity && !model.keep_identity;
+            !(slot.private || assigned || slot.data_type.is_float() || slot.data_type.is_binary())
+        };
+        let options = LoadOptions { keep_nulls: model.keep_nulls, keep_identity: model.keep_identity };
+        self.sink = Sink::Table(TableSink {
+            loader: database.loader(table, &self.fields(), options)?,
+            rejected: model.rejected,
+            telling: (0..places.len()).filter(tells).collect(),
+            has: Mark::START,
+        });
+        Ok(())
+    }
+
+    pub fn apply(&self, rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
+        let columns = rows.gather(&self.slots);
+        let piece = match &self.sink {
+            Sink::Recordset => Some(Piece::Records(columns.iter().map(detach).collect(), rows.len)),
+            Sink::File(writer, order) => {
+                let fill = |from: &Option<usize>| match from {
+                    Some(from) => columns[*from].clone(),
+                    None => Column::nulls(DataType::STRING, rows.len),
+                };
+                let mut bytes = Vec::new();
+                writer
+                    .encode(&order.iter().map(fill).collect::<Vec<_>>(), rows.len, &mut bytes)
+                    .map_err(|(column, fault)| self.bad_row(outlet, &rows, order[column], fault))?;
+                Some(Piece::Text(bytes, rows.len))
+            }
+            Sink::Table(table) if outlet.chunk.start < table.has => None,
+            Sink::Table(table) if table.rejected != Disposition::FailComponent => {
+                // Where each row goes next depends on the database's answer.
+                outlet.hand_over(Piece::RowByRow(rows));
+                return Ok(());
+            }
+            Sink::Table(table) => {
+                let encoded = table.loader.encode(&columns, rows.len);
+                let encoded = encoded.map_err(|(column, fault)| self.bad_row(outlet, &rows, Some(column), fault))?;
+                Some(Piece::Bulk(encoded, rows.clone()))
+            }
+        };
+        piece.into_iter().for_each(|piece| outlet.hand_over(piece));
+        outlet.send(Output::Main, &rows, None)
+    }
+
+    fn bad_row(&self, outlet: &Outlet, rows: &Rows, column: Option<usize>, fault: RowFault) -> BadRow {
+        let column = column.map(|column| self.columns[column].1.as_str());
+        outlet.bad_row(rows.origin(fault.row), column, &fault.message)
+    }
+}

@@ -1,0 +1,221 @@
+//! Lookup: a hash join on a reference that is read once, before the first row.
+
+mod index;
+
+use std::collections::BTreeSet;
+
+use arrow_array::Array;
+use index::{Index, KeyKind, each_key};
+use piton_expr::{Column, FaultKind, Field, Locale, RowFault, TextStyle, TextWriter, cast, check_cast};
+use piton_model::{self as model, Diagnostic, Disposition, Dispositions, NoMatch, Output, Reference, SourceColumn};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Source;
+use crate::pass::{BadRow, Flags, Outlet, codes};
+use crate::plan::{Planner, Schema, Slot, Slots};
+use crate::read::{Chunk, Course, Input};
+use crate::rows::{Rows, both, detach, join, longest_value, show};
+use crate::run::Context;
+
+pub struct Lookup {
+    pub reference: Source,
+    reference_slots: usize,
+    keys: Vec<Key>,
+    copies: Vec<Copied>,
+    pub no_match: NoMatch,
+    unique_keys: bool,
+    nulls_match: bool,
+    index: Index,
+    /// The rows of the reference so far.
+    rows: u32,
+    repeats: u64,
+    digest: u64,
+}
+
+struct Key {
+    incoming: Slot,
+    reference: Slot,
+    kind: KeyKind,
+}
+
+struct Copied {
+    from: Slot,
+    to: Slot,
+    faults: Dispositions,
+    /// In pieces until the reference has been read, and then whole.
+    values: Vec<Column>,
+}
+
+impl Lookup {
+    pub fn plan(
+        planner: &mut Planner,
+        name: &str,
+        lookup: &model::Lookup,
+        fields: &[Field],
+        schema: &mut Schema,
+    ) -> Result<Self, Diagnostic> {
+        let mut inner = Planner { slots: Slots::default(), ..*planner };
+        let reference = match &lookup.reference {
+            Reference::File(file) => Source::of_file(&mut inner, name, file, fields, &mut Schema::default())?,
+            Reference::Table(table) => Source::of_table(&mut inner, name, table, fields, &mut Schema::default())?,
+        };
+        let referenced = |name: &str| reference.external(fields, name, "the reference").cloned();
+        let mut keys = Vec::new();
+        for (incoming, name) in &lookup.keys {
+            let (incoming, reference) = (schema.find(incoming)?.clone(), referenced(name)?);
+            keys.push(Key { kind: KeyKind::of(&incoming, &reference)?, incoming, reference });
+        }
+        if keys.is_empty() {
+            return Err(Diagnostic::new("a lookup needs at least one key"));
+        }
+        let mut copies = Vec::new();
+        for SourceColumn { external, column } in &lookup.columns {
+            let from = referenced(external)?;
+            let replaced = column.lineage.as_ref().and_then(|lineage| schema.with_lineage(lineage));
+            let data_type = replaced.map(|old| old.data_type).or(column.data_type).unwrap_or(from.data_type);
+            check_cast(from.data_type, data_type)
+                .map_err(|message| Diagnostic::new(format!("column `{external}`: {message}")))?;
+            let to = planner.slots.add(name, column, data_type, false);
+            schema.put(to.clone());
+            copies.push(Copied { from, to, faults: column.faults, values: Vec::new() });
+        }
+        Ok(Self {
+            reference,
+            reference_slots: inner.slots.0.len(),
+            index: Index::default(),
+            keys,
+            copies,
+            no_match: lookup.no_match,
+            unique_keys: lookup.unique_keys,
+            nulls_match: lookup.nulls_match,
+            rows: 0,
+            repeats: 0,
+            digest: 0,
+        })
+    }
+
+    pub fn reads(&self) -> Vec<usize> {
+        self.keys.iter().map(|key| key.incoming.index).collect()
+    }
+
+    pub fn keep_only(&mut self, live: &BTreeSet<usize>) {
+        self.copies.retain(|copy| live.contains(&copy.to.index));
+        self.reference.keep_only(&self.reference_reads().collect());
+    }
+
+    fn reference_reads(&self) -> impl Iterator<Item = usize> {
+        self.keys.iter().map(|key| key.reference.index).chain(self.copies.iter().map(|copy| copy.from.index))
+    }
+
+    /// Reads the whole reference.
+    pub fn fill(&mut self, mut input: Input, name: &str, context: &Context) -> Result<(), Diagnostic> {
+        input.prepare(&mut self.reference)?;
+        input.read(&self.reference.wanted(), &Course::default(), false, context, |next, _| {
+            while let Some(chunk) = next()? {
+                if context.host.cancel().is_cancelled() {
+                    return Err(Diagnostic::new("the lookup was cancelled"));
+                }
+                self.absorb(&chunk, context.locale)?;
+            }
+            Ok(())
+        })??;
+        self.copies.iter_mut().for_each(|copy| copy.values = vec![join(copy.from.data_type, &copy.values)]);
+        if self.repeats > 0 {
+            let repeats = self.repeats;
+            context.warn(format!(
+                "{name}: {repeats} rows of the reference repeat an earlier key, whose first row is used"
+            ));
+        }
+        Ok(())
+    }
+
+    fn absorb(&mut self, chunk: &Chunk, locale: Locale) -> Result<(), Diagnostic> {
+        let (rows, flags) = self.reference.load(chunk, self.reference_slots, locale);
+        if let Some((row, column, message)) = flags.first() {
+            return Err(chunk.problem(row, column, message));
+        }
+        let first = self.rows;
+        self.rows = u32::try_from(rows.len).ok().and_then(|rows| first.checked_add(rows)).ok_or_else(|| {
+            Diagnostic::new(format!("the reference has more than {} rows, which is the limit", u32::MAX))
+        })?;
+        let keys: Vec<_> = self.keys.iter().map(|key| (rows.column(key.reference.index), key.kind)).collect();
+        let mut repeated = None;
+        each_key(&keys, rows.len, self.nulls_match, |row, key| {
+            if key.is_some_and(|key| !self.index.insert(key, first + row as u32)) {
+                self.repeats += 1;
+                repeated.get_or_insert(row);
+            }
+        });
+        if let Some(row) = repeated.filter(|_| self.unique_keys) {
+            let key = describe(self.keys.iter().map(|key| &key.reference), &rows, row);
+            let problem = chunk.problem(row, None, &format!("{key} is in the reference more than once"));
+            return Err(problem.help("remove the repeated row, or add columns to the key until it is unique"));
+        }
+        self.digest = self.digest.wrapping_add(digest(&rows, self.reference_reads()));
+        self.copies.iter_mut().for_each(|copy| copy.values.push(detach(rows.column(copy.from.index))));
+        Ok(())
+    }
+
+    /// The most bytes that it can add to a row.
+    pub fn widest_match(&self) -> usize {
+        self.copies.iter().map(|copy| longest_value(&copy.values[0])).sum()
+    }
+
+    /// Changes when the used part of the reference does, whatever the order of its rows.
+    pub fn digest(&self) -> String {
+        format!("xxh3-sum:{:016x}", self.digest)
+    }
+
+    pub fn apply(&self, mut rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
+        let keys: Vec<_> = self.keys.iter().map(|key| (rows.column(key.incoming.index), key.kind)).collect();
+        let found = self.index.find(&keys, rows.len, self.nulls_match);
+        let matched = found.nulls().map(|nulls| nulls.inner().clone());
+        let missed = matched.as_ref().map(|matched| !matched);
+        let mut flags = Flags::default();
+        if let (Some(missed), NoMatch::Error(disposition)) = (&missed, self.no_match) {
+            let worth_describing = match disposition {
+                Disposition::IgnoreFailure => 0,
+                Disposition::FailComponent => 1,
+                Disposition::RedirectRow => usize::MAX,
+            };
+            let faults = missed.set_indices().take(worth_describing).map(|row| {
+                let key = describe(self.keys.iter().map(|key| &key.incoming), &rows, row);
+                RowFault { row, kind: FaultKind::Error, message: format!("no row of the reference has {key}") }
+            });
+            flags.add(faults, None, Dispositions { error: disposition, truncation: disposition }, codes::NO_MATCH);
+        }
+        for copy in &self.copies {
+            let converted = cast(&copy.values[0].take(&found), copy.to.data_type, outlet.locale());
+            flags.add(converted.faults, Some(&copy.to), copy.faults, codes::GENERAL);
+            rows.columns[copy.to.index] = Some(converted.column);
+        }
+        let mut keep = outlet.dispose(&rows, flags)?;
+        if self.no_match == NoMatch::Output && missed.is_some() {
+            outlet.send(Output::NoMatch, &rows, missed.as_ref())?;
+            keep = both(keep, matched);
+        }
+        outlet.send(Output::Main, &rows, keep.as_ref())
+    }
+}
+
+fn describe<'a>(keys: impl Iterator<Item = &'a Slot>, rows: &Rows, row: usize) -> String {
+    let each = keys.map(|slot| format!("`{}` = {}", slot.name, show(rows.column(slot.index), row)));
+    each.collect::<Vec<_>>().join(" and ")
+}
+
+fn digest(rows: &Rows, slots: impl Iterator<Item = usize>) -> u64 {
+    let mut hashes = vec![0; rows.len];
+    let (style, mut text) = (TextStyle::strict(), Vec::new());
+    for column in slots.map(|slot| rows.column(slot)) {
+        let writer = TextWriter::new(column, &style);
+        for (row, hash) in hashes.iter_mut().enumerate() {
+            text.clear();
+            if column.array.is_valid(row) {
+                text.push(b'=');
+                writer.write(row, &mut text);
+            }
+            *hash = xxh3_64_with_seed(&text, *hash);
+        }
+    }
+    hashes.into_iter().fold(0, u64::wrapping_add)
+}

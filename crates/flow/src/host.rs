@@ -1,0 +1,131 @@
+//! What a flow needs from the engine, and what it gives back.
+
+use std::path::PathBuf;
+
+use piton_connectors::database::{Address, DbError, Session};
+use piton_connectors::markers::MarkerTable;
+use piton_expr::{Batch, Scope};
+use piton_model::{Diagnostic, Location, Setting};
+use piton_system::Cancel;
+
+use crate::Progress;
+
+/// A flow calls `session` and `markers` first, and then keeps those sessions locked until it ends.
+pub trait Host: Sync {
+    /// The variables, and the real clock.
+    fn scope(&self) -> &dyn Scope;
+    fn text(&self, setting: &Setting<String>) -> Result<String, Diagnostic>;
+    fn flag(&self, setting: &Setting<bool>) -> Result<bool, Diagnostic>;
+    fn number(&self, setting: &Setting<i64>) -> Result<i64, Diagnostic>;
+    /// Mapped and absolute.
+    fn path(&self, location: &Location) -> Result<PathBuf, Diagnostic>;
+    fn address(&self, connection: &str) -> Result<Address, Diagnostic>;
+    /// The step's session on that database. One that is already in a transaction is never committed.
+    fn session(&self, connection: &str) -> Result<Session, Diagnostic>;
+    /// Whether `session` may hold what earlier steps left there, such as temporary tables, so that no other will do.
+    fn retains(&self, _connection: &str) -> bool {
+        true
+    }
+    /// A new session, to read while the first writes, or to take the place of one that was lost.
+    fn extra_session(&self, connection: &str) -> Result<Session, Diagnostic>;
+    /// The marker table, ready for use. None where it was not asked for or is not possible.
+    fn markers(&self, connection: &str) -> Result<Option<MarkerTable>, Diagnostic>;
+    /// Replaces the step's progress, which is durable when this returns.
+    fn save(&self, progress: &Progress) -> Result<(), Diagnostic>;
+    fn report(&self, report: Report);
+    fn cancel(&self) -> &Cancel;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Report {
+    /// Source rows: those read in this attempt, and those committed in all attempts.
+    Rows {
+        read: u64,
+        committed: u64,
+    },
+    Warning(String),
+    /// This many source rows were committed by earlier attempts.
+    Resumed {
+        rows: u64,
+    },
+}
+
+/// Which execution of the step this is, what earlier attempts left, and what the operator allows.
+#[derive(Clone, Debug, Default)]
+pub struct Restart {
+    pub checkpoint: String,
+    pub step: String,
+    pub run: String,
+    /// Tells the executions of one step in one run apart. A resumed execution keeps its ticket.
+    pub ticket: u64,
+    /// Checkpoints were asked for.
+    pub asked: bool,
+    pub commit_every: Option<u64>,
+    /// What this execution last gave to [`Host::save`].
+    pub saved: Option<Progress>,
+    /// An earlier attempt started this execution.
+    pub interrupted: bool,
+    /// Half-finished loads of this step that were given up. Once the step has succeeded they are settled, and must not
+    /// be passed again.
+    pub abandoned: Vec<Progress>,
+    pub force: bool,
+    pub allow_duplicates: bool,
+    pub repeat_interrupted: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Finished {
+    /// In this attempt.
+    pub rows_read: u64,
+    /// Each Row Count's variable, with its count over all attempts.
+    pub counts: Vec<(String, u64)>,
+    pub recordsets: Vec<(String, Batch)>,
+    /// The connection and name of each table written.
+    pub tables: Vec<(String, String)>,
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct Stopped {
+    pub kind: StopKind,
+    pub diagnostic: Diagnostic,
+    pub rows_read: u64,
+    /// Committed rows remain in a table.
+    pub left_rows: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopKind {
+    Failed,
+    Cancelled,
+    /// A decision is needed. Nothing was changed.
+    Refused,
+    /// A commit may or may not have happened, which the next attempt settles.
+    Unknown,
+}
+
+impl Stopped {
+    pub(crate) fn new(kind: StopKind, diagnostic: Diagnostic) -> Self {
+        Self { kind, diagnostic, rows_read: 0, left_rows: false }
+    }
+
+    pub(crate) fn refused(message: String, help: impl Into<String>) -> Self {
+        Self::new(StopKind::Refused, Diagnostic::new(message).help(help))
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(StopKind::Cancelled, Diagnostic::new("the flow was cancelled"))
+    }
+}
+
+impl From<Diagnostic> for Stopped {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::new(StopKind::Failed, diagnostic)
+    }
+}
+
+impl From<DbError> for Stopped {
+    fn from(error: DbError) -> Self {
+        Diagnostic::from(error).into()
+    }
+}

@@ -1,0 +1,150 @@
+//! The columns on a link, and how names find them.
+
+use chrono::{DateTime, FixedOffset};
+use piton_expr::{Bound, ColumnName, DataType, Expr, ExprError, Locale, Scope, Value, VariableName};
+use piton_model::{ColumnRef, Diagnostic, Expression, NewColumn};
+
+/// A place for a column in [`crate::rows::Rows`]. Each is filled by one component, and never changed.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub index: usize,
+    pub name: String,
+    pub data_type: DataType,
+    pub lineage: Option<String>,
+    pub component: String,
+    /// It may hold a variable's value, which may be sensitive, so no checkpoint records it.
+    pub private: bool,
+}
+
+/// Every slot of a flow.
+#[derive(Default)]
+pub struct Slots(pub Vec<Slot>);
+
+impl Slots {
+    pub fn add(&mut self, component: &str, column: &NewColumn, data_type: DataType, private: bool) -> Slot {
+        let slot = Slot {
+            index: self.0.len(),
+            name: column.name.clone(),
+            data_type,
+            lineage: column.lineage.clone(),
+            component: component.to_owned(),
+            private,
+        };
+        self.0.push(slot.clone());
+        slot
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Schema(pub Vec<Slot>);
+
+impl Schema {
+    pub fn find(&self, column: &ColumnRef) -> Result<&Slot, Diagnostic> {
+        match column {
+            ColumnRef::Name(name) => self.named(name, "the incoming rows"),
+            ColumnRef::Lineage(lineage) => self
+                .with_lineage(lineage)
+                .ok_or_else(|| Diagnostic::new(format!("no incoming column has the lineage ID `{lineage}`"))),
+        }
+    }
+
+    pub fn named(&self, name: &str, owner: &str) -> Result<&Slot, Diagnostic> {
+        Ok(&self.0[pick(self.0.iter().map(|slot| slot.name.as_str()), name, owner)?])
+    }
+
+    pub fn with_lineage(&self, lineage: &str) -> Option<&Slot> {
+        self.0.iter().find(|slot| slot.lineage.as_deref() == Some(lineage))
+    }
+
+    /// Adds a column, in the place of the one that it replaces.
+    pub fn put(&mut self, slot: Slot) {
+        let replaced = match &slot.lineage {
+            Some(_) => self.0.iter().position(|old| old.lineage == slot.lineage),
+            None => pick(self.0.iter().map(|old| old.name.as_str()), &slot.name, "").ok(),
+        };
+        match replaced {
+            Some(index) => self.0[index] = slot,
+            None => self.0.push(slot),
+        }
+    }
+
+    /// Type-checks an expression over these columns. Also tells whether its result is private.
+    pub fn bind(
+        &self,
+        expression: &Expression,
+        variables: &dyn Scope,
+        locale: Locale,
+    ) -> Result<(Bound, bool), Diagnostic> {
+        let parsed = parse(expression)?;
+        let bound = parsed
+            .bind(&RowScope { schema: self, variables, locale })
+            .map_err(|error| expression_error(expression, error))?;
+        let read = bound.columns();
+        let private =
+            !parsed.variables().is_empty() || self.0.iter().any(|slot| slot.private && read.contains(&slot.index));
+        Ok((bound, private))
+    }
+}
+
+pub fn parse(expression: &Expression) -> Result<Expr, Diagnostic> {
+    Expr::parse(&expression.text).map_err(|error| expression_error(expression, error))
+}
+
+pub fn expression_error(expression: &Expression, error: ExprError) -> Diagnostic {
+    Diagnostic::new(error.message).at(&expression.span)
+}
+
+/// Finds a name exactly, or else uniquely without regard to case and outer spaces.
+pub fn pick<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str, owner: &str) -> Result<usize, Diagnostic> {
+    let matching = |same: &dyn Fn(&str) -> bool| -> Vec<usize> {
+        names.clone().enumerate().filter(|(_, name)| same(name)).map(|(index, _)| index).collect()
+    };
+    let mut found = matching(&|name| name == wanted);
+    if found.is_empty() {
+        let loose = wanted.trim().to_lowercase();
+        found = matching(&|name| name.trim().to_lowercase() == loose);
+    }
+    let known = || names.clone().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    match found[..] {
+        [index] => Ok(index),
+        [] => Err(Diagnostic::new(format!("there is no column `{wanted}` in {owner}, only {}", known()))
+            .suggest(wanted, names.clone())),
+        _ => {
+            Err(Diagnostic::new(format!("more than one column in {owner} is called `{wanted}`: there are {}", known()))
+                .help("give the columns different names"))
+        }
+    }
+}
+
+struct RowScope<'a> {
+    schema: &'a Schema,
+    variables: &'a dyn Scope,
+    locale: Locale,
+}
+
+impl Scope for RowScope<'_> {
+    fn variable(&self, name: &VariableName) -> Result<Value, String> {
+        self.variables.variable(name)
+    }
+
+    fn column(&self, name: &ColumnName) -> Result<(usize, DataType), String> {
+        let place = |slot: &Slot| (slot.index, slot.data_type);
+        match name {
+            ColumnName::Name(name) => self.schema.find(&ColumnRef::Name(name.clone())).map(place),
+            ColumnName::Lineage(lineage) => self.schema.find(&ColumnRef::Lineage(lineage.clone())).map(place),
+            ColumnName::Qualified { component, name } => {
+                let own = self.schema.0.iter().filter(|slot| slot.component == *component);
+                Schema(own.cloned().collect()).named(name, &format!("the rows from `{component}`")).map(place)
+            }
+        }
+        .map_err(|diagnostic| diagnostic.message)
+    }
+
+    fn now(&self) -> DateTime<FixedOffset> {
+        self.variables.now()
+    }
+
+    fn locale(&self) -> Locale {
+        self.locale
+    }
+}

@@ -1,0 +1,84 @@
+//! A flat file as an input. It resumes by seeking, once the bytes before are known to be the same.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use piton_flat_file::{Position, Reader, ResumeError};
+use piton_model::{Diagnostic, FileSource};
+
+use super::{Chunk, Content, Course, Next, Verdict};
+use crate::restart::{Mark, Reached};
+use crate::run::Context;
+
+pub struct FileInput<'a> {
+    pub model: &'a FileSource,
+    pub name: Arc<str>,
+    pub reader: Reader,
+    path: PathBuf,
+    /// Readers that stand at verified positions, so that no byte is hashed twice.
+    placed: Vec<(Position, Reader)>,
+}
+
+impl<'a> FileInput<'a> {
+    pub fn open(model: &'a FileSource, context: &Context) -> Result<Self, Diagnostic> {
+        let path = context.host.path(&model.file)?;
+        let reader = Reader::open(&path, &model.format)?;
+        Ok(Self { model, name: path.display().to_string().into(), reader, path, placed: Vec::new() })
+    }
+
+    pub fn verify(&mut self, reached: &Reached) -> Result<Verdict, Diagnostic> {
+        let Some(position) = &reached.file else { return Ok(Verdict::Changed("it was a query before".into())) };
+        if self.placed.iter().all(|(known, _)| known != position) {
+            let mut reader = Reader::open(&self.path, &self.model.format)?;
+            match reader.resume(position) {
+                Ok(()) => self.placed.push((position.clone(), reader)),
+                Err(ResumeError::Changed(how)) => return Ok(Verdict::Changed(how)),
+                Err(ResumeError::Failed(problem)) => return Err(problem),
+            }
+        }
+        Ok(Verdict::Same)
+    }
+
+    /// None if the file has fewer rows.
+    pub fn after_rows(&mut self, rows: u64) -> Result<Option<Reached>, Diagnostic> {
+        let mut reader = Reader::open(&self.path, &self.model.format)?;
+        let mut read = 0;
+        while let Some(chunk) = reader.next_chunk(Some(rows - read))? {
+            read = chunk.end().rows;
+            if read == rows {
+                self.placed.push((chunk.end().clone(), reader));
+                return Ok(Some(reached(&self.name, chunk.end())));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn read<T>(&mut self, course: &Course, consume: impl FnOnce(Next) -> T) -> Result<T, Diagnostic> {
+        let placed = std::mem::take(&mut self.placed);
+        if let Some(from) = course.from.as_ref().and_then(|from| from.file.as_ref()) {
+            let verified = placed.into_iter().find(|(position, _)| position == from);
+            self.reader = verified.expect("a flow resumes only at a position that it has verified").1;
+        }
+        let (reader, name) = (&mut self.reader, &self.name);
+        let mut rows = course.first();
+        Ok(consume(&mut || {
+            let room = course.room(rows);
+            let Some(text) = (if room == 0 { None } else { reader.next_chunk(Some(room))? }) else { return Ok(None) };
+            let start = Mark { source: course.source, rows };
+            rows = text.end().rows;
+            let end = reached(name, text.end());
+            Ok(Some(Chunk {
+                start,
+                rows: text.rows(),
+                bytes: text.bytes(),
+                input: name.clone(),
+                end,
+                content: Content::File(text.into()),
+            }))
+        }))
+    }
+}
+
+fn reached(name: &str, position: &Position) -> Reached {
+    Reached { input: name.to_owned(), rows: position.rows, file: Some(position.clone()), key: None }
+}

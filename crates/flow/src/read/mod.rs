@@ -1,0 +1,196 @@
+//! Files and queries, cut into chunks that end wherever a commit may.
+
+mod feed;
+mod file;
+mod query;
+
+use std::sync::Arc;
+
+pub use file::FileInput;
+use piton_expr::{Computed, Field, RowFault};
+use piton_model::{Component, ComponentKind, Diagnostic, FileSource, Reference, TableSource};
+pub use query::QueryInput;
+
+use crate::components::Source;
+use crate::restart::{Mark, Reached};
+use crate::run::Context;
+
+/// Bounds what a chunk of short rows can grow to, as columns are added.
+const MOST_ROWS: usize = 8192;
+/// Chunks are cut shorter where lookups could add more than this to one.
+const MOST_ADDED_BYTES: usize = 2 << 20;
+
+pub struct Chunk {
+    /// Where its first row stands.
+    pub start: Mark,
+    pub rows: usize,
+    /// About how much memory its input takes.
+    pub bytes: usize,
+    /// The file's path, or what to call the query.
+    pub input: Arc<str>,
+    pub end: Reached,
+    pub content: Content,
+}
+
+pub enum Content {
+    File(Box<piton_flat_file::Chunk>),
+    /// One column for each that the source wants.
+    Query {
+        columns: Vec<Computed>,
+        bad_key: Option<RowFault>,
+    },
+}
+
+impl Chunk {
+    pub fn place(&self, row: usize) -> String {
+        match &self.content {
+            Content::File(text) => format!("{}, line {}", self.input, text.line_of(row)),
+            Content::Query { .. } => format!("row {} of {}", self.start.rows + row as u64 + 1, self.input),
+        }
+    }
+
+    pub fn problem(&self, row: usize, column: Option<&str>, cause: &str) -> Diagnostic {
+        let column = column.map(|column| format!(", column `{column}`")).unwrap_or_default();
+        Diagnostic::new(format!("{}{column}: {cause}", self.place(row)))
+    }
+
+    pub fn raw_row(&self, row: usize) -> String {
+        match &self.content {
+            Content::File(text) => text.raw_row(row),
+            Content::Query { .. } => String::new(),
+        }
+    }
+}
+
+/// Which rows of a source to read, and where chunks must end.
+#[derive(Default)]
+pub struct Course {
+    /// The source's place among the flow's sources.
+    pub source: usize,
+    pub from: Option<Reached>,
+    /// A chunk ends at every multiple of each of these.
+    pub every: Vec<u64>,
+    /// And at each place that a destination has already committed.
+    pub stops: Vec<Reached>,
+    /// An earlier attempt found the source's end here.
+    pub last: Option<u64>,
+    /// The most that lookups can add to one row.
+    pub added_bytes: usize,
+}
+
+impl Course {
+    fn first(&self) -> u64 {
+        self.from.as_ref().map_or(0, |from| from.rows)
+    }
+
+    /// The most rows that a chunk may take after `rows`. Zero ends the source.
+    fn room(&self, rows: u64) -> u64 {
+        let most = (MOST_ADDED_BYTES / self.added_bytes.max(1)).clamp(1, MOST_ROWS) as u64;
+        let multiples = self.every.iter().map(|every| every - rows % every);
+        let stops = self.stops.iter().filter(|stop| stop.rows > rows).map(|stop| stop.rows - rows);
+        multiples.chain(stops).chain(self.last.map(|last| last.saturating_sub(rows))).fold(most, u64::min)
+    }
+}
+
+pub type Next<'a> = &'a mut (dyn FnMut() -> Result<Option<Chunk>, Diagnostic> + Send);
+
+/// Whether the part of an input that was committed is as it was.
+pub enum Verdict {
+    Same,
+    /// With how it differs.
+    Changed(String),
+}
+
+pub enum Input<'a> {
+    File(Box<FileInput<'a>>),
+    Query(QueryInput<'a>),
+}
+
+impl<'a> Input<'a> {
+    /// What a source or lookup reads.
+    pub fn open(component: &'a Component, context: &Context) -> Result<Option<Self>, Diagnostic> {
+        Ok(match (file_of(component), query_of(component)) {
+            (Some(file), _) => Some(Input::File(Box::new(FileInput::open(file, context)?))),
+            (_, Some(query)) => Some(Input::Query(QueryInput::open(query, context)?)),
+            _ => None,
+        })
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        match self {
+            Input::File(file) => file.reader.fields(),
+            Input::Query(query) => &query.fields,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Input::File(file) => &file.name,
+            Input::Query(query) => &query.name,
+        }
+    }
+
+    /// The place before its first row.
+    pub fn beginning(&self) -> Reached {
+        let input = match self {
+            Input::File(file) => file.name.to_string(),
+            Input::Query(query) => query.identity(),
+        };
+        Reached { input, rows: 0, file: None, key: None }
+    }
+
+    pub fn prepare(&self, source: &mut Source) -> Result<(), Diagnostic> {
+        if let Input::File(file) = self {
+            source.parser = Some(file.reader.parser(&source.wanted(), file.model.retain_nulls)?.into());
+        }
+        Ok(())
+    }
+
+    pub fn verify(&mut self, reached: &Reached, context: &Context) -> Result<Verdict, Diagnostic> {
+        match self {
+            _ if reached.rows == 0 => Ok(Verdict::Same),
+            Input::File(file) => file.verify(reached),
+            Input::Query(query) => query.verify(reached, context),
+        }
+    }
+
+    /// The place in a changed input from which to go on regardless, if there is one.
+    pub fn equivalent(&mut self, reached: &Reached) -> Result<Option<Reached>, Diagnostic> {
+        match self {
+            Input::File(file) => file.after_rows(reached.rows),
+            Input::Query(_) => Ok(reached.key.is_some().then(|| reached.clone())),
+        }
+    }
+
+    /// Gives `consume` a function for the next chunk, and one that makes it return if it is blocked. Tables may be
+    /// written meanwhile only if `while_writing`.
+    pub fn read<T>(
+        &mut self,
+        wanted: &[(usize, piton_expr::DataType)],
+        course: &Course,
+        while_writing: bool,
+        context: &Context,
+        consume: impl FnOnce(Next, &dyn Fn()) -> T,
+    ) -> Result<T, Diagnostic> {
+        match self {
+            Input::File(file) => file.read(course, |next| consume(next, &|| ())),
+            Input::Query(query) => query.read(wanted, course, while_writing, context, consume),
+        }
+    }
+}
+
+fn file_of(component: &Component) -> Option<&FileSource> {
+    match &component.kind {
+        ComponentKind::FileSource(file) => Some(file),
+        ComponentKind::Lookup(piton_model::Lookup { reference: Reference::File(file), .. }) => Some(file),
+        _ => None,
+    }
+}
+
+pub fn query_of(component: &Component) -> Option<&TableSource> {
+    match &component.kind {
+        ComponentKind::TableSource(table) => Some(table),
+        ComponentKind::Lookup(piton_model::Lookup { reference: Reference::Table(table), .. }) => Some(table),
+        _ => None,
+    }
+}

@@ -1,0 +1,51 @@
+//! Keeps a new start from doubling the rows of a load that was given up.
+
+use piton_connectors::database::Holding;
+use piton_connectors::sql::table_key;
+
+use super::{Cut, Loaded, Recalled};
+use crate::Stopped;
+use crate::run::Context;
+use crate::write::Group;
+
+/// A table of the group that still has the first or the last row that `cut` put there.
+pub fn remains<'a>(cut: &'a Cut, group: &Group, context: &Context) -> Result<Option<&'a Loaded>, Stopped> {
+    let Some(database) = group.database else { return Ok(None) };
+    let written =
+        |table: &&Loaded| group.targets.iter().any(|target| table_key(&target.table) == table_key(&table.table));
+    for table in cut.tables.iter().filter(|table| table.rows > 0).filter(written) {
+        for row in [&table.first_row, &table.last_row] {
+            if matches!(context.databases.session(database).holds(&table.table, 1, row)?, Holding::Yes) {
+                return Ok(Some(table));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// `inputs` names what the flow's sources read now.
+pub fn check(group: &Group, recalled: &Recalled, inputs: &[String], context: &Context) -> Result<(), Stopped> {
+    let restart = context.restart;
+    if restart.allow_duplicates || recalled.cut.is_some() {
+        return Ok(());
+    }
+    // An earlier round of a loop may have failed on another input, and the loop gone on.
+    let same_input = |cut: &Cut| cut.sources.iter().zip(inputs).all(|(source, input)| source.input == *input);
+    let marked = recalled
+        .foreign
+        .iter()
+        .filter_map(|(run, cut)| cut.as_ref().filter(|cut| *run != restart.run || same_input(cut)));
+    let saved = restart.abandoned.iter().flat_map(|progress| &progress.groups).filter(|saved| group.is(saved, context));
+    for cut in marked.chain(saved.flat_map(|saved| saved.fact.iter().chain(&saved.intent))) {
+        if let Some(table) = remains(cut, group, context)? {
+            return Err(Stopped::refused(
+                format!(
+                    "{} still has rows from a load that stopped after {}, and starting over would double them",
+                    table.table, table.rows
+                ),
+                "remove those rows first, or pass --allow-duplicates to load beside them",
+            ));
+        }
+    }
+    Ok(())
+}

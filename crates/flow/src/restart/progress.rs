@@ -1,0 +1,173 @@
+//! What is stored in checkpoints and markers. Every name here is part of their format.
+
+use std::fs;
+use std::path::PathBuf;
+
+use piton_expr::{Batch, Value};
+use piton_flat_file::Position;
+use serde::{Deserialize, Serialize};
+
+/// How far one execution of a flow has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub(crate) groups: Vec<Commits>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) files: Vec<Staged>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Commits {
+    /// None for a flow that writes no table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
+    /// The cuts were written to a marker too.
+    pub marked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fact: Option<Cut>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub intent: Option<Cut>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cut {
+    /// The sources that were read to their ends, and then the one being read.
+    pub sources: Vec<Reached>,
+    pub complete: bool,
+    /// Why the sources cannot be read again up to here, if so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
+    /// Of this group only.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<Loaded>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Written>,
+    /// By component, as are the next two.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub counts: Vec<(String, u64)>,
+    /// The digest of each lookup's reference.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<(String, String)>,
+    /// Only in a complete cut.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recordsets: Vec<(String, Batch)>,
+}
+
+/// A place in one source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reached {
+    pub input: String,
+    pub rows: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<Position>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<Value>,
+}
+
+/// What one destination has put in its table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loaded {
+    pub component: String,
+    pub table: String,
+    pub rows: u64,
+    /// Enough of these two rows to look for them.
+    pub first_row: Vec<(String, Value)>,
+    pub last_row: Vec<(String, Value)>,
+}
+
+/// What one destination has put in its temporary file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Written {
+    pub component: String,
+    pub target: PathBuf,
+    pub rows: u64,
+    pub length: u64,
+    pub hash: String,
+    /// For an append, the file begins with two preambles, of these lengths: one for a new target and one for an old.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preambles: Option<(u64, u64)>,
+}
+
+/// A file destination's traces on the disk.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Staged {
+    pub temporary: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub appended: Option<Appended>,
+}
+
+/// An append that was begun, and may have ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Appended {
+    /// What is being appended.
+    pub from: Written,
+    /// The target's length before.
+    pub base: u64,
+    /// A line end goes first, as the target lacked one.
+    pub ends_line: bool,
+    /// Of the bytes that the target gains.
+    pub length: u64,
+    pub hash: String,
+}
+
+/// A place among all the source rows of a flow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark {
+    pub source: usize,
+    pub rows: u64,
+}
+
+impl Mark {
+    pub const START: Mark = Mark { source: 0, rows: 0 };
+    pub const END: Mark = Mark { source: usize::MAX, rows: 0 };
+
+    pub fn after(sources: &[Reached]) -> Mark {
+        sources.last().map_or(Mark::START, |last| Mark { source: sources.len() - 1, rows: last.rows })
+    }
+}
+
+impl Cut {
+    pub fn mark(&self) -> Mark {
+        if self.complete { Mark::END } else { Mark::after(&self.sources) }
+    }
+
+    pub fn source_rows(&self) -> u64 {
+        self.sources.iter().map(|source| source.rows).sum()
+    }
+
+    pub fn has_table_rows(&self) -> bool {
+        self.tables.iter().any(|table| table.rows > 0)
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.has_table_rows() || self.files.iter().any(|file| file.rows > 0)
+    }
+}
+
+impl Progress {
+    /// The source rows before the furthest commit.
+    pub fn rows_committed(&self) -> u64 {
+        self.groups.iter().flat_map(|group| &group.fact).map(Cut::source_rows).max().unwrap_or(0)
+    }
+
+    /// Whether a later attempt has to take account of rows that this one wrote, or may have.
+    pub fn has_committed(&self) -> bool {
+        self.cuts().any(Cut::has_rows) || self.files.iter().any(|file| file.appended.is_some())
+    }
+
+    /// Removes its temporary files, for a load that will not be resumed.
+    pub fn discard_files(&self) {
+        for file in &self.files {
+            // One that stays is only litter, and the next run of the step reuses its name.
+            let _ = fs::remove_file(&file.temporary);
+            let _ = fs::remove_file(crate::write::copy_of(&file.temporary));
+        }
+    }
+
+    pub(crate) fn cuts(&self) -> impl Iterator<Item = &Cut> {
+        self.groups.iter().flat_map(|group| group.fact.iter().chain(&group.intent))
+    }
+}

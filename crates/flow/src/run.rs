@@ -1,0 +1,268 @@
+//! One attempt at a flow, from the record of earlier ones to its results.
+
+use std::cell::Cell;
+use std::fs;
+
+use piton_expr::Locale;
+use piton_model::{Commit, ComponentKind, Diagnostic, Flow};
+
+use crate::components::{Operator, Sink};
+use crate::databases::{Connected, Databases};
+use crate::guarantee::{recordset_obstacle, reread_obstacle};
+use crate::pass::pass;
+use crate::plan::{Plan, within};
+use crate::read::{Course, Input};
+use crate::restart::{Cut, Mark, Recalled, recall, start};
+use crate::workers::in_order;
+use crate::write::{FileTarget, Group, Retractions, Writer};
+use crate::{Finished, Host, Report, Restart, StopKind, Stopped};
+
+/// What every part of an attempt shares. It stays on the thread that writes.
+pub struct Context<'a> {
+    pub flow: &'a Flow,
+    pub locale: Locale,
+    pub restart: &'a Restart,
+    pub host: &'a dyn Host,
+    pub databases: Databases<'a>,
+    /// Why the inputs cannot be read a second time, if so.
+    pub obstacle: Option<String>,
+    pub fills_recordset: bool,
+    pub rows_read: Cell<u64>,
+    pub left_rows: Cell<bool>,
+}
+
+impl Context<'_> {
+    pub fn warn(&self, warning: String) {
+        self.host.report(Report::Warning(warning));
+    }
+}
+
+/// Runs a flow, from its last commit if it has one.
+pub fn run(flow: &Flow, locale: Locale, restart: &Restart, host: &dyn Host) -> Result<Finished, Stopped> {
+    let left_rows = restart.saved.iter().flat_map(|saved| saved.cuts()).any(Cut::has_table_rows);
+    let connected =
+        Connected::all(flow, host).map_err(|error| Stopped { left_rows, ..classify(error.into(), host) })?;
+    let databases = Databases::lock(&connected, host.cancel());
+    let same_database = |a: &str, b: &str| databases.index(a) == databases.index(b);
+    let dialect = |connection: &str| connected[databases.index(connection)].address.dialect();
+    // A setting that cannot be computed fails the flow further on.
+    let obstacle = reread_obstacle(flow, &|setting| host.text(setting).ok(), &same_database, &dialect);
+    let context = Context {
+        flow,
+        locale,
+        restart,
+        host,
+        databases,
+        obstacle,
+        fills_recordset: recordset_obstacle(flow).is_some(),
+        rows_read: Cell::new(0),
+        left_rows: Cell::new(left_rows),
+    };
+    attempt(&context).map_err(|stopped| Stopped {
+        rows_read: context.rows_read.get(),
+        left_rows: context.left_rows.get(),
+        ..classify(stopped, host)
+    })
+}
+
+/// A cancellation shows up as the failure of whatever it interrupted.
+fn classify(stopped: Stopped, host: &dyn Host) -> Stopped {
+    if stopped.kind == StopKind::Failed && host.cancel().is_cancelled() { Stopped::cancelled() } else { stopped }
+}
+
+fn attempt(context: &Context) -> Result<Finished, Stopped> {
+    let (flow, restart) = (context.flow, context.restart);
+    let groups = Group::all(flow, context)?;
+    let files = FileTarget::all(flow, context)?;
+    let recalled = recall(&groups, context)?;
+    context.left_rows.set(recalled.iter().flat_map(|recalled| &recalled.cut).any(Cut::has_table_rows));
+    if let Some(cut) = conclude(&groups, &files, &recalled, context)? {
+        return Ok(results(cut, &groups, &files, context));
+    }
+
+    let (mut plan, mut inputs) = open(&groups, context)?;
+    let mut sources: Vec<_> = inputs.iter_mut().map(|(_, input)| input).collect();
+    let start = start(&plan, &groups, &files, &recalled, &mut sources, context)?;
+    // Each attempt takes back the appends of the one before, so only the latest can have left any.
+    let latest = restart.saved.as_ref().or(restart.abandoned.last());
+    Retractions::find(latest.into_iter().flat_map(|progress| &progress.files), context)?.apply()?;
+    for (group, cut) in groups.iter().zip(&start.cuts) {
+        for (cut, table) in cut.iter().flat_map(|cut| cut.tables.iter().map(move |table| (cut, table))) {
+            if let Some(Operator::Destination(destination)) =
+                group.target(table).map(|target| &mut plan.nodes[target.node].operator)
+                && let Sink::Table(sink) = &mut destination.sink
+            {
+                sink.has = cut.mark();
+            }
+        }
+    }
+    if start.from.mark() > Mark::START {
+        context.host.report(Report::Resumed { rows: start.from.source_rows() });
+    }
+
+    let cuts: Vec<Cut> = start.cuts.iter().flatten().cloned().collect();
+    let mut writer = Writer::begin(&plan, &groups, &files, &recalled, start, context)?;
+    let outcome = inputs.iter_mut().enumerate().try_for_each(|(source, (node, input))| {
+        let Some(from) = writer.enter(source, input.beginning()) else { return Ok(()) };
+        read(
+            &plan,
+            *node,
+            input,
+            &Course { from: Some(from), ..course(source, &plan, &groups, &cuts) },
+            &mut writer,
+            context,
+        )
+    });
+    match outcome.and_then(|()| writer.finish()) {
+        Ok(cut) => Ok(results(cut, &groups, &files, context)),
+        Err(stopped) => {
+            let stopped = classify(stopped, context.host);
+            writer.abort(stopped.kind);
+            Err(stopped)
+        }
+    }
+}
+
+/// If every group had committed its end, publishes the files that are not yet, and returns the results.
+fn conclude(
+    groups: &[Group],
+    files: &[FileTarget],
+    recalled: &[Recalled],
+    context: &Context,
+) -> Result<Option<Cut>, Stopped> {
+    let complete = |(group, recalled): (&Group, &Recalled)| {
+        recalled.cut.as_ref().is_some_and(|cut| cut.complete && cut.tables.len() == group.targets.len())
+    };
+    let last = recalled.last().and_then(|recalled| recalled.cut.as_ref());
+    let Some(cut) = last.filter(|_| groups.iter().zip(recalled).all(complete)) else { return Ok(None) };
+    let mut progress = context.restart.saved.clone().unwrap_or_default();
+    let (mut published, mut waiting) = (Vec::new(), Vec::new());
+    for file in files {
+        match file.written(cut) {
+            Some(written) if file.is_published(written, &progress.files)? => published.push(&file.temporary),
+            Some(written) if file.verify(cut, context)?.is_some() => waiting.push((file, written)),
+            _ => return Ok(None),
+        }
+    }
+    Retractions::find(progress.files.iter().filter(|staged| !published.contains(&&staged.temporary)), context)?
+        .apply()?;
+    for (file, written) in waiting {
+        file.publish(written, false, &mut progress, context)?;
+    }
+    // An append leaves its temporary file until the very end.
+    published.into_iter().for_each(|temporary| drop(fs::remove_file(temporary)));
+    context.host.report(Report::Resumed { rows: cut.source_rows() });
+    Ok(Some(cut.clone()))
+}
+
+/// Plans the flow, reads the lookups' references and finds the destinations. Returns each source's node and input.
+fn open<'a>(groups: &[Group], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(usize, Input<'a>)>), Diagnostic> {
+    let components = &context.flow.components;
+    let inputs =
+        components.iter().map(|component| Input::open(component, context).map_err(|error| within(component, error)));
+    let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+    let fields: Vec<_> =
+        inputs.iter().map(|input| input.as_ref().map_or(Vec::new(), |input| input.fields().to_vec())).collect();
+    let mut plan = Plan::new(context.flow, &fields, context.host.scope(), context.locale)?;
+    let mut sources = Vec::new();
+    for (index, (node, input)) in plan.nodes.iter_mut().zip(inputs).enumerate() {
+        let opened = match (&mut node.operator, &node.component.kind, input) {
+            (Operator::Source(source), _, Some(input)) => input.prepare(source).map(|()| sources.push((index, input))),
+            (Operator::Lookup(lookup), _, Some(input)) => lookup.fill(input, &node.component.name, context),
+            (Operator::Destination(destination), ComponentKind::FileDestination(model), _) => {
+                destination.open_file(model)
+            }
+            (Operator::Destination(destination), ComponentKind::TableDestination(model), _) => {
+                let target = groups.iter().flat_map(|group| &group.targets).find(|target| target.node == index);
+                let mut session = context.databases.session(context.databases.index(&model.connection));
+                destination.open_table(model, &target.expect("each table is in a group").table, &mut *session)
+            }
+            _ => Ok(()),
+        };
+        opened.map_err(|error| within(node.component, error))?;
+    }
+    Ok((plan, sources))
+}
+
+fn course(source: usize, plan: &Plan, groups: &[Group], cuts: &[Cut]) -> Course {
+    let mut course = Course { source, ..Course::default() };
+    for node in &plan.nodes {
+        if let Operator::Lookup(lookup) = &node.operator {
+            course.added_bytes += lookup.widest_match();
+        }
+    }
+    for group in groups {
+        if let Commit::Rows(every) = group.commit {
+            course.every.push(every);
+        }
+    }
+    for cut in cuts.iter().filter(|cut| cut.obstacle.is_none()) {
+        let Some(reached) = cut.sources.get(source) else { continue };
+        course.stops.push(reached.clone());
+        if cut.mark().source > source {
+            course.last = Some(reached.rows);
+        }
+    }
+    course
+}
+
+enum Halt {
+    Reading(Diagnostic),
+    Writing(Stopped),
+}
+
+impl From<Diagnostic> for Halt {
+    fn from(problem: Diagnostic) -> Self {
+        Halt::Reading(problem)
+    }
+}
+
+fn read(
+    plan: &Plan,
+    node: usize,
+    input: &mut Input,
+    course: &Course,
+    writer: &mut Writer,
+    context: &Context,
+) -> Result<(), Stopped> {
+    let Operator::Source(source) = &plan.nodes[node].operator else { unreachable!("only sources are read") };
+    let outcome = input.read(&source.wanted(), course, true, context, |next, interrupt| {
+        in_order(
+            next,
+            interrupt,
+            |chunk| chunk.bytes,
+            |chunk| pass(plan, node, chunk),
+            |product| writer.take(product).map_err(Halt::Writing),
+        )
+    });
+    match outcome {
+        // The next source may need a session that is in the middle of a load.
+        Ok(Ok(())) => Ok(writer.flush()?),
+        Ok(Err(Halt::Writing(stopped))) => Err(stopped),
+        _ if context.host.cancel().is_cancelled() => Err(Stopped::cancelled()),
+        Ok(Err(Halt::Reading(problem))) | Err(problem) => {
+            writer.salvage()?;
+            writer.flush()?;
+            Err(within(plan.nodes[node].component, problem).into())
+        }
+    }
+}
+
+fn results(cut: Cut, groups: &[Group], files: &[FileTarget], context: &Context) -> Finished {
+    let variable = |name: &String| {
+        context.flow.components.iter().find_map(|component| match &component.kind {
+            ComponentKind::RowCount { variable } | ComponentKind::RecordsetDestination { variable, .. } => {
+                (component.name == *name).then(|| variable.clone())
+            }
+            _ => None,
+        })
+    };
+    let targets = groups.iter().flat_map(|group| &group.targets);
+    Finished {
+        rows_read: context.rows_read.get(),
+        counts: cut.counts.into_iter().filter_map(|(name, rows)| Some((variable(&name)?, rows))).collect(),
+        recordsets: cut.recordsets.into_iter().filter_map(|(name, batch)| Some((variable(&name)?, batch))).collect(),
+        tables: targets.map(|target| (target.connection.clone(), target.table.clone())).collect(),
+        files: files.iter().map(|file| file.path.clone()).collect(),
+    }
+}

@@ -1,0 +1,203 @@
+//! The one thread that takes the workers' results in order, writes them, and commits.
+
+mod commit;
+mod file;
+mod group;
+mod publish;
+mod rejection;
+mod transaction;
+
+use std::sync::Arc;
+
+use file::Growing;
+pub use file::{FileTarget, Verified, copy_of};
+pub use group::Group;
+use piton_expr::Column;
+use piton_model::{Diagnostic, Dispositions, Output};
+pub use publish::Retractions;
+use transaction::Transaction;
+
+use crate::pass::{BadRow, Flags, Outlet, Piece, Product, codes};
+use crate::plan::Plan;
+use crate::read::Chunk;
+use crate::restart::{Commits, Progress, Reached, Recalled, Staged, Start};
+use crate::rows::Rows;
+use crate::run::Context;
+use crate::{Report, Stopped};
+
+pub struct Writer<'a, 'c> {
+    context: &'a Context<'c>,
+    plan: &'a Plan<'a>,
+    /// One for each group, as are the groups of `progress`.
+    transactions: Vec<Transaction<'a>>,
+    files: Vec<(&'a FileTarget<'a>, Growing)>,
+    /// One for each node.
+    tallies: Vec<Tally>,
+    /// The end of the last chunk that was written whole.
+    reached: Vec<Reached>,
+    progress: Progress,
+}
+
+#[derive(Clone, Default)]
+struct Tally {
+    counted: u64,
+    dropped: u64,
+    records: Vec<Vec<Column>>,
+}
+
+impl<'a, 'c> Writer<'a, 'c> {
+    /// This is where an attempt first changes anything.
+    pub fn begin(
+        plan: &'a Plan<'a>,
+        groups: &'a [Group],
+        files: &'a [FileTarget<'a>],
+        recalled: &[Recalled],
+        start: Start,
+        context: &'a Context<'c>,
+    ) -> Result<Self, Diagnostic> {
+        let mut writer = Writer {
+            context,
+            plan,
+            transactions: Vec::new(),
+            files: Vec::new(),
+            tallies: vec![Tally::default(); plan.nodes.len()],
+            reached: start.from.sources,
+            progress: Progress::default(),
+        };
+        for (node, tally) in plan.nodes.iter().zip(&mut writer.tallies) {
+            let counted = start.from.counts.iter().find(|(component, _)| *component == node.component.name);
+            tally.counted = counted.map_or(0, |(_, rows)| *rows);
+        }
+        for ((group, fact), recalled) in groups.iter().zip(start.cuts).zip(recalled) {
+            let stale = recalled.foreign.iter().map(|(run, _)| run.clone()).filter(|run| *run != context.restart.run);
+            let transaction = Transaction::new(group, fact.as_ref(), stale.collect());
+            let connected = transaction.connected(context);
+            let connection = connected.map(|connected| connected.name().to_owned());
+            let marked = connected.is_some_and(|connected| connected.markers.is_some());
+            writer.progress.groups.push(Commits { connection, marked, fact, intent: None });
+            writer.transactions.push(transaction);
+        }
+        writer.progress.files =
+            files.iter().map(|file| Staged { temporary: file.temporary.clone(), appended: None }).collect();
+        // What the last attempt saved may no longer hold, and must not be trusted after a crash in this one.
+        if context.restart.saved.as_ref().is_some_and(|saved| *saved != writer.progress) {
+            writer.save()?;
+        }
+        files.iter().try_for_each(|file| file.check_append(plan.file(file.node)))?;
+        let mut verified = start.files.into_iter().flatten();
+        for file in files {
+            writer.files.push((file, file.begin(plan.file(file.node), verified.next())?));
+        }
+        Ok(writer)
+    }
+
+    /// Notes that `source` is read next, unless this attempt resumed inside it. Returns where it stands.
+    pub fn enter(&mut self, source: usize, beginning: Reached) -> Option<Reached> {
+        if source == self.reached.len() {
+            self.reached.push(beginning);
+        }
+        self.reached.get(source).filter(|_| source + 1 == self.reached.len()).cloned()
+    }
+
+    /// Takes the next chunk's results, or None when time has passed without any.
+    pub fn take(&mut self, product: Option<Product>) -> Result<(), Stopped> {
+        if self.context.host.cancel().is_cancelled() {
+            return Err(Stopped::cancelled());
+        }
+        if let Some(Product { chunk, pieces, bad_row }) = product {
+            if bad_row.is_some() {
+                self.salvage()?;
+            }
+            let read = &self.context.rows_read;
+            read.set(read.get() + bad_row.as_ref().map_or(chunk.rows, |bad| bad.row + 1) as u64);
+            self.open_in_order()?;
+            let chunk = Arc::new(chunk);
+            let later = self.write(pieces, &chunk)?;
+            if let Some(bad) = later.or(bad_row) {
+                // The database may yet reject an earlier row.
+                self.flush()?;
+                return Err((*bad.diagnostic).into());
+            }
+            self.reached[chunk.start.source] = chunk.end.clone();
+            self.report();
+        }
+        self.commit_if_due()
+    }
+
+    /// Two flows that took the write locks of two SQLite files in opposite orders would wait for each other.
+    fn open_in_order(&mut self) -> Result<(), Diagnostic> {
+        if self.transactions.len() > 1 {
+            let mut ordered: Vec<_> = self.transactions.iter_mut().collect();
+            ordered.sort_by_key(|transaction| transaction.group.database);
+            ordered.into_iter().try_for_each(|transaction| transaction.session(self.context).map(drop))?;
+        }
+        Ok(())
+    }
+
+    fn report(&self) {
+        let (read, committed) = (self.context.rows_read.get(), self.progress.rows_committed());
+        self.context.host.report(Report::Rows { read, committed });
+    }
+
+    /// Returns the earliest bad row among those that waited for a database's answer.
+    fn write(&mut self, pieces: Vec<(usize, Piece)>, chunk: &Arc<Chunk>) -> Result<Option<BadRow>, Diagnostic> {
+        let (plan, context) = (self.plan, self.context);
+        let mut bad_rows = Vec::new();
+        for (node, piece) in pieces {
+            match piece {
+                Piece::Count(rows) => self.tallies[node].counted += rows as u64,
+                Piece::Dropped(rows) => self.tallies[node].dropped += rows as u64,
+                Piece::Records(columns, rows) => {
+                    self.tallies[node].records.push(columns);
+                    self.tallies[node].counted += rows as u64;
+                }
+                Piece::Text(bytes, rows) => {
+                    let (file, growing) =
+                        self.files.iter_mut().find(|(file, _)| file.node == node).expect("each file is begun");
+                    growing.write(&bytes, rows).map_err(|error| file.failed(error))?;
+                }
+                Piece::Bulk(encoded, rows) => self.transaction(node).load(plan, node, encoded, rows, chunk, context)?,
+                Piece::RowByRow(rows) => bad_rows.extend(self.write_row_by_row(node, &rows, chunk)?),
+            }
+        }
+        Ok(bad_rows.into_iter().min_by_key(|bad| bad.row))
+    }
+
+    /// What follows such a destination runs here, once the database has sorted its rows.
+    fn write_row_by_row(&mut self, node: usize, rows: &Rows, chunk: &Arc<Chunk>) -> Result<Option<BadRow>, Diagnostic> {
+        let (plan, context) = (self.plan, self.context);
+        let rejected = self.transaction(node).load_each(plan, node, rows, context)?;
+        let (destination, sink) = plan.table(node);
+        let dispositions = Dispositions { error: sink.rejected, truncation: sink.rejected };
+        let mut flags = Flags::default();
+        for (column, fault) in rejected {
+            flags.add([fault], column.map(|column| &destination.columns[column].0), dispositions, codes::REJECTED);
+        }
+        let mut pieces = Vec::new();
+        let mut outlet = Outlet { plan, node, chunk, pieces: &mut pieces };
+        let sent = outlet.dispose(rows, flags).and_then(|keep| outlet.send(Output::Main, rows, keep.as_ref()));
+        let later = self.write(pieces, chunk)?;
+        Ok(sent.err().into_iter().chain(later).min_by_key(|bad| bad.row))
+    }
+
+    fn transaction(&mut self, node: usize) -> &mut Transaction<'a> {
+        let holds = |transaction: &&mut Transaction| transaction.group.targets.iter().any(|target| target.node == node);
+        self.transactions.iter_mut().find(holds).expect("each table is in a group")
+    }
+
+    pub fn flush(&mut self) -> Result<(), Diagnostic> {
+        self.transactions.iter_mut().try_for_each(|transaction| transaction.flush(self.plan, self.context))
+    }
+
+    fn save(&self) -> Result<(), Diagnostic> {
+        self.context.left_rows.set(self.progress.cuts().any(|cut| cut.has_table_rows()));
+        self.context.host.save(&self.progress)
+    }
+}
+
+/// Even a panic leaves no transaction open on a session that others will use.
+impl Drop for Writer<'_, '_> {
+    fn drop(&mut self) {
+        self.transactions.iter_mut().for_each(|transaction| transaction.roll_back(self.context));
+    }
+}

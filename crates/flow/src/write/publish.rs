@@ -1,0 +1,168 @@
+//! Makes a temporary file's content appear at its target, and takes back an append that did not stand.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read};
+use std::path::Path;
+
+use piton_model::{Diagnostic, FileLayout};
+use piton_system::durable;
+
+use super::file::{FileTarget, cannot_write, copy_of, hash_all, hash_range, hash_text, open_range};
+use crate::Stopped;
+use crate::restart::{Appended, Progress, Staged, Written};
+use crate::run::Context;
+
+const UTF_16: [u16; 2] = [1200, 1201];
+
+impl FileTarget<'_> {
+    /// With `keep`, the temporary file stays for the next attempt.
+    pub fn publish(
+        &self,
+        written: &Written,
+        keep: bool,
+        progress: &mut Progress,
+        context: &Context,
+    ) -> Result<(), Diagnostic> {
+        if !self.appends {
+            return self.replace(written, keep).map_err(|error| self.failed(error));
+        }
+        let (appended, mut target) = self.plan_append(written).map_err(|error| self.failed(error))?;
+        progress.files.retain(|staged| staged.temporary != self.temporary);
+        progress.files.push(Staged { temporary: self.temporary.clone(), appended: Some(appended.clone()) });
+        context.host.save(progress)?;
+        let mut append = || {
+            io::copy(&mut content(&self.temporary, &appended)?, &mut target)?;
+            target.sync_data()?;
+            if appended.base == 0 { durable::sync_parent(&self.target) } else { Ok(()) }
+        };
+        if let Err(error) = append() {
+            // If this fails too, the next attempt does it.
+            let _ = target.set_len(appended.base);
+            return Err(self.failed(error));
+        }
+        if keep { Ok(()) } else { fs::remove_file(&self.temporary).map_err(|error| self.failed(error)) }
+    }
+
+    fn replace(&self, written: &Written, keep: bool) -> io::Result<()> {
+        if !keep {
+            return durable::rename(&self.temporary, &self.target);
+        }
+        let path = copy_of(&self.temporary);
+        let mut copy = File::create(&path)?;
+        copy.set_permissions(fs::metadata(&self.temporary)?.permissions())?;
+        io::copy(&mut open_range(&self.temporary, 0, written.length)?, &mut copy)?;
+        copy.sync_data()?;
+        durable::rename(&path, &self.target)
+    }
+
+    /// The target is locked until it is closed, so that two flows that append to it take turns.
+    fn plan_append(&self, written: &Written) -> io::Result<(Appended, File)> {
+        let target = OpenOptions::new().append(true).create(true).open(&self.target)?;
+        match target.lock() {
+            Err(error) if error.kind() != io::ErrorKind::Unsupported => return Err(error),
+            _ => {}
+        }
+        let base = target.metadata()?.len();
+        let mut last = [b'\n'];
+        let format = &self.model.format;
+        if base > 0 && matches!(format.layout, FileLayout::Csv(_)) && !UTF_16.contains(&format.code_page) {
+            open_range(&self.target, base - 1, 1)?.read_exact(&mut last)?;
+        }
+        let ends_line = !b"\r\n".contains(&last[0]);
+        let appended = Appended { from: written.clone(), base, ends_line, length: 0, hash: String::new() };
+        let (hasher, length) = hash_all(content(&self.temporary, &appended)?)?;
+        Ok((Appended { length, hash: hash_text(&hasher), ..appended }, target))
+    }
+
+    /// Whether the finished content is already at the target.
+    pub fn is_published(&self, written: &Written, saved: &[Staged]) -> Result<bool, Diagnostic> {
+        let check = || match self.appends {
+            true => {
+                let mut appends = saved.iter().flat_map(|staged| &staged.appended);
+                appends.find(|appended| appended.from == *written).map_or(Ok(false), is_whole)
+            }
+            false => Ok(!self.temporary.exists()
+                && length_of(&self.target)? == written.length
+                && hash_range(&self.target, 0, written.length)?
+                    .is_some_and(|hasher| hash_text(&hasher) == written.hash)),
+        };
+        check().map_err(|error| self.failed(error))
+    }
+}
+
+/// The bytes that an append adds.
+fn content(temporary: &Path, appended: &Appended) -> io::Result<impl Read> {
+    let (first, later) = appended.from.preambles.unwrap_or_default();
+    let preamble = if appended.base == 0 { (0, first) } else { (first, later) };
+    let line_end: &[u8] = if appended.ends_line { b"\n" } else { b"" };
+    let rows = open_range(temporary, first + later, appended.from.length - first - later)?;
+    Ok(line_end.chain(open_range(temporary, preamble.0, preamble.1)?).chain(rows))
+}
+
+fn is_whole(appended: &Appended) -> io::Result<bool> {
+    let found = hash_range(&appended.from.target, appended.base, appended.length)?;
+    Ok(found.is_some_and(|hasher| hash_text(&hasher) == appended.hash))
+}
+
+fn length_of(path: &Path) -> io::Result<u64> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
+        found => found.map(|found| found.len()),
+    }
+}
+
+/// Appends whose bytes have been verified, and can be cut off.
+pub struct Retractions(Vec<Appended>);
+
+impl Retractions {
+    /// Changes nothing.
+    pub fn find<'a>(staged: impl Iterator<Item = &'a Staged>, context: &Context) -> Result<Self, Stopped> {
+        let mut found = Vec::new();
+        for (staged, appended) in staged.filter_map(|staged| Some((staged, staged.appended.as_ref()?))) {
+            let target = &appended.from.target;
+            let failed = |error| cannot_write(target, &error);
+            let past = length_of(target).map_err(failed)?.saturating_sub(appended.base);
+            if past == 0 || appended.length == 0 {
+                continue;
+            }
+            if is_ours(staged, appended, past).map_err(failed)? {
+                found.push(appended.clone());
+            } else if !context.restart.allow_duplicates {
+                let (path, base) = (target.display(), appended.base);
+                return Err(Stopped::refused(
+                    format!(
+                        "the flow began to append to {path} at byte {base}, and what follows there now is not only its own"
+                    ),
+                    format!(
+                        "move the file away, or cut it back to {base} bytes; --allow-duplicates appends all the rows after what is there"
+                    ),
+                ));
+            }
+        }
+        Ok(Self(found))
+    }
+
+    pub fn apply(self) -> Result<(), Diagnostic> {
+        self.0.iter().try_for_each(|Appended { from, base, .. }| {
+            let cut_back = |file: File| file.set_len(*base).and_then(|()| file.sync_data());
+            OpenOptions::new()
+                .write(true)
+                .open(&from.target)
+                .and_then(cut_back)
+                .map_err(|error| cannot_write(&from.target, &error))
+        })
+    }
+}
+
+/// Whether the `past` bytes after the base are the append's, or its beginning.
+fn is_ours(staged: &Staged, appended: &Appended, past: u64) -> io::Result<bool> {
+    if past >= appended.length {
+        return Ok(past == appended.length && is_whole(appended)?);
+    }
+    if !staged.temporary.exists() {
+        return Ok(false);
+    }
+    let (ours, _) = hash_all(content(&staged.temporary, appended)?.take(past))?;
+    let found = hash_range(&appended.from.target, appended.base, past)?;
+    Ok(found.is_some_and(|found| found.digest128() == ours.digest128()))
+}

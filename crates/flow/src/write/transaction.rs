@@ -1,0 +1,286 @@
+//! One group's open transaction: the rows that go into it, and its end.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow_array::Array;
+use piton_connectors::database::{self, Database, DbError, DbErrorKind, Encoded};
+use piton_connectors::markers::{Marker, MarkerTable};
+use piton_expr::{RowFault, Value};
+use piton_model::Diagnostic;
+
+use super::Group;
+use super::rejection::{Sent, explain};
+use crate::components::{Destination, TableSink};
+use crate::databases::Connected;
+use crate::plan::{Plan, within};
+use crate::read::Chunk;
+use crate::restart::{Cut, Loaded, Mark};
+use crate::rows::Rows;
+use crate::run::Context;
+use crate::{StopKind, Stopped};
+
+/// Rows are kept until the database has answered for them, so that a rejected one can be named. This bounds how many.
+const MOST_UNANSWERED: usize = 32;
+const MOST_UNANSWERED_BYTES: usize = 16 << 20;
+/// A longer text is left out of the rows that a cut records.
+const LONGEST_TELLING_TEXT: usize = 100;
+const SAVEPOINT: &str = "SAVEPOINT piton_flow";
+
+pub struct Transaction<'a> {
+    pub group: &'a Group,
+    /// For each of the group's targets.
+    pub loaded: Vec<Loaded>,
+    /// The mark of the last commit, and its time.
+    pub floor: Mark,
+    pub since: Instant,
+    /// Other runs whose markers for this step are settled, and go with the first commit.
+    pub stale: Vec<String>,
+    open: bool,
+    unanswered: Vec<Sent>,
+}
+
+/// How a commit ended, if not well.
+pub enum CommitError {
+    NotCommitted(Stopped),
+    Unknown(Stopped),
+    /// It happened, but the flow cannot go on.
+    Committed(Stopped),
+}
+
+impl<'a> Transaction<'a> {
+    pub fn new(group: &'a Group, cut: Option<&Cut>, stale: Vec<String>) -> Self {
+        let loaded = group.targets.iter().map(|target| {
+            let kept = cut.iter().flat_map(|cut| &cut.tables).find(|table| table.component == target.component);
+            let new =
+                || Loaded { component: target.component.clone(), table: target.table.clone(), ..Loaded::default() };
+            kept.cloned().unwrap_or_else(new)
+        });
+        let floor = cut.map_or(Mark::START, Cut::mark);
+        Self {
+            group,
+            loaded: loaded.collect(),
+            floor,
+            since: Instant::now(),
+            stale,
+            open: false,
+            unanswered: Vec::new(),
+        }
+    }
+
+    pub fn connected<'c>(&self, context: &'c Context) -> Option<&'c Connected> {
+        self.group.database.map(|database| &context.databases.all[database])
+    }
+
+    /// The session, in the transaction.
+    pub fn session<'c>(&mut self, context: &'c Context) -> Result<std::cell::RefMut<'c, dyn Database>, DbError> {
+        let database = self.group.database.expect("only a group with tables has a transaction");
+        let mut session = context.databases.session(database);
+        if !self.open {
+            match context.databases.all[database].borrowed {
+                true => statement(&mut *session, SAVEPOINT)?,
+                false => session.begin()?,
+            }
+            self.open = true;
+        }
+        Ok(session)
+    }
+
+    pub fn load(
+        &mut self,
+        plan: &Plan,
+        node: usize,
+        encoded: Encoded,
+        rows: Rows,
+        chunk: &Arc<Chunk>,
+        context: &Context,
+    ) -> Result<(), Diagnostic> {
+        let (destination, sink) = plan.table(node);
+        self.note(node, destination, sink, &rows, 0..rows.len);
+        let mut session = self.session(context).map_err(|error| within(plan.nodes[node].component, error))?;
+        let outcome = session.load(&*sink.loader, encoded);
+        drop(session);
+        self.unanswered.push(Sent { node, rows, chunk: chunk.clone() });
+        outcome.map_err(|error| self.explain(error, plan, context))?;
+        // SQLite has answered already, and memory that is freed at once is used again while it is in cache.
+        let answered = self.connected(context).is_some_and(|to| to.address.dialect() == database::Dialect::Sqlite);
+        let bytes: usize = self.unanswered.iter().map(|sent| sent.chunk.bytes).sum();
+        if answered || self.unanswered.len() >= MOST_UNANSWERED || bytes >= MOST_UNANSWERED_BYTES {
+            self.flush(plan, context)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Loads the rows that the database accepts, and returns the others, each with its column where that is known.
+    pub fn load_each(
+        &mut self,
+        plan: &Plan,
+        node: usize,
+        rows: &Rows,
+        context: &Context,
+    ) -> Result<Vec<(Option<usize>, RowFault)>, Diagnostic> {
+        self.flush(plan, context)?;
+        let (destination, sink) = plan.table(node);
+        let columns = rows.gather(&destination.slots);
+        let failed = |error| within(plan.nodes[node].component, error);
+        let rejected =
+            self.session(context).map_err(failed)?.load_each(&*sink.loader, &columns, rows.len).map_err(failed)?;
+        let mut accepted = vec![true; rows.len];
+        rejected.iter().for_each(|fault| accepted[fault.row] = false);
+        self.note(node, destination, sink, rows, (0..rows.len).filter(|&row| accepted[row]));
+        let mut column_of = vec![None; rows.len];
+        if !rejected.is_empty() {
+            sink.loader
+                .faults(&columns, rows.len)
+                .into_iter()
+                .rev()
+                .for_each(|(column, fault)| column_of[fault.row] = Some(column));
+        }
+        Ok(rejected.into_iter().map(|fault| (column_of[fault.row], fault)).collect())
+    }
+
+    fn note(
+        &mut self,
+        node: usize,
+        destination: &Destination,
+        sink: &TableSink,
+        rows: &Rows,
+        mut loaded: impl DoubleEndedIterator<Item = usize> + Clone,
+    ) {
+        let target = self.group.targets.iter().position(|target| target.node == node);
+        let table = &mut self.loaded[target.expect("a table's rows go to its own group")];
+        let describe = |row: usize| -> Vec<(String, Value)> {
+            let columns = sink.telling.iter().map(|&index| &destination.columns[index]);
+            let present = columns.filter(|(slot, _)| rows.column(slot.index).array.is_valid(row));
+            let values = present.map(|(slot, name)| (name.clone(), rows.column(slot.index).value(row)));
+            values.filter(|(_, value)| value.as_str().is_none_or(|text| text.len() <= LONGEST_TELLING_TEXT)).collect()
+        };
+        if table.rows == 0 {
+            table.first_row = loaded.clone().next().map(describe).unwrap_or_default();
+        }
+        table.rows += loaded.clone().count() as u64;
+        if let Some(last) = loaded.next_back() {
+            table.last_row = describe(last);
+        }
+    }
+
+    /// Waits for the database to accept every row sent so far.
+    pub fn flush(&mut self, plan: &Plan, context: &Context) -> Result<(), Diagnostic> {
+        if !self.unanswered.is_empty() {
+            let outcome = self.session(context)?.flush();
+            outcome.map_err(|error| self.explain(error, plan, context))?;
+            self.unanswered.clear();
+        }
+        Ok(())
+    }
+
+    /// Ends the transaction, which a failed load has spoiled, and names the row.
+    fn explain(&mut self, error: DbError, plan: &Plan, context: &Context) -> Diagnostic {
+        let sent = std::mem::take(&mut self.unanswered);
+        self.roll_back(context);
+        let explained = explain(error, &sent, plan, |loader, columns, rows| {
+            self.session(context)?.load_each(loader, columns, rows)
+        });
+        self.roll_back(context);
+        explained
+    }
+
+    pub fn roll_back(&mut self, context: &Context) {
+        self.unanswered.clear();
+        let (Some(database), true) = (self.group.database, std::mem::take(&mut self.open)) else { return };
+        let mut session = context.databases.session(database);
+        // These fail only when the session is lost or its transaction has ended, and then the rows are gone too.
+        if context.databases.all[database].borrowed {
+            drop(session.flush());
+            let _ = statement(&mut *session, &format!("ROLLBACK TO {SAVEPOINT}; RELEASE {SAVEPOINT}"));
+        } else {
+            let _ = session.rollback();
+        }
+    }
+
+    /// Leaves the rows in a transaction that is not the flow's.
+    pub fn release(&mut self, context: &Context) -> Result<(), DbError> {
+        if self.open {
+            statement(&mut *self.session(context)?, &format!("RELEASE {SAVEPOINT}"))?;
+            self.open = false;
+        }
+        Ok(())
+    }
+
+    pub fn commit(&mut self, cut: &Cut, context: &Context) -> Result<(), CommitError> {
+        let (restart, Some(connected)) = (context.restart, self.connected(context)) else { return Ok(()) };
+        let component = &context.flow.components[self.group.targets[0].node];
+        let failed = |error: DbError| within(component, Diagnostic::from(error).context("cannot commit"));
+        let marker = Marker {
+            checkpoint: restart.checkpoint.clone(),
+            step: restart.step.clone(),
+            run: restart.run.clone(),
+            ticket: restart.ticket,
+            complete: cut.complete,
+            payload: serde_json::to_string(cut).expect("a cut has only text keys and Unicode paths"),
+        };
+        let stale = std::mem::take(&mut self.stale);
+        let mut prepare = || {
+            let mut session = self.session(context)?;
+            if let Some(markers) = &connected.markers {
+                for run in &stale {
+                    markers.remove(&mut *session, &marker.checkpoint, Some(&marker.step), Some(run))?;
+                }
+                markers.write(&mut *session, &marker)?;
+            }
+            Ok(session)
+        };
+        let outcome = prepare().map_err(|error| CommitError::NotCommitted(failed(error).into()))?.commit();
+        match outcome {
+            Ok(()) => self.open = false,
+            Err(error) if error.kind == DbErrorKind::ConnectionLost => {
+                self.roll_back(context);
+                self.settle(&marker, connected, failed(error), context)?;
+            }
+            Err(error) => return Err(CommitError::NotCommitted(failed(error).into())),
+        }
+        Ok(())
+    }
+
+    /// Learns from the marker whether a commit whose answer was lost took place.
+    fn settle(
+        &self,
+        marker: &Marker,
+        connected: &Connected,
+        lost: Diagnostic,
+        context: &Context,
+    ) -> Result<(), CommitError> {
+        let look = |markers: &MarkerTable| -> Result<_, Diagnostic> {
+            let session = context.host.extra_session(connected.name())?;
+            let _cancellable = context.host.cancel().on_cancel(session.lock().interrupter());
+            let committed = markers.settle(session.lock().as_mut(), marker)?;
+            Ok((committed, session))
+        };
+        let Some(Ok((committed, session))) = connected.markers.as_ref().map(look) else {
+            let unknown = Diagnostic { message: format!("{lost}; whether the commit happened is not known"), ..lost };
+            return Err(CommitError::Unknown(Stopped::new(StopKind::Unknown, unknown)));
+        };
+        if !committed {
+            return Err(CommitError::NotCommitted(lost.into()));
+        }
+        if context.host.retains(connected.name()) {
+            let message = format!("{lost}; the commit happened, but what the retained connection held is lost");
+            return Err(CommitError::Committed(Diagnostic { message, ..lost }.into()));
+        }
+        context.databases.replace(
+            self.group.database.expect("it was connected"),
+            &mut session.lock(),
+            context.host.cancel(),
+        );
+        context.warn(format!(
+            "the connection `{}` was lost during a commit, which its marker shows to have happened",
+            connected.name()
+        ));
+        Ok(())
+    }
+}
+
+fn statement(session: &mut dyn Database, sql: &str) -> Result<(), DbError> {
+    session.execute(sql, &[], database::Rows::None).map(drop)
+}

@@ -1,0 +1,9 @@
+//! Flows loaded from YAML and run against real files and databases.
+
+mod components;
+mod connections;
+mod files;
+mod harness;
+mod interruptions;
+mod queries;
+mod restart;
