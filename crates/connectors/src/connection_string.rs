@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use piton_model::Diagnostic;
+
 pub struct Pair {
     /// In lower case, without spaces.
     pub key: String,
@@ -29,6 +31,24 @@ pub fn pairs(text: &str) -> Vec<Pair> {
         pairs.push(Pair { key, value, range: start..at });
     }
     pairs
+}
+
+/// Refuses the pair at `index`, unless it is blank or its key is among the words of `harmless`.
+pub fn refuse_key(pairs: &[Pair], index: usize, harmless: &str) -> Result<(), Diagnostic> {
+    const ALWAYS_HARMLESS: &str = "commandtimeout driver persistsecurityinfo pooling provider";
+    let Pair { key, value, .. } = &pairs[index];
+    let is_off = ["0", "false", "no"].iter().any(|off| value.eq_ignore_ascii_case(off));
+    let mut harmless = [ALWAYS_HARMLESS, harmless].into_iter().flat_map(str::split_whitespace);
+    if value.is_empty() || key == "readonly" && is_off || harmless.any(|known| known == key) {
+        return Ok(());
+    }
+    // It may be the rest of that password.
+    if index > 0 && ["password", "pwd"].contains(&pairs[index - 1].key.as_str()) {
+        return Err(Diagnostic::new("the connection has an unsupported setting after its password")
+            .help("remove it, or put a password that has `;` in quotes"));
+    }
+    Err(Diagnostic::new(format!("the connection has the setting `{key}`, which piton does not support"))
+        .help("remove it"))
 }
 
 /// The value up to a lone `close`, and how many bytes that took.

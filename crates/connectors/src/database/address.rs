@@ -9,8 +9,7 @@ use piton_system::Cancel;
 use super::postgres::{Config, Postgres};
 use super::sqlite::Sqlite;
 use super::{Database, DbError, Dialect};
-use crate::connection_string::{Pair, after_scheme, pairs};
-use crate::redact;
+use crate::connection_string::{Pair, after_scheme, pairs, refuse_key};
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Address(Place);
@@ -35,10 +34,16 @@ impl Address {
             }
             "sqlserver" | "mssql" => return Err(unsupported("SQL Server")),
             _ if after_scheme(value).is_some() || !value.contains('=') => {
-                return Err(Diagnostic::new(format!("`{}` does not name a database that piton knows", redact(value)))
-                    .help(KINDS));
+                // In a mistyped URL there is no telling which part is the password.
+                let shown = if value.contains(':') { format!("{scheme}:...") } else { value.to_owned() };
+                return Err(Diagnostic::new(format!("`{shown}` does not name a database that piton knows")).help(KINDS));
             }
-            _ => Self::from_pairs(&pairs(value), properties, base)?,
+            _ => {
+                // OLE DB's bridge to ODBC keeps the driver's own string in one value.
+                let flatten =
+                    |pair: Pair| if pair.key == "extendedproperties" { pairs(&pair.value) } else { vec![pair] };
+                Self::from_pairs(&pairs(value).into_iter().flat_map(flatten).collect::<Vec<_>>(), properties, base)?
+            }
         };
         Ok(Address(place))
     }
@@ -56,6 +61,8 @@ impl Address {
         if names(&["sqlite"])
             || provider.is_none() && is_sqlite_file && get(&["initialcatalog", "server", "host"]).is_none()
         {
+            const HARMLESS: &str = "cache cachesize database datasource defaulttimeout timeout version";
+            (0..pairs.len()).try_for_each(|index| refuse_key(pairs, index, HARMLESS))?;
             Ok(Place::Sqlite(sqlite_path(file, base)?))
         } else if names(&["postgres", "pgnp", "npgsql"]) || provider.is_none() && get(&["host"]).is_some() {
             Ok(Place::Postgres(Box::new(Config::from_pairs(pairs, properties, base)?)))

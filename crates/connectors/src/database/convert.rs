@@ -140,6 +140,9 @@ pub fn from_text(text: &[u8], to: DataType) -> Result<Datum, Misfit> {
     if number_range(to).is_some() {
         return Decimal::parse(string)?.to_datum(to);
     }
+    if let ("Infinity" | "-Infinity" | "NaN", true, Ok(float)) = (string, to.is_float(), string.parse()) {
+        return Ok(Datum::Float(float));
+    }
     let parse = |to| {
         let value = parse_fields([Some(text)].into_iter(), to, &TextStyle::strict()).column.value(0);
         (!value.is_null()).then_some(value)

@@ -116,6 +116,7 @@ impl Script {
                 self.make_opaque("COPY reaches outside the database")
             }
             "COPY" => self.record(tables::of_definition(tokens, &common), false),
+            "ANALYZE" if matches!(&tables::table_list(tokens, 1)[..], [only] if self.is_temporary(only)) => {}
             "GRANT" | "REVOKE" | "COMMENT" | "ANALYZE" | "LOCK" | "NOTIFY" => self.lasting = true,
             "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" | "SAVEPOINT" | "RELEASE" => {
                 self.control_transaction()

@@ -6,6 +6,7 @@ mod builtins;
 mod classify;
 pub(crate) mod lexer;
 mod names;
+pub(crate) mod partners;
 mod procedure;
 mod split;
 mod tables;

@@ -1,6 +1,7 @@
 //! The tables that one statement names.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::lexer::{Token, Tokens};
 use super::names::key_of;
@@ -74,7 +75,7 @@ fn table_at(tokens: &[Token], at: usize) -> Option<(Table, usize)> {
     Some((Table { key: key_of(&parts), schema }, at + 1))
 }
 
-fn table_list(tokens: &[Token], mut at: usize) -> Vec<Table> {
+pub fn table_list(tokens: &[Token], mut at: usize) -> Vec<Table> {
     let mut tables = Vec::new();
     while let Some((table, next)) = table_at(tokens, at) {
         tables.push(table);
@@ -95,6 +96,24 @@ pub fn common_tables(tokens: &[Token], closers: &[usize]) -> HashSet<usize> {
     (1..tokens.len()).filter(|&at| tokens.has_any(at - 1, &["WITH", "RECURSIVE", ","]) && defines(at)).collect()
 }
 
+/// Where each name that `WITH` defines hides a table. Unless it is recursive, its own definition still sees that table.
+fn scopes(tokens: &[Token], common: &HashSet<usize>) -> HashMap<String, Vec<Range<usize>>> {
+    let closers = tokens.closers();
+    let step = |at: usize| 1 + if tokens.has(at, "(") { closers[at] } else { at };
+    let mut scopes: HashMap<_, Vec<_>> = HashMap::new();
+    for &name in common {
+        let body = tokens
+            .skip(if tokens.has(name + 1, "(") { step(name + 1) } else { name + 1 }, &["AS", "NOT", "MATERIALIZED"]);
+        let start = if tokens.has(name - 1, "RECURSIVE") { name } else { step(body) };
+        let mut end = step(body);
+        while end < tokens.len() && !tokens[end].is(")") {
+            end = step(end);
+        }
+        scopes.entry(tokens[name].unquoted().to_lowercase()).or_default().push(start..end);
+    }
+    scopes
+}
+
 /// What is known of one level of parentheses.
 #[derive(Default)]
 struct Level {
@@ -110,6 +129,7 @@ pub fn of_query(tokens: &[Token], common: &HashSet<usize>) -> Uses {
     let mut uses = Uses::default();
     let table = |at| table_at(tokens, at).map(|(table, _)| table);
     let upserts = tokens.windows(2).any(|pair| pair[0].is("DO") && pair[1].is("UPDATE"));
+    let mut sources = Vec::new();
     let mut outer = Vec::new();
     let mut level = Level { is_query: true, ..Level::default() };
     for (at, token) in tokens.iter().enumerate() {
@@ -163,12 +183,15 @@ pub fn of_query(tokens: &[Token], common: &HashSet<usize>) -> Uses {
             && let Some((table, next)) = table_at(tokens, at + 1)
             && !tokens.has(next, "(")
         {
-            uses.reads.push(table);
+            sources.push((at, table));
         }
     }
     uses.empties.extend(level.deleting.and_then(table));
-    let common: HashSet<_> = common.iter().map(|&at| tokens[at].unquoted().to_lowercase()).collect();
-    uses.reads.retain(|table| !common.contains(&table.key));
+    let scopes = scopes(tokens, common);
+    let is_common = |at: &usize, table: &Table| {
+        table.schema.is_none() && scopes.get(&table.key).is_some_and(|all| all.iter().any(|scope| scope.contains(at)))
+    };
+    uses.reads = sources.into_iter().filter(|(at, table)| !is_common(at, table)).map(|(_, table)| table).collect();
     uses
 }
 

@@ -8,6 +8,7 @@ use std::{env, fs};
 use percent_encoding::percent_decode_str;
 use piton_model::Diagnostic;
 
+use super::driver_keys;
 use crate::connection_string::{Pair, login_end};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,24 +120,9 @@ impl Config {
         Ok(Self { written_password, ..Self::new(settings, properties, base)? })
     }
 
-    /// From a connection string for ODBC, OLE DB or Npgsql. Their other keys tune those drivers.
+    /// From a connection string for ODBC, OLE DB or Npgsql.
     pub fn from_pairs(pairs: &[Pair], properties: &[(String, String)], base: &Path) -> Result<Self, Diagnostic> {
-        let mut settings = Settings::new();
-        for Pair { key, value, .. } in pairs {
-            let (key, value) = match key.as_str() {
-                "host" | "server" | "servername" | "datasource" => ("host", value.clone()),
-                "port" => ("port", value.clone()),
-                "database" | "initialcatalog" => ("dbname", value.clone()),
-                "user" | "username" | "userid" | "uid" => ("user", value.clone()),
-                "password" | "pwd" => ("password", value.clone()),
-                "sslmode" => ("sslmode", value.to_lowercase().replace('-', "").replace("verify", "verify-")),
-                "rootcertificate" | "sslrootcert" => ("sslrootcert", value.clone()),
-                "searchpath" => ("options", format!("-c search_path={}", value.replace(' ', "\\ "))),
-                _ => continue,
-            };
-            settings.insert(key, value);
-        }
-        Self::new(settings, properties, base)
+        Self::new(driver_keys::settings(pairs)?.into_iter().collect(), properties, base)
     }
 
     fn new(mut settings: Settings, properties: &[(String, String)], base: &Path) -> Result<Self, Diagnostic> {
@@ -175,6 +161,11 @@ impl Config {
             return Err(invalid("requires channel binding, which piton does not support")
                 .help("use sslmode=verify-full in its place, which also proves who the server is"));
         }
+        let client_certificate =
+            file("sslcert", ".postgresql/postgresql.crt").zip(file("sslkey", ".postgresql/postgresql.key"));
+        if client_certificate.is_none() && (settings.contains_key("sslcert") || settings.contains_key("sslkey")) {
+            return Err(invalid("has only one of sslcert and sslkey, and needs both"));
+        }
         let roots = file("sslrootcert", ".postgresql/root.crt")
             .map(|path| if path == Path::new("system") { Roots::System } else { Roots::File(path) });
         let user = text("user").or_else(|| whoami::username().ok()).ok_or_else(|| invalid("names no user"))?;
@@ -196,8 +187,7 @@ impl Config {
             application_name: text("application_name").unwrap_or_else(|| "piton".to_owned()),
             ssl_mode: ssl_mode(text("sslmode").as_deref(), roots.as_ref())?,
             roots,
-            client_certificate: file("sslcert", ".postgresql/postgresql.crt")
-                .zip(file("sslkey", ".postgresql/postgresql.key")),
+            client_certificate,
             connect_timeout: Some(seconds("connect_timeout", 15)?).filter(|timeout| !timeout.is_zero()),
             keepalive: (number("keepalives", 1)? != 0).then_some(keepalive),
         };

@@ -20,7 +20,7 @@ use super::config::{Config, SslMode};
 use super::link::{Link, TICK, is_wait};
 use super::server_error::ServerError;
 use super::tls;
-use super::wire::Wire;
+use super::wire::{NOT_POSTGRES, Wire};
 use crate::database::{DbError, DbErrorKind};
 
 enum Refusal {
@@ -109,7 +109,7 @@ fn start_tls(wire: &mut Wire, config: &Config) -> Result<(), Refusal> {
         b"S" => wire.link.tls = Some(tls::client(config).map_err(failed)?),
         b"N" if config.ssl_mode == SslMode::Prefer => return Ok(()),
         b"N" => return Err(failed("the server does not offer TLS, which sslmode asks for").into()),
-        _ => return Err(failed("what listens there did not answer as PostgreSQL does").into()),
+        _ => return Err(failed(NOT_POSTGRES).into()),
     }
     loop {
         match wire.link.shake_hands() {

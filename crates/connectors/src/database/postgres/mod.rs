@@ -4,6 +4,7 @@ mod catalog;
 mod config;
 mod copy;
 mod copy_format;
+mod driver_keys;
 mod encode;
 mod link;
 mod login;
@@ -27,6 +28,7 @@ use super::{
     Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable, Rows,
     TableColumn, bind, holding,
 };
+use crate::sql::{Statement, statements};
 pub use config::Config;
 use copy::Pipeline;
 use encode::{Destination, TableLoader};
@@ -38,6 +40,8 @@ pub struct Postgres {
     pipeline: Pipeline,
     database: String,
     first_search_path: Vec<String>,
+    /// The statement that marks the session as its run's.
+    fence: String,
 }
 
 /// The spellings that results are read in.
@@ -61,6 +65,7 @@ impl Postgres {
             pipeline: Pipeline::default(),
             database: config.database.clone(),
             first_search_path: Vec::new(),
+            fence: String::new(),
         };
         let setup = format!("SELECT unnest(current_schemas(false)); {OUTPUT_SETTINGS}; {}", make_durable(false));
         let schemas = db.rows(&setup, &[]).map_err(|error| login::unreachable(config, error))?;
@@ -110,7 +115,17 @@ impl Database for Postgres {
     }
 
     fn execute(&mut self, sql: &str, params: &[Value], want: Rows) -> Result<Option<Batch>, DbError> {
-        self.ready()?.run(sql, params, want)
+        let result = self.ready()?.run(sql, params, want);
+        let resets = |statement: Statement| {
+            statement.tokens[0].is_any(&["RESET", "DISCARD"])
+                || statement.tokens.iter().any(|token| token.is("pg_advisory_unlock_all"))
+        };
+        if self.wire.status == Status::Failed || !statements(sql, Dialect::Postgres).any(resets) {
+            return result;
+        }
+        let setup = format!("{OUTPUT_SETTINGS}; {}; {}", make_durable(false), self.fence);
+        let restored = self.wire.start_call().and_then(|()| self.wire.run(&setup));
+        result.and_then(|batch| restored.map(|()| batch))
     }
 
     fn begin(&mut self) -> Result<(), DbError> {
@@ -176,7 +191,8 @@ impl Database for Postgres {
             }
             std::thread::sleep(Duration::from_millis(10));
         }
-        self.wire.run(&format!("SELECT pg_advisory_lock_shared({key}::int8)"))
+        self.fence = format!("SELECT pg_advisory_lock_shared({key}::int8)");
+        self.wire.run(&self.fence)
     }
 
     fn table_name(&mut self, table: &str) -> Result<String, DbError> {

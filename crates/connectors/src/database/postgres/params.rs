@@ -1,5 +1,6 @@
 //! Statements with parameters. Values travel as text, as the type that the server infers where that loses nothing.
 
+use std::cell::LazyCell;
 use std::io;
 
 use fallible_iterator::FallibleIterator;
@@ -13,6 +14,7 @@ use super::types::{self, Type};
 use super::wire::{Status, Wire};
 use crate::database::{DbError, DbErrorKind};
 use crate::sql::lexer::Class;
+use crate::sql::partners::{Partner, partners};
 use crate::sql::{Dialect, Kind, Statement, classify};
 
 /// A statement whose parameters have their types.
@@ -55,9 +57,13 @@ impl Prepared {
         };
         let (types, heading) = match probe(wire, &sql, &[])? {
             Ok((inferred, heading)) => {
-                let only_reads = || classify(statement.text(), Dialect::Postgres).kind == Kind::Read;
+                let only_reads = LazyCell::new(|| classify(statement.text(), Dialect::Postgres).kind == Kind::Read);
+                let partners = LazyCell::new(|| partners(&statement.tokens));
+                let is_not_stored = |at| *only_reads || matches!(partners.get(&at), Some(Partner::ComparedWith(_)));
+                let places = (0..statement.tokens.len()).filter(|&at| statement.tokens[at].class == Class::Marker);
+                let better = params.iter().zip(&inferred).zip(places);
                 let better: Vec<_> =
-                    params.iter().zip(&inferred).map(|(value, &oid)| better_type(value, oid, only_reads)).collect();
+                    better.map(|((value, &oid), at)| better_type(value, oid, || is_not_stored(at))).collect();
                 if better[..] == inferred[..better.len()] {
                     (inferred, heading)
                 } else {
@@ -102,21 +108,21 @@ impl Prepared {
 }
 
 /// The value's own type where the inferred one would change the statement's meaning: text for `SELECT ?`, or an
-/// integer for `? / 2`. A statement that writes gets it only if the value fits either, since assignment would round.
-fn better_type(value: &Value, inferred: u32, only_reads: impl Fn() -> bool) -> u32 {
+/// integer for `? / 2`. A value that may be stored gets it only if it fits either, since assignment would round.
+fn better_type(value: &Value, inferred: u32, is_not_stored: impl Fn() -> bool) -> u32 {
     let own = value.data_type;
     let fits = || spell(value, Type::plain(inferred)).is_ok();
     let is_better = match inferred {
-        types::TEXT => !own.is_text() && only_reads(),
+        types::TEXT => !own.is_text() && is_not_stored(),
         types::INT2 | types::INT4 | types::INT8 if own.is_number() => {
             if fits() {
                 !own.is_integer()
             } else {
-                only_reads()
+                is_not_stored()
             }
         }
-        types::DATE => own.has_date() && !fits() && only_reads(),
-        _ => own.is_number() && !fits() && only_reads(),
+        types::DATE => own.has_date() && !fits() && is_not_stored(),
+        _ => own.is_number() && !fits() && is_not_stored(),
     };
     if is_better { Type::holding(own).oid } else { inferred }
 }

@@ -158,8 +158,12 @@ fn is_for_the_server(text: &str, to: DataType) -> bool {
         let after = time.trim_start_matches(|char: char| char.is_ascii_digit() || ":. ".contains(char)).trim_end();
         !["", "am", "pm"].contains(&after.to_ascii_lowercase().as_str())
     });
+    let text = text.trim();
+    let starts_with_year = text.find(|char: char| !char.is_ascii_digit()).is_some_and(|digits| digits >= 4);
     match to {
-        DataType::Numeric { .. } => text.trim().eq_ignore_ascii_case("nan"),
+        // The server would guess the order of day and month, and read `today`.
+        _ if to.has_date() && !starts_with_year => text.trim_start_matches('-').eq_ignore_ascii_case("infinity"),
+        DataType::Numeric { .. } => text.eq_ignore_ascii_case("nan"),
         DataType::DbDate => time.is_none(),
         DataType::DbTimestampOffset { .. } => dropped_digits.all(|digit| digit == b'0'),
         _ if to.is_time() && text.contains(['-', '/']) => false,

@@ -21,6 +21,8 @@ const CANCEL_EVERY: Duration = Duration::from_millis(500);
 /// A server that has ignored them for so long is left.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(4);
 
+pub const NOT_POSTGRES: &str = "what listens there did not answer as PostgreSQL does";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Idle,
@@ -183,6 +185,10 @@ impl Wire {
     }
 
     fn parse(&mut self) -> Result<Option<Message>, DbError> {
+        // Another server's first letters would be taken for the length of a huge message.
+        if self.backend.is_none() && self.input.get(1).is_some_and(|&high_byte| high_byte != 0) {
+            return Err(self.lose(NOT_POSTGRES));
+        }
         let message = Message::parse(&mut self.input).map_err(|error| self.lose(error))?;
         match &message {
             Some(Message::ReadyForQuery(ready)) => {

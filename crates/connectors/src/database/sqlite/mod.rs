@@ -4,6 +4,7 @@ mod catalog;
 mod guard;
 mod load;
 mod open;
+mod params;
 mod query;
 mod rows_table;
 mod types;

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use piton_expr::{Batch, Column, DataType, Field, Value};
+use piton_expr::{Batch, DataType, Field, Value};
 use rusqlite::ToSql;
 use rusqlite::types::{Assign, ValueRef};
 
@@ -63,19 +63,12 @@ fn declared_columns(query: &rusqlite::Statement) -> Vec<(String, Option<DataType
 }
 
 impl Sqlite {
-    fn prepare(&self, (statement, params): &Bound) -> Result<rusqlite::Statement<'_>, DbError> {
+    fn prepare(&self, bound @ (statement, _): &Bound) -> Result<rusqlite::Statement<'_>, DbError> {
         let mut query = self.connection.prepare(&guarded(statement)?).map_err(|error| {
             // A mistake is best explained in the words that the user wrote.
             self.error(self.connection.prepare(statement.text()).err().unwrap_or(error))
         })?;
-        // A wide decimal travels as text, which a numeric column would round if the statement stored it.
-        let declared = if query.readonly() { Declared::default() } else { Declared::parse("numeric") };
-        for (index, value) in params.iter().enumerate() {
-            let declared = if value.data_type.is_text() { Declared::default() } else { declared };
-            let (cells, faults) = declared.store(&Column::repeat(value, 1));
-            if let Some(fault) = faults.first() {
-                return Err(DbError::rejected(format!("parameter {}: {}", index + 1, fault.message)));
-            }
+        for (index, cells) in self.parameter_cells(bound, !query.readonly())?.iter().enumerate() {
             query.raw_bind_parameter(index + 1, cells.get(0)).map_err(|error| self.error(error))?;
         }
         Ok(query)

@@ -15,7 +15,7 @@ pub struct Declared {
     /// The `n` of `varchar(n)` or `binary(n)`, which SQLite itself ignores.
     length: Option<u32>,
     /// SQLite turns text that looks like a number into one.
-    has_numeric_affinity: bool,
+    pub has_numeric_affinity: bool,
     /// A decimal type with no scale that piton can hold.
     is_any_number: bool,
 }
@@ -138,6 +138,11 @@ impl Declared {
             }
         }
     }
+}
+
+/// Whether the text is a number with more digits than SQLite keeps in one.
+pub fn is_wide_number(text: &str) -> bool {
+    text.len() > 15 && Decimal::parse(text) != Err(Misfit::Kind) && number_cell(text).is_err()
 }
 
 fn number_cell(text: &str) -> Result<Cell<'static>, String> {
