@@ -62,7 +62,7 @@ impl Binder<'_> {
             Kind::Unary(operator, operand) => self.unary(*operator, operand, range),
             Kind::Cast(to, operand) => self.cast(*to, operand, range),
             Kind::Call(function, arguments) => self.call(function, arguments, range),
-            Kind::Chain(first, links) => self.chain(first, links, range.start),
+            Kind::Chain(first, links) => self.chain(first, links),
             Kind::Choice(arms, otherwise) => self.choice(arms, otherwise),
         }
     }
@@ -96,11 +96,11 @@ impl Binder<'_> {
         *self.now.get_or_init(|| self.scope.now())
     }
 
-    fn chain(&mut self, first: &Tree, links: &[Link], start: usize) -> Planned {
+    fn chain(&mut self, first: &Tree, links: &[Link]) -> Planned {
         let mut plan = self.operand(first)?;
         for link in links {
             let right = self.operand(&link.operand)?;
-            plan = self.binary(plan, link, right, start)?;
+            plan = self.binary(plan, link, right)?;
         }
         Ok(plan)
     }
@@ -130,7 +130,9 @@ impl Binder<'_> {
     fn check_date_part(&self, argument: &Tree) -> Result<(), ExprError> {
         match &*argument.kind {
             Kind::Literal(Value { datum: Datum::Text(name), .. }) => Part::parse(name).map(drop),
-            Kind::Column(ColumnName::Name(name)) if Part::parse(name).is_ok() => {
+            Kind::Column(column @ ColumnName::Name(name))
+                if Part::parse(name).is_ok() && self.scope.column(column).is_err() =>
+            {
                 Err(format!("a date part goes in double quotes: \"{name}\""))
             }
             _ => Ok(()),

@@ -24,9 +24,9 @@ pub fn unary(operator: Unary, operand: Plan, range: &Range<usize>) -> Result<Pla
 }
 
 impl Binder<'_> {
-    /// A wrong type is reported at the operator, and a fault at the whole operation, which begins at `start`.
-    pub(super) fn binary(&self, mut left: Plan, link: &Link, mut right: Plan, start: usize) -> Planned {
-        let (a, b, range) = (left.data_type, right.data_type, &(start..link.operand.range.end));
+    /// A wrong type is reported at the operator, and a fault at the whole operation.
+    pub(super) fn binary(&self, mut left: Plan, link: &Link, mut right: Plan) -> Planned {
+        let (a, b, range) = (left.data_type, right.data_type, &link.operation);
         let refuse = |why: &str| {
             let message = format!("`{}` cannot take a {} and a {}{why}", link.symbol, a.name(), b.name());
             ExprError::new(message, link.range.clone())

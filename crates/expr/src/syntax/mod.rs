@@ -44,6 +44,8 @@ pub struct Link {
     /// Where the operator is.
     pub range: Range<usize>,
     pub operand: Tree,
+    /// The chain up to here, with any parentheses around the operand.
+    pub operation: Range<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -68,7 +68,8 @@ impl<'a> Parser<'a> {
             && precedence > floor
         {
             let range = self.advance();
-            links.push(Link { operator, symbol, range, operand: self.nested(|parser| parser.binary(precedence))? });
+            let operand = self.nested(|parser| parser.binary(precedence))?;
+            links.push(Link { operator, symbol, range, operand, operation: self.since(start) });
         }
         Ok(if links.is_empty() { first } else { self.tree(start, Kind::Chain(first, links)) })
     }
