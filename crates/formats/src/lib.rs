@@ -1,5 +1,6 @@
 //! Loads .dtsx and YAML packages into the model.
 
+mod dtsx;
 mod graph;
 mod id;
 mod overrides;
@@ -65,7 +66,7 @@ pub fn load(path: &Path, overrides: &[(String, String)]) -> Result<Package, Load
     let overrides = Overrides::parse(overrides).map_err(LoadError::BadOverride)?;
     let mut package = match syntax(path) {
         Some(Syntax::Yaml) => yaml::load(source::read(path)?)?,
-        Some(Syntax::Dtsx) => return Err(Diagnostic::new(".dtsx packages are not supported yet").into()),
+        Some(Syntax::Dtsx) => dtsx::load(source::read(path)?, &overrides)?,
         Some(Syntax::Project) => {
             let problem = Diagnostic::new(format!("{shown}: .ispac and .dtproj projects are not supported yet"));
             return Err(problem.help("name one of the project's .dtsx files; an .ispac is a zip file of them").into());

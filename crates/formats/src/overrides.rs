@@ -1,10 +1,10 @@
 //! dtexec's property paths, such as `\Package\Load.Properties[Disable]`.
 //!
-//! What every package has is set here, in the model. The .dtsx loader takes the properties of tasks for itself.
+//! What every package has is set here, in the model. The .dtsx loader takes those that it reads itself.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
-use piton_model::{Diagnostic, Package, Setting, SettingType, Step};
+use piton_model::{Diagnostic, Package, Setting, SettingType, Span, Step};
 
 /// An object and one of its properties.
 #[derive(Debug, Default)]
@@ -71,11 +71,13 @@ pub fn variable_path(path: &str) -> Option<(Vec<String>, String)> {
     (is_value && matches!(collection.as_str(), "variables" | "parameters")).then_some((steps, name))
 }
 
-struct Override {
+pub struct Override {
     written: String,
     path: PropertyPath,
     value: String,
     taken: Cell<bool>,
+    /// Why the loader that took it could not use it.
+    rejected: OnceCell<Diagnostic>,
 }
 
 pub struct Overrides(Vec<Override>);
@@ -84,7 +86,8 @@ impl Overrides {
     pub fn parse(given: &[(String, String)]) -> Result<Self, Diagnostic> {
         let parse = |(written, value): &(String, String)| match PropertyPath::parse(written) {
             Some(path) if path.property.is_some() => {
-                Ok(Override { written: written.clone(), path, value: value.clone(), taken: Cell::new(false) })
+                let (written, value) = (written.clone(), value.clone());
+                Ok(Override { written, path, value, taken: Cell::new(false), rejected: OnceCell::new() })
             }
             _ => Err(Diagnostic::new(format!("`{written}` is not a property path"))
                 .help(r"write it like \Package\Step.Properties[Disable]")),
@@ -92,17 +95,71 @@ impl Overrides {
         given.iter().map(parse).collect::<Result<_, _>>().map(Self)
     }
 
+    pub fn scope(&self) -> Scope<'_> {
+        Scope { inside: self.0.iter().collect(), depth: 0 }
+    }
+
+    /// Applies those that no loader took.
     pub fn apply(&self, package: &mut Package) -> Result<(), Diagnostic> {
-        for given in self.0.iter().filter(|given| !given.taken.get()) {
-            given.apply(package).map_err(|problem| problem.context(format_args!("cannot set `{}`", given.written)))?;
+        for given in &self.0 {
+            let applied = match given.rejected.get() {
+                Some(problem) => Err(problem.clone()),
+                None if given.taken.get() => Ok(()),
+                None => given.apply(package),
+            };
+            applied.map_err(|problem| problem.context(format_args!("cannot set `{}`", given.written)))?;
         }
         Ok(())
     }
 }
 
+/// The overrides for one step and all that is inside it.
+pub struct Scope<'a> {
+    inside: Vec<&'a Override>,
+    depth: usize,
+}
+
+impl<'a> Scope<'a> {
+    /// Narrows to a child. A name in another case counts only if no sibling has it exactly.
+    pub fn enter(&self, name: &str, is_sibling: impl Fn(&str) -> bool) -> Self {
+        let leads_here = |given: &&Override| {
+            let next = given.path.steps.get(self.depth);
+            next.is_some_and(|next| next == name || next.eq_ignore_ascii_case(name) && !is_sibling(next))
+        };
+        Scope { inside: self.inside.iter().copied().filter(leads_here).collect(), depth: self.depth + 1 }
+    }
+
+    /// Those for a member of one of the step's collections, or with empty names for the step itself.
+    pub fn of(&self, collection: &str, member: &str) -> Vec<&'a Override> {
+        let is_wanted = |given: &&Override| {
+            let (within, name) = given.path.member.as_ref().map_or(("", ""), |(within, name)| (within, name));
+            given.path.steps.len() == self.depth && within == collection && name.eq_ignore_ascii_case(member)
+        };
+        self.inside.iter().copied().filter(is_wanted).collect()
+    }
+}
+
 impl Override {
+    pub fn property(&self) -> &str {
+        self.path.property.as_deref().unwrap_or_default()
+    }
+
+    /// The value, which is now the caller's to apply.
+    pub fn take(&self) -> &str {
+        self.taken.set(true);
+        &self.value
+    }
+
+    pub fn reject(&self, cause: String) {
+        self.rejected.get_or_init(|| Diagnostic::new(cause));
+    }
+
+    pub fn reject_as_computed(&self, expression: &Span) {
+        self.rejected.get_or_init(|| computed().at(expression));
+    }
+
     fn apply(&self, package: &mut Package) -> Result<(), Diagnostic> {
-        let written = self.path.property.as_deref().unwrap_or_default();
+        let written = self.property();
         let property = written.to_ascii_lowercase();
         let step = find_step(&mut package.root, &self.path.steps)?;
         let at_root = self.path.steps.is_empty();

@@ -1,0 +1,216 @@
+//! Connection managers, and the references to them.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use piton_model::{Connection, ConnectionKind, FileFormat, Location, Setting, Unsupported};
+
+use super::file_format;
+use super::properties::Properties;
+use super::xml::{Element, Property};
+use crate::overrides::{CONNECTION_PARTS, Overrides};
+use crate::problems::{Loaded, all, problem};
+
+/// How a connection spells SQL parameters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Provider {
+    OleDb,
+    Odbc,
+    Ado,
+    AdoNet,
+    /// ADO.NET over ODBC or OLE DB, which has `?` markers.
+    AdoNetBridge,
+}
+
+/// The kinds that piton lacks, by `CreationName`.
+const OTHERS: &[(&str, &str)] = &[
+    ("EXCEL", "Excel"),
+    ("CACHE", "Cache"),
+    ("MULTIFILE", "Multiple Files"),
+    ("MULTIFLATFILE", "Multiple Flat Files"),
+    ("MSOLAP", "Analysis Services"),
+    ("SMOServer", "SMO"),
+    ("AzureStorage", "Azure Storage"),
+];
+
+/// What a step needs to know of the connection that it names.
+#[derive(Clone)]
+pub struct Known {
+    pub name: String,
+    pub kind: ConnectionKind,
+    pub provider: Provider,
+    pub format: Option<FileFormat>,
+}
+
+#[derive(Default)]
+struct Table {
+    entries: Vec<(Connection, Known)>,
+    /// By ID, refId and name, in lower case.
+    indexes: HashMap<String, usize>,
+}
+
+pub struct Connections(RefCell<Table>);
+
+fn key(reference: &str) -> String {
+    let reference = reference.trim();
+    let bare = reference.strip_suffix(":external").or(reference.strip_suffix(":invalid")).unwrap_or(reference);
+    bare.trim_matches(['{', '}']).to_lowercase()
+}
+
+impl Connections {
+    pub fn read<'a>(
+        package: Element<'a>,
+        project: impl Iterator<Item = Element<'a>>,
+        overrides: &'a Overrides,
+    ) -> Loaded<Self> {
+        let mut table = Table::default();
+        let own = package.list("ConnectionManager").map(|element| ("Package", element));
+        all(own.chain(project.map(|element| ("Project", element))).map(|(owner, element)| {
+            let named = element.filled("ObjectName").map_or_else(|| element.require("refId"), Ok)?;
+            let mut name =
+                last_bracket(&named.value).filter(|_| named.name == "refId").unwrap_or(&named.value).to_owned();
+            let path = format!("{owner}.ConnectionManagers[{name}]");
+            if table.indexes.contains_key(&key(&path)) {
+                return Err(problem(&named.span, format!("two connections are called `{name}`")).into());
+            }
+            if table.indexes.contains_key(&key(&name)) {
+                name = format!("{owner}::{name}");
+            }
+            let entry = manager(element, name.clone(), overrides)?;
+            table.add(entry, [Some(path), Some(name), element.text("DTSID"), element.text("refId")]);
+            Ok(())
+        }))?;
+        Ok(Self(RefCell::new(table)))
+    }
+
+    /// The connection that any of `references` names. One that is nowhere to be found becomes an unsupported
+    /// connection under the first, since a package is often copied without its project.
+    pub fn find(&self, references: &[Property], wanted: ConnectionKind, user: &Properties) -> Option<Known> {
+        let first = user.needs(references.first(), "connection")?;
+        let mut table = self.0.borrow_mut();
+        let index = references.iter().rev().find_map(|reference| table.indexes.get(&key(&reference.value)).copied());
+        let index = index.unwrap_or_else(|| {
+            let keys = references.iter().map(|reference| Some(reference.value.to_string()));
+            table.add(missing(first, wanted), keys)
+        });
+        let (connection, known) = &table.entries[index];
+        if known.kind != wanted {
+            match connection.unsupported.first().filter(|_| known.kind == ConnectionKind::Other) {
+                Some(other) => user.refuse(&first.span, other.feature.clone()),
+                None => user.refuse_with(&format!("the wrong kind of connection, `{}`", known.name)),
+            }
+            return None;
+        }
+        Some(known.clone())
+    }
+
+    /// The connection that the property `names` of `user` gives.
+    pub fn named_by(&self, user: &Properties, names: &str, wanted: ConnectionKind) -> Option<Known> {
+        self.find(user.filled(names).as_slice(), wanted, user)
+    }
+
+    pub fn file(&self, user: &Properties, names: &str) -> Option<Location> {
+        self.named_by(user, names, ConnectionKind::File).map(|known| Location::Connection(known.name))
+    }
+
+    pub fn finish(self) -> Vec<Connection> {
+        self.0.into_inner().entries.into_iter().map(|(connection, _)| connection).collect()
+    }
+}
+
+impl Table {
+    fn add(&mut self, entry: (Connection, Known), keys: impl IntoIterator<Item = Option<String>>) -> usize {
+        let index = self.entries.len();
+        self.entries.push(entry);
+        for reference in keys.into_iter().flatten() {
+            self.indexes.entry(key(&reference)).or_insert(index);
+        }
+        index
+    }
+}
+
+fn last_bracket(path: &str) -> Option<&str> {
+    path.split_once(".ConnectionManagers[")?.1.strip_suffix(']')
+}
+
+fn missing(reference: &Property, kind: ConnectionKind) -> (Connection, Known) {
+    let name = last_bracket(&reference.value).unwrap_or(&reference.value).to_owned();
+    let feature = format!("Connection `{name}`, which is neither in the package nor in a .conmgr file beside it");
+    let connection = Connection {
+        name: name.clone(),
+        span: reference.span.clone(),
+        kind,
+        value: Setting::default(),
+        reads_environment: false,
+        properties: Vec::new(),
+        retain: false,
+        unsupported: vec![Unsupported { feature, span: reference.span.clone() }],
+    };
+    (connection, Known { name, kind, provider: Provider::OleDb, format: None })
+}
+
+fn manager<'a>(element: Element<'a>, name: String, overrides: &'a Overrides) -> Loaded<(Connection, Known)> {
+    let data = element.data();
+    let class = element.text("CreationName").unwrap_or_else(|| guess_class(data).to_owned());
+    let (family, driver) = class.split_once(':').unwrap_or((&class, ""));
+    let is_bridge = ["System.Data.Odbc", "System.Data.OleDb"].iter().any(|bridge| driver.starts_with(bridge));
+    let (label, kind, provider) = match family.to_ascii_uppercase().as_str() {
+        "OLEDB" => ("OLE DB", ConnectionKind::Database, Provider::OleDb),
+        "ODBC" => ("ODBC", ConnectionKind::Database, Provider::Odbc),
+        "ADO" => ("ADO", ConnectionKind::Database, Provider::Ado),
+        "ADO.NET" if is_bridge => ("ADO.NET", ConnectionKind::Database, Provider::AdoNetBridge),
+        "ADO.NET" => ("ADO.NET", ConnectionKind::Database, Provider::AdoNet),
+        "FILE" => ("File", ConnectionKind::File, Provider::OleDb),
+        "FLATFILE" => ("Flat File", ConnectionKind::File, Provider::OleDb),
+        "SMTP" => ("SMTP", ConnectionKind::Smtp, Provider::OleDb),
+        _ => {
+            let usual = OTHERS.iter().find(|(start, _)| family.starts_with(start));
+            (usual.map_or(family, |(_, label)| label), ConnectionKind::Other, Provider::OleDb)
+        }
+    };
+    let given = overrides.scope().of("connections", &name);
+    let mut properties = Properties::new(element, &format!("{label} Connection"), given);
+    properties.extend(data.into_iter().flat_map(Element::properties));
+    let mut secrets = data.into_iter().flat_map(Element::children).filter(|child| !child.is("FlatFileColumns"));
+    let encrypted = secrets.find(|secret| secret.is_encrypted());
+    if encrypted.is_none() {
+        properties.extend(data.and_then(|data| data.child("Password")).map(Element::content));
+    } else {
+        properties.forget("Password");
+    }
+
+    let value = properties.text("ConnectionString");
+    let parts = CONNECTION_PARTS.iter().filter(|_| kind != ConnectionKind::File);
+    let parts: Vec<_> = parts.filter_map(|part| Some((part.to_string(), properties.given_text(part)?))).collect();
+    let has_login = parts.iter().any(|(part, _)| part == "Password") || properties.is_replaced("ConnectionString");
+    if kind == ConnectionKind::Other {
+        properties.refuse(&properties.span, properties.kind.clone());
+        properties.ignore_rest();
+    } else if let Some(secret) = encrypted.filter(|_| !has_login) {
+        properties.refuse(&secret.span(), "Encrypted password");
+    }
+    let format = data.filter(|_| label == "Flat File").map(|data| file_format::read(data, &properties)).transpose()?;
+    let retain = properties.fixed("Retain RetainSameConnection", false)?;
+    properties.ignore("FileUsageType ConnectRetryCount ConnectRetryInterval DataSourceID");
+    properties.only("ConnectByProxy", &["False"]);
+    properties.only("ConnectUsingManagedIdentity", &["False"]);
+    let (span, unsupported) = (properties.span.clone(), properties.finish());
+    let known = Known { name: name.clone(), kind, provider, format };
+    Ok((
+        Connection { name, span, kind, value, reads_environment: false, properties: parts, retain, unsupported },
+        known,
+    ))
+}
+
+/// For a connection that was typed without a `CreationName`.
+fn guess_class(data: Option<Element>) -> &'static str {
+    let value = data.and_then(|data| data.text("ConnectionString")).unwrap_or_default().to_ascii_lowercase();
+    let is_url =
+        ["sqlite:", "postgres://", "postgresql://", "sqlserver://"].iter().any(|start| value.starts_with(start));
+    match data {
+        Some(data) if data.list("FlatFileColumn").next().is_some() => "FLATFILE",
+        Some(data) if data.is("SmtpConnectionManager") || value.starts_with("smtpserver=") => "SMTP",
+        _ if is_url || value.contains('=') => "OLEDB",
+        _ => "FILE",
+    }
+}

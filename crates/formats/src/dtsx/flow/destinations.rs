@@ -1,0 +1,126 @@
+//! Flat File, OLE DB, ADO.NET, ODBC and Recordset destinations.
+
+use piton_model::{ColumnRef, Commit, ComponentKind, ConnectionKind, FileDestination, Setting, TableDestination};
+
+use super::part::{Externals, Part, disposition, incoming_name};
+use super::sources::ODBC_TUNING;
+use crate::dtsx::task::in_variable;
+use crate::problems::{Loaded, all};
+
+/// Hints to SQL Server's bulk load, and the checks that piton always leaves to the database.
+const FAST_LOAD_OPTIONS: &[&str] =
+    &["TABLOCK", "CHECK_CONSTRAINTS", "FIRE_TRIGGERS", "ROWS_PER_BATCH", "KILOBYTES_PER_BATCH", "ORDER"];
+
+pub fn flat_file(part: &mut Part) -> Loaded<Option<ComponentKind>> {
+    let Some((file, format)) = part.flat_file()? else { return Ok(None) };
+    Ok(Some(ComponentKind::FileDestination(FileDestination {
+        file,
+        format,
+        columns: Some(columns(part)?),
+        overwrite: part.own.setting("Overwrite", true)?,
+        header: part.own.text("Header"),
+        escape_qualifier: part.own.fixed("EscapeQualifier", false)?,
+    })))
+}
+
+pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
+    const MODES: &[&str] = &["OpenRowset", "OpenRowsetVariable", "SqlCommand", "FastLoad", "FastLoadVariable"];
+    let own = &part.own;
+    own.ignore("DefaultCodePage AlwaysUseDefaultCodePage SqlCommand");
+    own.only("CommandTimeout", &["0"]);
+    let mode = own.choice("AccessMode", MODES)?;
+    if mode == "SqlCommand" {
+        own.refuse_with("a SQL command");
+        return Ok(None);
+    }
+    let name = if mode.ends_with("Variable") {
+        own.ignore("OpenRowset");
+        in_variable(own, "OpenRowsetVariable")
+    } else {
+        own.ignore("OpenRowsetVariable");
+        own.needs(own.given_text("OpenRowset"), "table")
+    };
+    let Some(mut destination) = table(part, name)? else { return Ok(None) };
+    if mode.starts_with("FastLoad") {
+        destination.commit = match own.number("FastLoadMaxInsertCommitSize", 0)? {
+            0 | 0x7FFF_FFFF => Commit::All,
+            rows => Commit::Rows(rows),
+        };
+        destination.keep_nulls = own.fixed("FastLoadKeepNulls", false)?;
+        destination.keep_identity = own.fixed("FastLoadKeepIdentity", false)?;
+        check_options(part);
+    } else {
+        own.ignore("FastLoadMaxInsertCommitSize FastLoadKeepNulls FastLoadKeepIdentity FastLoadOptions");
+    }
+    Ok(Some(ComponentKind::TableDestination(destination)))
+}
+
+fn check_options(part: &Part) {
+    let Some(options) = part.own.filled("FastLoadOptions") else { return };
+    // ORDER lists its columns in brackets.
+    let outside = options.value.split(')').filter_map(|piece| piece.split('(').next());
+    for option in outside.flat_map(|piece| piece.split(',')).filter_map(|option| option.split('=').next()) {
+        let option = option.trim().to_uppercase();
+        if !option.is_empty() && !FAST_LOAD_OPTIONS.contains(&option.as_str()) {
+            part.own.refuse(&options.span, format!("{} with the option {option}", part.own.kind));
+        }
+    }
+}
+
+pub fn ado_net(part: &mut Part) -> Loaded<Option<ComponentKind>> {
+    let own = &part.own;
+    own.ignore("BatchSize");
+    own.only("CommandTimeout", &["0", "30"]);
+    let name = own.needs(own.given_text("TableOrViewName"), "table");
+    // SqlBulkCopy, with its default options, fills in defaults and identities.
+    let is_bulk = own.fixed("UseBulkInsertWhenPossible UseBulkInsertWhenAvailable", false)?;
+    let with_options = |found| TableDestination { keep_nulls: !is_bulk, keep_identity: !is_bulk, ..found };
+    Ok(table(part, name)?.map(with_options).map(ComponentKind::TableDestination))
+}
+
+pub fn odbc(part: &mut Part) -> Loaded<Option<ComponentKind>> {
+    let own = &part.own;
+    own.ignore(ODBC_TUNING);
+    own.only("StatementTimeout", &["0", "120"]);
+    let name = own.needs(own.given_text("TableName"), "table");
+    let commit = match own.number("TransactionSize", 0)? {
+        0 => Commit::Timed,
+        rows => Commit::Rows(rows),
+    };
+    Ok(table(part, name)?.map(|found| ComponentKind::TableDestination(TableDestination { commit, ..found })))
+}
+
+pub fn recordset(part: &mut Part) -> Loaded<Option<ComponentKind>> {
+    let columns = all(part.input_columns().map(|column| part.incoming(column)))?;
+    let variable = part.own.needs(part.own.filled("VariableName"), "variable");
+    Ok(variable.map(|found| ComponentKind::RecordsetDestination { variable: found.variable(), columns }))
+}
+
+/// A destination that inserts row by row.
+fn table(part: &Part, name: Option<Setting<String>>) -> Loaded<Option<TableDestination>> {
+    let Some((connection, table)) = part.connection(ConnectionKind::Database).zip(name) else { return Ok(None) };
+    Ok(Some(TableDestination {
+        connection: connection.name,
+        table,
+        columns: Some(columns(part)?),
+        commit: Commit::Timed,
+        keep_nulls: true,
+        keep_identity: true,
+        rejected: disposition(part.input(), "errorRowDisposition")?,
+    }))
+}
+
+fn columns(part: &Part) -> Loaded<Vec<(ColumnRef, String)>> {
+    let externals = Externals::of(part.input());
+    // With no mapping at all, as when typed by hand, columns keep their names.
+    let by_name = externals.is_empty() && part.input_columns().all(|column| externals.name(column).is_none());
+    let mut columns = Vec::new();
+    for column in part.input_columns() {
+        part.check_properties(column, &[]);
+        if let Some(there) = if by_name { Some(incoming_name(column)?) } else { externals.name(column) } {
+            columns.push((part.incoming(column)?, there));
+        }
+    }
+    part.own.needs(columns.first(), "mapped columns");
+    Ok(columns)
+}

@@ -1,0 +1,154 @@
+//! The Data Flow task: its table of components, and the paths between them.
+
+mod destinations;
+mod part;
+mod sources;
+mod transforms;
+
+use std::collections::HashMap;
+
+use piton_model::{Component, ComponentKind, Flow, Link, Task};
+
+use self::part::Part;
+use super::names;
+use super::properties::Properties;
+use super::step::Place;
+use super::xml::Element;
+use crate::graph;
+use crate::problems::{Loaded, all, problem};
+
+/// Gives None after refusing the component.
+type Reader = fn(&mut Part) -> Loaded<Option<ComponentKind>>;
+
+/// Each with its classes; the GUIDs are those of SQL Server 2012.
+const COMPONENTS: &[(&str, &str, Reader)] = &[
+    ("Flat File Source", "FlatFileSource D23FD76B-F51D-420F-BBCB-19CBF6AC1AB4", sources::flat_file),
+    ("OLE DB Source", "OLEDBSource 165A526D-D5DE-47FF-96A6-F8274C19826B", sources::ole_db),
+    ("ADO.NET Source", "DataReaderSourceAdapter", sources::ado_net),
+    ("ODBC Source", "SSISODBCSrc", sources::odbc),
+    ("Derived Column", "DerivedColumn 49928E82-9C4E-49F0-AABE-3812B82707EC", transforms::derive),
+    ("Data Conversion", "DataConvert 62B1106C-7DB8-4EC8-ADD6-4C664DFFC54A", transforms::convert),
+    ("Conditional Split", "ConditionalSplit 7F88F654-4E20-4D14-84F4-AF9C925D3087", transforms::split),
+    ("Lookup", "Lookup 671046B0-AA63-4C9F-90E4-C06E0B710CE3", transforms::lookup),
+    ("Row Count", "RowCount E2697D8C-70DA-42B2-8208-A19CE3A9FE41", transforms::row_count),
+    ("Multicast", "Multicast EC139FBC-694E-490B-8EA7-35690FB0F445", |_| Ok(Some(ComponentKind::Multicast))),
+    ("Flat File Destination", "FlatFileDestination 8DA75FED-1B7C-407D-B2AD-2B24209CCCA4", destinations::flat_file),
+    ("OLE DB Destination", "OLEDBDestination 4ADA7EAA-136C-4215-8098-D7A7C27FC0D1", destinations::ole_db),
+    ("ADO.NET Destination", "ADONETDestination", destinations::ado_net),
+    ("ODBC Destination", "SSISODBCDst", destinations::odbc),
+    ("Recordset Destination", "RecordsetDestination", destinations::recordset),
+];
+
+const UNSUPPORTED: &[(&str, &str)] = &[
+    ("Script Component", "ScriptComponentHost"),
+    ("Union All", "UnionAll B594E9A8-4351-4939-891C-CFE1AB93E925"),
+    ("OLE DB Command", "OLEDBCommand 93FFEC66-CBC8-4C7F-9C6A-CB1C17A7567D"),
+    ("Slowly Changing Dimension", "SCD 25BBB0C5-369B-4303-B3DF-D0DC741DEE58"),
+    ("Sort", "Sort"),
+    ("Aggregate", "Aggregate"),
+    ("Merge", "Merge"),
+    ("Merge Join", "MergeJoin"),
+    ("Excel Source", "ExcelSource"),
+    ("Excel Destination", "ExcelDestination"),
+    ("XML Source", "XmlSourceAdapter"),
+    ("Raw File Source", "RawSource"),
+    ("Raw File Destination", "RawDestination"),
+    ("SQL Server Destination", "SQLServerDestination"),
+    ("DataReader Destination", "DataReaderDestinationAdapter"),
+    ("Cache Transform", "Cache"),
+    ("Audit", "Lineage"),
+    ("Copy Column", "CopyMap"),
+    ("Character Map", "CharacterMap"),
+    ("Export Column", "Extractor"),
+    ("Import Column", "Inserter"),
+    ("Pivot", "Pivot"),
+    ("Unpivot", "UnPivot"),
+    ("Percentage Sampling", "PctSampling"),
+    ("Row Sampling", "RowSampling"),
+    ("Fuzzy Lookup", "FuzzyLookup"),
+    ("Fuzzy Grouping", "FuzzyGrouping"),
+    ("Term Extraction", "TermExtraction"),
+    ("Term Lookup", "TermLookup"),
+    ("Data Mining Query", "PXPipelineDMQuery"),
+    ("Balanced Data Distributor", "BDD"),
+    ("CDC Source", "CdcSourceComponent"),
+    ("CDC Splitter", "CdcSplitterComponent"),
+];
+
+const TUNING: &str = "version BLOBTempStoragePath bufferTempStoragePath engineThreads defaultBufferSize \
+    defaultBufferMaxRows autoAdjustBufferSize runInOptimizedMode";
+const COMPONENT_LABELS: &str = "componentClassID UserComponentTypeName contactInfo version usesDispositions \
+    validateExternalMetadata pipelineVersion id";
+
+pub fn read<'a>(pipeline: Element<'a>, task: &Properties<'a>, place: &Place<'a>) -> Loaded<Option<Task>> {
+    task.ignore(TUNING);
+    let (mut outputs, mut inputs) = (HashMap::new(), HashMap::new());
+    let mut components = all(pipeline.list("component").enumerate().map(|(index, element)| {
+        let class = element.filled("UserComponentTypeName").map_or_else(|| element.require("componentClassID"), Ok)?;
+        let known = COMPONENTS.iter().find(|(_, classes, _)| names::is(&class.value, classes));
+        let kind = known.map_or_else(|| names::usual(&class.value, UNSUPPORTED), |&(name, ..)| name);
+        let mut part = Part::new(element, kind, task, place)?;
+        inputs.extend(part.input_ids().map(|id| (id, index)));
+        let component = component(&mut part, known.map(|&(.., read)| read))?;
+        outputs.extend(part.outputs.into_iter().map(|port| (port.id, Link { component: index, output: port.role })));
+        Ok((component, part.own))
+    }))?;
+    let paths: Vec<_> = pipeline.list("path").collect();
+    let edges = all(paths.iter().map(|&path| {
+        let (link, target) = (end(path, "startId", &outputs)?, end(path, "endId", &inputs)?);
+        components[target].0.inputs.push(link);
+        Ok((link.component, target))
+    }))?;
+    for (component, own) in &components {
+        use ComponentKind::{FileSource, TableSource, Unsupported};
+        if !matches!(component.kind, FileSource(_) | TableSource(_) | Unsupported) {
+            own.needs(component.inputs.first(), "input");
+        }
+    }
+    let order = graph::sort(components.len(), &edges)
+        .map_err(|edge| paths[edge].problem("the data flow's paths form a cycle"))?;
+    Ok(Some(Task::Flow(in_order(components.into_iter().map(|(component, _)| component).collect(), &order))))
+}
+
+fn component(part: &mut Part, read: Option<Reader>) -> Loaded<Component> {
+    let kind = match read {
+        Some(read) => read(part)?,
+        None => {
+            part.own.refuse(&part.own.span, part.own.kind.clone());
+            None
+        }
+    };
+    if kind.is_none() {
+        part.own.ignore_rest();
+    }
+    part.own.ignore(COMPONENT_LABELS);
+    part.own.ignore("localeId");
+    part.own.refuse_unread();
+    Ok(Component {
+        name: part.name.clone(),
+        span: part.own.span.clone(),
+        inputs: Vec::new(),
+        error_columns: kind.as_ref().map(|kind| part.error_columns(kind)).transpose()?.flatten(),
+        kind: kind.unwrap_or(ComponentKind::Unsupported),
+    })
+}
+
+fn end<T: Copy>(path: Element, name: &str, known: &HashMap<String, T>) -> Loaded<T> {
+    let id = path.require(name)?;
+    known.get(&*id.value).copied().ok_or_else(|| {
+        let problem = problem(&id.span, format!("no component has `{}`", id.value));
+        problem.suggest(&id.value, known.keys().map(String::as_str)).into()
+    })
+}
+
+fn in_order(components: Vec<Component>, order: &[usize]) -> Flow {
+    let mut places = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(place, &index)| places[index] = place);
+    let mut placed: Vec<_> = places.iter().zip(components).collect();
+    placed.sort_by_key(|&(place, _)| place);
+    let mut components: Vec<_> = placed.into_iter().map(|(_, component)| component).collect();
+    for link in components.iter_mut().flat_map(|component| &mut component.inputs) {
+        link.component = places[link.component];
+    }
+    Flow { components }
+}
