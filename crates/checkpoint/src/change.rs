@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Content, Ending, FileStamp, Footprint, Items, LoopState, Outcome, RunState, Settled, Started, StepKey, StepRecord,
-    Time, VariableKey, Verdict, Write,
+    Abandoned, Content, Ending, FileStamp, Footprint, Items, LoopState, Outcome, RunState, Settled, Started, StepKey,
+    StepRecord, Time, VariableKey, Verdict, Write,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,8 +137,18 @@ impl RunState {
         looping.errors = errors;
         let body: Vec<_> = body.iter().map(|id| step.child(id)).collect();
         for child in &body {
-            self.steps.remove(child);
-            child.remove_descendants(&mut self.steps);
+            let own = self.steps.remove_entry(child);
+            for (key, record) in own.into_iter().chain(child.remove_descendants(&mut self.steps)) {
+                // The loop went on past this failed load, so its rows are meant to stay.
+                if let Some(note) = record.note {
+                    self.abandoned.insert(key, Abandoned { notes: vec![note], accepted: true });
+                }
+            }
+        }
+        for undone in self.uncommitted.values_mut() {
+            if let Some(first) = step.descendants(undone).map(|(_, &ticket)| ticket).min() {
+                undone.entry(step.clone()).or_insert(first);
+            }
         }
         let is_the_loops =
             |by: &StepKey| by == step || (by.is_below(step) && body.iter().any(|child| by.is_within(child)));
@@ -192,7 +202,7 @@ impl RunState {
 
 impl LoopState {
     fn stamp_current_file(&mut self, stamp: Option<FileStamp>) {
-        if let Items::Files(files) = &mut self.items
+        if let Items::Files { files, .. } = &mut self.items
             && let Some(file) = usize::try_from(self.finished).ok().and_then(|index| files.get_mut(index))
         {
             file.stamp = stamp;

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
-use piton_system::{durable, unix};
+use piton_system::durable;
 
 use crate::{ReadError, RunState, live, xml};
 
@@ -37,31 +37,15 @@ pub fn is_checkpoint(path: &Path) -> bool {
 
 /// Writes the orderly form, which people may edit.
 pub fn write(path: &Path, state: &RunState) -> io::Result<()> {
-    replace(&follow_links(path), (xml::snapshot(state)? + xml::CLOSING_TAG).as_bytes()).map(drop)
+    durable::replace(&follow_links(path), (xml::snapshot(state)? + xml::CLOSING_TAG).as_bytes()).map(drop)
 }
 
 /// Succeeds if the file is already gone.
 pub fn remove(path: &Path) -> io::Result<()> {
     let path = follow_links(path);
     // The checkpoint goes last, so that after a crash in between something still leads here.
-    durable::remove_file(&temporary(&path))?;
+    durable::remove_file(&durable::temporary(&path))?;
     durable::remove_file(&path)
-}
-
-/// Puts `content` at `path` atomically and durably, and returns the file, positioned at its end.
-pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<File> {
-    let temporary = temporary(path);
-    let create = || unix::private_file().write(true).create_new(true).open(&temporary);
-    let mut file = match create() {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => fs::remove_file(&temporary).and_then(|()| create()),
-        created => created,
-    }?;
-    let replaced =
-        file.write_all(content).and_then(|()| file.sync_all()).and_then(|()| durable::rename(&temporary, path));
-    if replaced.is_err() {
-        let _ = fs::remove_file(&temporary);
-    }
-    replaced.map(|()| file)
 }
 
 /// The file that a symbolic link stands for, even one that does not exist yet. A rename would replace the link itself.
@@ -73,16 +57,6 @@ pub(crate) fn follow_links(path: &Path) -> PathBuf {
         path.push(target);
     }
     path
-}
-
-pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-fn temporary(path: &Path) -> PathBuf {
-    with_suffix(path, ".piton-new")
 }
 
 fn open_head(path: &Path) -> io::Result<(File, Vec<u8>)> {

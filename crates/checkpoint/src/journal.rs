@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use piton_system::durable;
+
 use crate::live::Cursor;
 use crate::{Change, RunState, file};
 
@@ -27,7 +29,7 @@ impl Journal {
     pub fn create(path: &Path, state: &RunState) -> io::Result<Journal> {
         let path = file::follow_links(path);
         let (text, cursor) = Cursor::begin(state)?;
-        let file = file::replace(&path, text.as_bytes())?;
+        let file = durable::replace(&path, text.as_bytes())?;
         Ok(Journal {
             path,
             file,

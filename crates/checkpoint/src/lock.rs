@@ -8,7 +8,7 @@ use std::{fmt, process, thread};
 
 use piton_system::unix;
 
-use crate::file::{follow_links, with_suffix};
+use crate::file::follow_links;
 
 const PAUSE: Duration = Duration::from_millis(1);
 /// A probe holds its shared lock for microseconds, unless its process is suspended.
@@ -93,7 +93,7 @@ fn is_granted(attempt: Result<(), TryLockError>) -> io::Result<bool> {
 }
 
 fn lock_path(checkpoint: &Path) -> PathBuf {
-    with_suffix(&follow_links(checkpoint), ".lock")
+    follow_links(checkpoint).with_added_extension("lock")
 }
 
 fn describe_this_process() -> String {

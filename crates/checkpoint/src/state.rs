@@ -7,7 +7,7 @@ use std::sync::Arc;
 use piton_expr::Batch;
 use serde::{Deserialize, Serialize};
 
-use crate::{RunInfo, StepKey, VariableKey, VariableRecord};
+use crate::{RunInfo, StepKey, Time, VariableKey, VariableRecord};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunState {
@@ -22,6 +22,7 @@ pub struct RunState {
     /// These outlast a loop's iterations, which `steps` do not.
     pub footprints: BTreeMap<StepKey, Footprint>,
     /// For each retained connection in a hand-written transaction, the steps that it would undo, with their tickets.
+    /// A loop is listed when that takes in a finished iteration.
     pub uncommitted: BTreeMap<String, BTreeMap<StepKey, u64>>,
     /// Half-finished loads that were given up, until their step next finishes.
     pub abandoned: BTreeMap<StepKey, Abandoned>,
@@ -84,9 +85,12 @@ pub struct Verdict {
     pub redo_whole: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// The files that a data flow opened.
+    /// For its `OnWarning` handlers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+    /// The files that a data flow opened, by their names in footprints.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<PathBuf>,
+    pub files: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -125,7 +129,12 @@ pub enum Items {
     /// A For loop.
     #[default]
     Counted,
-    Files(Vec<ListedFile>),
+    Files {
+        /// Relative to the package's folder where it lies inside it.
+        folder: PathBuf,
+        pattern: String,
+        files: Vec<ListedFile>,
+    },
     Rows(Arc<Batch>),
 }
 
@@ -165,10 +174,14 @@ pub struct Footprint {
     pub acts: bool,
     /// The retained connection on which it built temporary tables or settings.
     pub session: Option<String>,
+    /// The temporary tables, where that state is nothing else.
+    pub session_tables: BTreeSet<String>,
     /// That state cannot be built again by running the step once more.
     pub session_is_lost: bool,
-    /// For the root of a child package, its file.
+    /// For the root of a child package, its file; relative to the main package's folder where it lies inside it.
     pub package: Option<PathBuf>,
+    /// When its program last ended, in real time. Any file from before then may be that program's.
+    pub ran_until: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -194,6 +207,7 @@ impl Footprint {
         self.writes.retain(|name| !known.writes.contains(name));
         self.alters.retain(|name| !known.alters.contains(name));
         self.empties.retain(|name| !known.empties.contains(name));
+        self.session_tables.retain(|name| !known.session_tables.contains(name));
         self.acts &= !known.acts;
         self.session_is_lost &= !known.session_is_lost;
         self.session.take_if(|_| known.session.is_some());
@@ -209,6 +223,8 @@ impl Footprint {
         self.writes.extend(more.writes);
         self.alters.extend(more.alters);
         self.empties.extend(more.empties);
+        self.session_tables.extend(more.session_tables);
+        self.ran_until = self.ran_until.max(more.ran_until);
         self.acts |= more.acts;
         self.session_is_lost |= more.session_is_lost;
         self.session = more.session.or(self.session.take());

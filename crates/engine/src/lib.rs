@@ -1,1 +1,26 @@
 //! Runs a package's control flow, and plans its restart.
+
+mod check;
+mod context;
+mod control;
+mod definition;
+mod event;
+mod launch;
+mod ledger;
+mod library;
+mod plan;
+mod problem;
+mod sessions;
+mod tasks;
+
+pub use check::{Audit, StepGuarantee, audit};
+pub use context::evaluate_alone;
+pub use event::{Event, Observer, StepOutcome};
+pub use launch::{
+    Conclusion, FinishedRun, Mode, Request, RunStatus, Stopped, Surroundings, execute, reset, status, unfinished_runs,
+};
+pub use library::Loader;
+pub use piton_flow::Guarantee;
+pub use plan::{Action, Decision, Directives};
+pub use problem::{Problem, ProblemKind, Remedy};
+pub use tasks::rows_committed;

@@ -1,9 +1,16 @@
 //! Every call that only Unix has.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{self, File, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::Cancel;
 
 /// Options under which a new file can be read by its owner alone.
 pub fn private_file() -> OpenOptions {
@@ -31,4 +38,93 @@ pub fn start_writeback(file: &File) {
     }
     #[cfg(not(target_os = "linux"))]
     let _ = file;
+}
+
+/// When the file was last written, created or moved. Unlike its modification time, no copy carries this along.
+pub fn changed_at(path: &Path) -> io::Result<SystemTime> {
+    let metadata = path.metadata()?;
+    let since_1970 =
+        Duration::new(metadata.ctime().try_into().unwrap_or(0), metadata.ctime_nsec().try_into().unwrap_or(0));
+    Ok(SystemTime::UNIX_EPOCH + since_1970)
+}
+
+pub fn set_read_only(path: &Path, read_only: bool) -> io::Result<()> {
+    let mode = path.metadata()?.mode();
+    fs::set_permissions(path, Permissions::from_mode(if read_only { mode & !0o222 } else { mode | 0o200 }))
+}
+
+/// Makes the program lead a process group of its own, so that it can be stopped with all that it starts. On Linux it
+/// also dies with the thread that starts it.
+pub fn start_as_group(command: &mut Command) {
+    command.process_group(0);
+    #[cfg(target_os = "linux")]
+    // SAFETY: prctl is a bare system call, which is safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        });
+    }
+}
+
+pub fn terminate_group(leader: &Child) {
+    send(-leader.id().cast_signed(), libc::SIGTERM);
+}
+
+pub fn kill_group(leader: &Child) {
+    send(-leader.id().cast_signed(), libc::SIGKILL);
+}
+
+/// Kills every process that has `variable=value` in its environment, and waits until none is left. It finds none where
+/// there is no `/proc`.
+pub fn kill_marked(variable: &str, value: &str) -> io::Result<()> {
+    let mark = format!("{variable}={value}");
+    let began = Instant::now();
+    loop {
+        let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let marked: Vec<i32> = processes
+            .filter_map(|process| {
+                let id = process.file_name().to_str()?.parse().ok()?;
+                let environment = fs::read(process.path().join("environ")).ok()?;
+                environment.split(|&byte| byte == 0).any(|entry| entry == mark.as_bytes()).then_some(id)
+            })
+            .collect();
+        match marked.first() {
+            None => return Ok(()),
+            Some(id) if began.elapsed() > Duration::from_secs(10) => {
+                return Err(io::Error::other(format!("process {id} will not end")));
+            }
+            Some(_) => marked.into_iter().for_each(|id| send(id, libc::SIGKILL)),
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn send(target: i32, signal: i32) {
+    // SAFETY: kill touches no memory, and fails harmlessly for a process that has gone.
+    unsafe { libc::kill(target, signal) };
+}
+
+/// Cancels at the first SIGINT or SIGTERM, and exits at once with `exit_code` at the second.
+pub fn cancel_on_signals(cancel: Cancel, exit_code: i32) -> io::Result<()> {
+    const SIGNALS: [i32; 2] = [libc::SIGINT, libc::SIGTERM];
+    let has_come = Arc::new(AtomicBool::new(false));
+    for signal in SIGNALS {
+        signal_hook::flag::register_conditional_shutdown(signal, exit_code, has_come.clone())?;
+        signal_hook::flag::register(signal, has_come.clone())?;
+    }
+    let mut signals = signal_hook::iterator::Signals::new(SIGNALS)?;
+    std::thread::Builder::new().spawn(move || {
+        signals.forever().next();
+        loop {
+            cancel.cancel();
+            std::thread::sleep(Duration::from_millis(200));
+        }
+    })?;
+    Ok(())
+}
+
+/// Makes a write past the file size limit fail like one to a full disk, rather than end the process.
+pub fn survive_size_limit() -> io::Result<()> {
+    signal_hook::flag::register(libc::SIGXFSZ, Arc::default()).map(drop)
 }

@@ -118,7 +118,8 @@ fn after_a_failure_every_call_fails() {
     let folder = Folder::new();
     let mut journal = Journal::create(&folder.path, &blank()).unwrap();
     let files = vec![ListedFile { path: OsStr::from_bytes(b"\xff").into(), stamp: None }];
-    journal.append(&[Change::LoopEntered { step: key("a"), items: Items::Files(files) }]).unwrap_err();
+    let items = Items::Files { folder: "in".into(), pattern: "*".into(), files };
+    journal.append(&[Change::LoopEntered { step: key("a"), items }]).unwrap_err();
     journal.append(&finish(1)).unwrap_err();
     journal.sync().unwrap_err();
     journal.compact_if_due(&blank()).unwrap_err();

@@ -62,9 +62,9 @@ fn a_secret_never_reaches_the_disk() {
 fn a_path_that_is_not_unicode_is_an_error_and_leaves_the_old_file() {
     let folder = Folder::new();
     write(&folder.path, &blank()).unwrap();
-    let verdict = Verdict { files: vec![OsStr::from_bytes(b"\xff").into()], ..Verdict::default() };
+    let footprint = Footprint { package: Some(OsStr::from_bytes(b"\xff").into()), ..Footprint::default() };
     let mut state = blank();
-    state.apply(Change::Finished { step: key("a"), name: "a".into(), verdict });
+    state.apply(Change::Touched { step: key("a"), footprint });
     assert!(write(&folder.path, &state).unwrap_err().to_string().contains("UTF-8"));
     assert_eq!(folder.read(), blank());
 }

@@ -85,9 +85,15 @@ fn note() -> BoxedStrategy<serde_json::Value> {
 fn verdict() -> BoxedStrategy<Verdict> {
     let outcome = select(vec![Outcome::Succeeded, Outcome::Failed, Outcome::Completed, Outcome::Skipped]);
     (outcome, 0..99_u64, vec(0..3_u64, 0..3), any::<(bool, bool)>(), option::of(text()), vec(text(), 0..2))
-        .prop_map(|(outcome, ticket, errors, (ends_attempt, redo_whole), message, files)| {
-            let files = files.into_iter().map(Into::into).collect();
-            Verdict { outcome, ticket, errors, ends_attempt, redo_whole, message, files }
+        .prop_map(|(outcome, ticket, errors, (ends_attempt, redo_whole), message, files)| Verdict {
+            outcome,
+            ticket,
+            errors,
+            ends_attempt,
+            redo_whole,
+            warning: message.clone(),
+            message,
+            files,
         })
         .boxed()
 }
@@ -115,7 +121,12 @@ pub fn change() -> BoxedStrategy<Change> {
         |(name, inputs, writes, session)| Footprint { name, inputs, writes, session, ..Footprint::default() },
     );
     let file = (text(), stamp()).prop_map(|(path, stamp)| ListedFile { path: path.into(), stamp });
-    let items = prop_oneof![Just(Items::Counted), vec(file, 0..3).prop_map(Items::Files), rows().prop_map(Items::Rows)];
+    let files = (text(), text(), vec(file, 0..3)).prop_map(|(folder, pattern, files)| Items::Files {
+        folder: folder.into(),
+        pattern,
+        files,
+    });
+    let items = prop_oneof![Just(Items::Counted), files, rows().prop_map(Items::Rows)];
     prop_oneof![
         1 => (step(), text(), started).prop_map(|(step, name, started)| Change::Started { step, name, started }),
         2 => (step(), note()).prop_map(|(step, note)| Change::Noted { step, note }),

@@ -88,6 +88,11 @@ impl Address {
         }
     }
 
+    /// Whether connecting would create the database.
+    pub fn is_missing_file(&self) -> bool {
+        matches!(&self.0, Place::Sqlite(path) if !path.exists())
+    }
+
     /// What must appear in no message or file.
     pub fn secrets(&self) -> Vec<String> {
         match &self.0 {

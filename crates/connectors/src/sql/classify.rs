@@ -25,6 +25,10 @@ pub struct Effect {
     pub writes: Vec<String>,
     /// Those of `writes` that it changes other than by creating them or adding rows.
     pub alters: Vec<String>,
+    /// Those in which it adds, changes or picks out rows.
+    pub fills: Vec<String>,
+    /// Those that it creates, drops or alters as a whole.
+    pub defines: Vec<String>,
     /// By `TRUNCATE`, `DROP`, or `DELETE` without `WHERE`.
     pub empties: Vec<String>,
     /// The temporary tables that it creates and leaves.
@@ -55,6 +59,8 @@ pub fn classify(text: &str, dialect: Dialect) -> Effect {
         reads: script.reads.into_iter().collect(),
         writes: script.writes.into_iter().collect(),
         alters: script.alters.into_iter().collect(),
+        fills: script.fills.into_iter().collect(),
+        defines: script.defines.into_iter().collect(),
         empties: script.empties.into_iter().collect(),
         temporary: script.temporary_tables.into_iter().collect(),
         session_state: script.session_state,
@@ -73,6 +79,8 @@ struct Script {
     reads: BTreeSet<String>,
     writes: BTreeSet<String>,
     alters: BTreeSet<String>,
+    fills: BTreeSet<String>,
+    defines: BTreeSet<String>,
     empties: BTreeSet<String>,
     temporary_tables: BTreeSet<String>,
     temporary_schema: &'static str,
@@ -115,7 +123,11 @@ impl Script {
             "COPY" if tokens.iter().any(|token| token.is_any(&["TO", "PROGRAM"])) => {
                 self.make_opaque("COPY reaches outside the database")
             }
-            "COPY" => self.record(tables::of_definition(tokens, &common), false),
+            "COPY" => {
+                let uses = tables::of_definition(tokens, &common);
+                self.fills.extend(uses.writes.iter().map(|table| table.key.clone()));
+                self.record(uses, false);
+            }
             "ANALYZE" if matches!(&tables::table_list(tokens, 1)[..], [only] if self.is_temporary(only)) => {}
             "GRANT" | "REVOKE" | "COMMENT" | "ANALYZE" | "LOCK" | "NOTIFY" => self.lasting = true,
             "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" | "SAVEPOINT" | "RELEASE" => {
@@ -160,6 +172,8 @@ impl Script {
         let changes_rows =
             !uses.writes.is_empty() || matches!(verb, "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "REPLACE");
         self.add_calls(tokens, 0, common);
+        let is_filled = |table: &&Table| uses.empties.iter().all(|emptied| emptied.key != table.key);
+        self.fills.extend(uses.writes.iter().filter(is_filled).map(|table| table.key.clone()));
         self.record(uses, changes_rows);
     }
 
@@ -194,7 +208,9 @@ impl Script {
         let query = tokens.iter().position(|token| token.is("AS"));
         if let Some(query) = query.filter(|_| verb == "CREATE" && tokens.has(object, "TABLE")) {
             self.add_calls(tokens, query, common);
+            self.fills.extend(uses.writes.iter().map(|table| table.key.clone()));
         }
+        self.defines.extend(uses.writes.iter().filter(|_| verb != "TRUNCATE").map(|table| table.key.clone()));
         let dropped = uses.empties.iter().filter(|table| verb == "DROP" && self.is_temporary(table));
         let dropped: Vec<_> = dropped.map(|table| table.key.clone()).collect();
         self.session_state |= temporary;

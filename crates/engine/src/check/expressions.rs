@@ -1,0 +1,181 @@
+//! Gathers the expressions, variables and connections that a step names.
+
+use piton_model::{
+    ComponentKind, Connection, Enumerator, Expression, FileSource, Flow, Location, Loop, ProcessArguments, Query,
+    Reference, Setting, SqlResult, StepKind, TableSource, Task, TemplatePart, TextSource,
+};
+
+use crate::context::Site;
+use crate::tasks::database_connections;
+
+#[derive(Default)]
+pub struct Uses {
+    pub values: Vec<&'static Expression>,
+    pub conditions: Vec<&'static Expression>,
+    pub assignments: Vec<&'static Expression>,
+    pub written: Vec<&'static str>,
+    pub read: Vec<&'static str>,
+    pub connections: Vec<&'static str>,
+}
+
+pub fn of_step(site: &Site) -> Uses {
+    let (mut uses, options) = (Uses::default(), &site.step.options);
+    for flag in [
+        &options.disabled,
+        &options.fail_package_on_failure,
+        &options.fail_parent_on_failure,
+        &options.disable_handlers,
+    ] {
+        uses.setting(flag);
+    }
+    uses.setting(&options.max_errors);
+    uses.setting(&options.forced_result);
+    uses.conditions.extend(site.outgoing.iter().filter_map(|(constraint, _)| constraint.condition.expression.as_ref()));
+    match &site.step.kind {
+        StepKind::Task(task) => uses.task(task),
+        StepKind::Container { repeat, .. } => repeat.iter().for_each(|repeat| uses.repeat(repeat)),
+    }
+    uses
+}
+
+pub fn of_connection(connection: &'static Connection) -> Uses {
+    let mut uses = Uses::default();
+    uses.settings(connection.properties.iter().map(|(_, value)| value).chain([&connection.value]));
+    uses
+}
+
+impl Uses {
+    fn setting<T>(&mut self, setting: &'static Setting<T>) {
+        match setting {
+            Setting::Fixed(_) => {}
+            Setting::Computed { expression } => self.values.push(expression),
+            Setting::Template { template } => self.values.extend(template.iter().filter_map(|part| match part {
+                TemplatePart::Value { expression } => Some(expression),
+                TemplatePart::Text(_) => None,
+            })),
+        }
+    }
+
+    fn settings(&mut self, settings: impl IntoIterator<Item = &'static Setting<String>>) {
+        settings.into_iter().for_each(|setting| self.setting(setting));
+    }
+
+    fn location(&mut self, location: &'static Location) {
+        match location {
+            Location::Connection(name) => self.connections.push(name),
+            Location::Path(path) => self.setting(path),
+        }
+    }
+
+    fn text(&mut self, source: &'static TextSource) {
+        match source {
+            TextSource::Text(text) => self.setting(text),
+            TextSource::File(location) => self.location(location),
+        }
+    }
+
+    fn repeat(&mut self, repeat: &'static Loop) {
+        match repeat {
+            Loop::For { init, condition, next } => {
+                self.assignments.extend(init.iter().chain(next));
+                self.conditions.push(condition);
+            }
+            Loop::Foreach { items, mappings } => {
+                self.written.extend(mappings.iter().map(|mapping| mapping.variable.as_str()));
+                match items {
+                    Enumerator::Rows { variable } => self.read.push(variable),
+                    Enumerator::Files(files) => {
+                        self.settings([&files.folder, &files.pattern]);
+                        self.setting(&files.recurse);
+                        self.setting(&files.name);
+                    }
+                }
+            }
+        }
+    }
+
+    fn task(&mut self, task: &'static Task) {
+        self.connections.extend(database_connections(task));
+        match task {
+            Task::Sql(task) => {
+                self.text(&task.statement);
+                self.setting(&task.timeout);
+                self.values.extend(task.parameters.iter().map(|parameter| &parameter.value));
+                match &task.result {
+                    SqlResult::None => {}
+                    SqlResult::Row(bindings) => {
+                        self.written.extend(bindings.iter().map(|(variable, _)| variable.as_str()))
+                    }
+                    SqlResult::Rows(variable) => self.written.push(variable),
+                }
+            }
+            Task::Flow(flow) => self.flow(flow),
+            Task::Mail(task) => {
+                self.connections.push(&task.connection);
+                self.settings(
+                    [&task.to, &task.cc, &task.bcc, &task.attachments]
+                        .into_iter()
+                        .flatten()
+                        .chain([&task.from, &task.subject]),
+                );
+                self.text(&task.body);
+                self.setting(&task.priority);
+            }
+            Task::Process(task) => {
+                self.settings(task.input.iter().chain([&task.program, &task.folder]));
+                match &task.arguments {
+                    ProcessArguments::List(arguments) => self.settings(arguments),
+                    ProcessArguments::CommandLine(line) => self.setting(line),
+                }
+                self.setting(&task.success_code);
+                self.setting(&task.timeout);
+                self.written.extend(task.output_variable.as_deref().into_iter().chain(task.error_variable.as_deref()));
+            }
+            Task::FileSystem(task) => {
+                self.setting(&task.operation);
+                self.setting(&task.overwrite);
+                task.destination.iter().chain([&task.source]).for_each(|location| self.location(location));
+            }
+            Task::Assign(assignments) => self.assignments.extend(assignments),
+            Task::Package(task) => {
+                self.location(&task.package);
+                self.values.extend(task.parameters.iter().map(|(_, value)| value));
+            }
+            Task::Unsupported => {}
+        }
+    }
+
+    /// The flow checks the expressions over its rows itself.
+    fn flow(&mut self, flow: &'static Flow) {
+        for component in &flow.components {
+            match &component.kind {
+                ComponentKind::FileSource(source) => self.file_source(source),
+                ComponentKind::TableSource(source) => self.table_source(source),
+                ComponentKind::Lookup(lookup) => match &lookup.reference {
+                    Reference::File(source) => self.file_source(source),
+                    Reference::Table(source) => self.table_source(source),
+                },
+                ComponentKind::RowCount { variable } | ComponentKind::RecordsetDestination { variable, .. } => {
+                    self.written.push(variable)
+                }
+                ComponentKind::FileDestination(destination) => {
+                    self.location(&destination.file);
+                    self.setting(&destination.overwrite);
+                    self.setting(&destination.header);
+                }
+                ComponentKind::TableDestination(destination) => self.setting(&destination.table),
+                _ => {}
+            }
+        }
+    }
+
+    fn file_source(&mut self, source: &'static FileSource) {
+        self.location(&source.file);
+    }
+
+    fn table_source(&mut self, source: &'static TableSource) {
+        let (Query::Table(text) | Query::Sql(text)) = &source.query;
+        self.setting(text);
+        self.setting(&source.timeout);
+    }
+}

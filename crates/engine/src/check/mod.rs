@@ -1,0 +1,189 @@
+//! What can be told of a package without running it or connecting.
+
+mod expressions;
+mod guarantee;
+mod scope;
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use piton_checkpoint::{Arguments, RunState};
+use piton_flow::Guarantee;
+use piton_model::{ConnectionKind, Diagnostic, Location, Task, Unsupported};
+
+use crate::context::{Inputs, RunFacts, Site, View};
+use crate::library::Library;
+use crate::{Loader, Problem};
+use scope::TypeScope;
+
+pub struct Audit {
+    /// Each once, by its usual name.
+    pub unsupported: Vec<String>,
+    /// What keeps the package from running, with the unsupported features among it.
+    pub blockers: Vec<Diagnostic>,
+    /// What a run must be given.
+    pub notes: Vec<String>,
+    pub steps: Vec<StepGuarantee>,
+}
+
+pub struct StepGuarantee {
+    pub path: String,
+    pub guarantee: Guarantee,
+    pub why: String,
+}
+
+struct Checker<'a> {
+    facts: &'a RunFacts,
+    library: &'a Library<'a>,
+    /// For an audit, which leaves to the run what its arguments and environment may yet supply.
+    asked: Option<bool>,
+    /// The packages on the way to the current step.
+    callers: Vec<PathBuf>,
+    checked_connections: HashSet<(PathBuf, String)>,
+    audit: Audit,
+}
+
+pub fn audit(path: &Path, arguments: &Arguments, loader: &dyn Loader, here: &Path) -> Result<Audit, Vec<Problem>> {
+    let library = Library::new(loader);
+    let root = Site::root(library.main(path, &[])?);
+    let facts = RunFacts::idle(Inputs::new(&root, arguments, loader, here).map_err(Problem::bad_argument)?);
+    let is_imposed = arguments.checkpoint.is_some() || arguments.commit_every.is_some();
+    let asked = is_imposed || crate::launch::is_asked(&View::new(&root, &facts, &RunState::default()));
+    Ok(Checker::run(&root, &facts, &library, Some(asked)))
+}
+
+/// What would stop the package whatever its data, so that a run can refuse before its first task.
+pub fn blockers(package: &Arc<Site>, facts: &RunFacts, library: &Library) -> Vec<Diagnostic> {
+    Checker::run(package, facts, library, None).blockers
+}
+
+impl Checker<'_> {
+    fn run(package: &Arc<Site>, facts: &RunFacts, library: &Library, asked: Option<bool>) -> Audit {
+        let audit = Audit { unsupported: Vec::new(), blockers: Vec::new(), notes: Vec::new(), steps: Vec::new() };
+        let callers = vec![package.package.path.clone()];
+        let mut checker = Checker { facts, library, asked, callers, checked_connections: HashSet::new(), audit };
+        checker.step(package);
+        let mut seen = HashSet::new();
+        checker.audit.blockers.retain(|blocker| {
+            seen.insert((blocker.message.clone(), blocker.span.as_ref().map(|span| span.range.start)))
+        });
+        checker.audit
+    }
+
+    fn step(&mut self, site: &Arc<Site>) {
+        let step = site.step;
+        if step.options.disabled.fixed() == Some(&true) {
+            return;
+        }
+        step.unsupported.iter().for_each(|feature| self.unsupported(feature, &format!("`{}`", site.label())));
+        let nothing = RunState::default();
+        let view = View::new(site, self.facts, &nothing);
+        let scope = TypeScope::new(site, self.facts, self.asked.is_none());
+        let uses = expressions::of_step(site);
+        let mut problems = scope.check(&uses);
+        if let Some(Task::Flow(flow)) = step.task().filter(|_| step.unsupported.is_empty()) {
+            problems.extend(piton_flow::validate(flow, &scope));
+        }
+        for name in &uses.connections {
+            problems.extend(self.connection(name, &view, &scope));
+        }
+        problems.extend(self.second_database(site));
+        self.audit
+            .blockers
+            .extend(problems.into_iter().map(|problem| problem.at(&step.span).context(format!("`{}`", site.label()))));
+        if let Some((guarantee, why)) = self.asked.and_then(|asked| guarantee::of(&view, asked)) {
+            self.audit.steps.push(StepGuarantee { path: site.label().to_owned(), guarantee, why });
+        }
+        let handlers = site.own_handlers().filter(|_| step.options.disable_handlers.fixed() != Some(&true));
+        site.members().into_iter().chain(handlers).for_each(|inner| self.step(&inner));
+        if let Some(Task::Package(task)) = step.task() {
+            self.child_package(&task.package, site, &view);
+        }
+    }
+
+    fn unsupported(&mut self, unsupported: &Unsupported, owner: &str) {
+        let feature = &unsupported.feature;
+        self.audit.blockers.push(Diagnostic::new(format!("{owner}: {feature} is not supported")).at(&unsupported.span));
+        if !self.audit.unsupported.contains(feature) {
+            self.audit.unsupported.push(feature.clone());
+        }
+    }
+
+    fn connection(&mut self, name: &str, view: &View, scope: &TypeScope) -> Vec<Diagnostic> {
+        if !self.checked_connections.insert((view.site.package.path.clone(), name.to_owned())) {
+            return Vec::new();
+        }
+        let connection = match view.connection(name) {
+            Ok(connection) => connection,
+            Err(problem) => return vec![problem],
+        };
+        let mut problems = Vec::new();
+        if self.facts.inputs.connection(name).is_none() {
+            connection
+                .unsupported
+                .iter()
+                .for_each(|feature| self.unsupported(feature, &format!("connection `{name}`")));
+            problems = scope.check(&expressions::of_connection(connection));
+        }
+        let unusable = match connection.kind {
+            _ if !view.is_fixed(connection) || !connection.unsupported.is_empty() => None,
+            ConnectionKind::Database => view.address(name).err(),
+            ConnectionKind::Smtp => view.mail_server(name).err(),
+            ConnectionKind::File | ConnectionKind::Other => None,
+        };
+        match self.asked {
+            Some(_) => self
+                .audit
+                .notes
+                .extend(unusable.map(|problem| format!("{problem}; a run can replace it with --connection"))),
+            None => problems.extend(unusable),
+        }
+        problems
+    }
+
+    /// One that is missing may be put there by an earlier step, and one that is computed is checked when it is called.
+    fn child_package(&mut self, location: &Location, site: &Arc<Site>, view: &View) {
+        let is_fixed = match location {
+            Location::Path(path) => path.fixed().is_some(),
+            Location::Connection(name) => view.connection(name).is_ok_and(|connection| view.is_fixed(connection)),
+        };
+        let Some(path) = view.location(location).ok().filter(|_| is_fixed) else { return };
+        if !path.exists() {
+            self.audit.notes.push(format!("`{}` calls {}, which is not there", site.path, path.display()));
+            return;
+        }
+        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+        if self.callers.contains(&real) {
+            return;
+        }
+        match self.library.child(&path) {
+            Ok(child) => {
+                self.callers.push(real);
+                self.step(&site.child_package(child));
+                self.callers.pop();
+            }
+            Err(problem) => self.audit.blockers.push(problem.context(format!("`{}`", site.path))),
+        }
+    }
+
+    /// What is only known at run time is refused there.
+    fn second_database(&mut self, site: &Arc<Site>) -> Option<Diagnostic> {
+        let mut written = BTreeSet::new();
+        if site.owns_transaction() {
+            guarantee::databases_written(site, self.facts, &mut written);
+        }
+        if written.len() < 2 {
+            return None;
+        }
+        let feature = "A transaction across databases".to_owned();
+        if !self.audit.unsupported.contains(&feature) {
+            self.audit.unsupported.push(feature);
+        }
+        let names: Vec<_> = written.into_iter().collect();
+        Some(Diagnostic::new(format!(
+            "a transaction that writes to two databases is not supported: {}",
+            names.join(" and ")
+        )))
+    }
+}

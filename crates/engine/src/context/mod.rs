@@ -1,0 +1,19 @@
+//! What a step can see: its variables, parameters, connections and paths.
+
+mod connections;
+mod inputs;
+mod paths;
+mod secrets;
+mod site;
+mod system;
+mod variables;
+mod view;
+
+pub use connections::connection_key;
+pub use inputs::Inputs;
+pub use paths::FILE_RESOURCE;
+pub use secrets::Secrets;
+pub use site::{Role, Site};
+pub use system::{RunFacts, evaluate_alone, real_time};
+pub use variables::{Declared, VariableStore, convert, explain};
+pub use view::{View, expression_error};

@@ -1,0 +1,46 @@
+//! The passwords and sensitive values met so far, so that they can be kept out of everything written.
+
+use parking_lot::RwLock;
+use piton_model::Diagnostic;
+
+#[derive(Default)]
+pub struct Secrets(RwLock<Vec<String>>);
+
+impl Secrets {
+    pub fn add(&self, secret: impl Into<String>) {
+        let secret = secret.into();
+        if secret.trim().is_empty() || self.0.read().contains(&secret) {
+            return;
+        }
+        let mut known = self.0.write();
+        known.push(secret);
+        // One secret may contain another, and must be hidden whole.
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    }
+
+    pub fn occur_in(&self, text: &str) -> bool {
+        self.0.read().iter().any(|secret| text.contains(secret))
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        self.0.read().iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+    }
+
+    pub fn hide_in(&self, diagnostic: Diagnostic) -> Diagnostic {
+        let span = diagnostic.span.filter(|span| {
+            let text = &span.file.text;
+            text.lines().nth(span.line() - 1).is_none_or(|line| !self.occur_in(line))
+        });
+        Diagnostic { message: self.hide(&diagnostic.message), span, help: diagnostic.help.map(|help| self.hide(&help)) }
+    }
+}
+
+/// SSIS cannot mark a variable as sensitive, so its name is the only sign.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["password", "passwd", "pwd", "secret"].iter().any(|word| name.contains(word))
+}
+
+pub fn has_password(text: &str) -> bool {
+    piton_connectors::redact(text) != text
+}

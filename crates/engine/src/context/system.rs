@@ -1,0 +1,96 @@
+//! The facts of a run, and the `System::` variables that show them.
+
+use chrono::{Local, TimeDelta};
+use piton_checkpoint::Time;
+use piton_expr::{DataType, Expr, ExprError, Locale, Scope, Value, VariableName};
+
+use super::{Inputs, Role, Site};
+
+pub struct RunFacts {
+    pub id: String,
+    pub started: Time,
+    /// The time spent between attempts, which expressions do not see.
+    pub paused: TimeDelta,
+    pub inputs: Inputs,
+}
+
+impl RunFacts {
+    /// For looking at a package outside a run.
+    pub fn idle(inputs: Inputs) -> Self {
+        Self { id: String::new(), started: real_time(), paused: TimeDelta::zero(), inputs }
+    }
+
+    pub fn clock(&self) -> Time {
+        (Local::now() - self.paused).fixed_offset()
+    }
+
+    pub(super) fn system_variable(&self, site: &Site, name: &str) -> Option<Value> {
+        let date = |time: Time| Value::timestamp(time.naive_local(), DataType::Date);
+        let began = |site: &Site| date(site.began.lock().filter(|_| !site.key.is_root()).unwrap_or(self.started));
+        let root = &site.package.root;
+        Some(match name {
+            "PackageName" => Value::text(&root.name),
+            "PackageID" => Value::text(&root.id),
+            "ExecutionInstanceGUID" => Value::text(format!("{{{}}}", self.id.to_uppercase())),
+            "StartTime" => date(self.started),
+            "ContainerStartTime" => began(site),
+            "MachineName" => Value::text(whoami::hostname().unwrap_or_default()),
+            "UserName" => Value::text(whoami::username().unwrap_or_default()),
+            "TaskName" => Value::text(&site.step.name),
+            "TaskID" => Value::text(&site.step.id),
+            "LocaleID" | "LocaleId" => Value::from(site.step.locale.0.cast_signed()),
+            "InteractiveMode" | "OfflineMode" => Value::from(false),
+            "ServerExecutionID" => Value::from(0_i64),
+            _ => {
+                if let Some((_, value)) = site.package.system_values.iter().find(|(known, _)| known == name) {
+                    return Some(value.clone());
+                }
+                let (handler, event) = site.scopes().find_map(|site| match &site.role {
+                    Role::Handler(event) => Some((site, event)),
+                    _ => None,
+                })?;
+                match name {
+                    "SourceName" => Value::text(&event.source.name),
+                    "SourceID" => Value::text(&event.source.id),
+                    "SourceDescription" => Value::text(""),
+                    "ErrorDescription" => Value::text(&event.description),
+                    "ErrorCode" => Value::from(E_FAIL),
+                    "Propagate" => Value::from(event.handler.propagate),
+                    "EventHandlerStartTime" => began(handler),
+                    _ => return None,
+                }
+            }
+        })
+    }
+}
+
+/// COM's code for a failure with no more particular one.
+const E_FAIL: i32 = 0x8000_4005_u32.cast_signed();
+
+pub fn real_time() -> Time {
+    Local::now().fixed_offset()
+}
+
+/// Evaluates an expression outside any package, where the given variables are all that exist.
+pub fn evaluate_alone(expression: &str, variables: &[(VariableName, Value)]) -> Result<Value, ExprError> {
+    struct Alone<'a>(&'a [(VariableName, Value)]);
+
+    impl Scope for Alone<'_> {
+        fn variable(&self, wanted: &VariableName) -> Result<Value, String> {
+            let found = self.0.iter().rev().find(|(name, _)| name.name == wanted.name);
+            found
+                .map(|(_, value)| value.clone())
+                .ok_or_else(|| format!("there is no variable `{wanted}`; give it with --set"))
+        }
+
+        fn now(&self) -> Time {
+            real_time()
+        }
+
+        fn locale(&self) -> Locale {
+            Locale::EN_US
+        }
+    }
+
+    Expr::parse(expression)?.evaluate(&Alone(variables))
+}

@@ -1,0 +1,313 @@
+//! One step's reads and writes of variables, and the settings computed from them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use piton_checkpoint::{Change, Content, Time, VariableKey};
+use piton_expr::{Assignment, Batch, DataType, Expr, ExprError, Locale, Scope, Value, VariableName};
+use piton_model::{Diagnostic, Expression, Setting, SettingType, TemplatePart};
+
+use super::secrets::has_password;
+use super::system::real_time;
+use super::{Declared, RunFacts, Site, VariableStore, convert, explain};
+
+/// How many variables may be computed from one another in a row.
+const MAX_VARIABLE_DEPTH: usize = 32;
+
+pub struct View<'a> {
+    pub site: &'a Site,
+    pub facts: &'a RunFacts,
+    store: &'a dyn VariableStore,
+    /// Others see these only once they are recorded.
+    writes: Mutex<Vec<(VariableKey, Content)>>,
+    inputs: Mutex<BTreeMap<String, String>>,
+    saw_secret: AtomicBool,
+}
+
+/// A view as an expression sees it, from some step above it when that step's variable is being computed.
+pub struct ViewScope<'a> {
+    view: &'a View<'a>,
+    site: &'a Site,
+    depth: usize,
+    real_clock: bool,
+}
+
+impl<'a> View<'a> {
+    pub fn new(site: &'a Site, facts: &'a RunFacts, store: &'a dyn VariableStore) -> Self {
+        Self { site, facts, store, writes: Mutex::default(), inputs: Mutex::default(), saw_secret: false.into() }
+    }
+
+    /// The scope of a data flow's expressions, where the time is the real one.
+    pub fn flow_scope(&self) -> ViewScope<'_> {
+        ViewScope { real_clock: true, ..self.scope() }
+    }
+
+    fn scope(&self) -> ViewScope<'_> {
+        ViewScope { view: self, site: self.site, depth: 0, real_clock: false }
+    }
+
+    pub fn evaluate(&self, expression: &Expression) -> Result<Value, Diagnostic> {
+        self.scope().evaluate(expression)
+    }
+
+    pub fn setting<T: SettingType>(&self, setting: &Setting<T>) -> Result<T, Diagnostic> {
+        let text = match setting {
+            Setting::Fixed(value) => return Ok(value.clone()),
+            Setting::Computed { expression } => self.text_of(expression)?,
+            Setting::Template { template } => template
+                .iter()
+                .map(|part| match part {
+                    TemplatePart::Text(text) => Ok(text.clone()),
+                    TemplatePart::Value { expression } => self.text_of(expression),
+                })
+                .collect::<Result<String, _>>()?,
+        };
+        T::parse(&text).ok_or_else(|| {
+            let problem = Diagnostic::new(format!("the expression gives `{text}`, where {} is needed", T::EXPECTED));
+            match setting {
+                Setting::Computed { expression } => problem.at(&expression.span),
+                _ => problem,
+            }
+        })
+    }
+
+    /// Null counts as false nowhere in the control flow.
+    pub fn condition(&self, expression: &Expression) -> Result<bool, Diagnostic> {
+        let value = self.evaluate(expression)?;
+        value.as_bool().ok_or_else(|| {
+            Diagnostic::new(format!("the condition gives {value}, which is neither true nor false"))
+                .at(&expression.span)
+        })
+    }
+
+    fn text_of(&self, expression: &Expression) -> Result<String, Diagnostic> {
+        let value = self.evaluate(expression)?;
+        if value.is_null() {
+            return Err(Diagnostic::new(format!(
+                "`{}` is null, so it cannot be used as a setting",
+                expression.text.trim()
+            ))
+            .at(&expression.span)
+            .help("give it a value with REPLACENULL"));
+        }
+        Ok(value.to_string())
+    }
+
+    pub fn recordset(&self, name: &str) -> Result<Arc<Batch>, Diagnostic> {
+        let declared = Declared::require(self.site, &VariableName::parse(name))?;
+        match self.scope().content(declared)? {
+            Content::Rows(rows) => Ok(rows),
+            _ => Err(Diagnostic::new(format!("{} holds no recordset", declared.name()))),
+        }
+    }
+
+    pub fn assign(&self, assignment: &Expression) -> Result<(), Diagnostic> {
+        let parsed = Assignment::parse(&assignment.text).map_err(|error| expression_error(assignment, error))?;
+        let (value, is_secret) = self.tracing_secrets(|| parsed.value.evaluate(&self.scope()));
+        let value = value.map_err(|error| expression_error(assignment, error))?;
+        Declared::require(self.site, &parsed.target)
+            .and_then(|target| self.write_to(target, Content::Scalar(value), is_secret))
+            .map_err(|problem| problem.at(&assignment.span))
+    }
+
+    /// Also tells whether `compute` read a sensitive value.
+    pub fn tracing_secrets<T>(&self, compute: impl FnOnce() -> T) -> (T, bool) {
+        let saw_secret_before = self.saw_secret.swap(false, Relaxed);
+        let result = compute();
+        (result, self.saw_secret.fetch_or(saw_secret_before, Relaxed))
+    }
+
+    pub fn write(&self, name: &str, content: Content) -> Result<(), Diagnostic> {
+        let echoes_secret = self.saw_secret()
+            && matches!(&content, Content::Scalar(value) if self.facts.inputs.secrets.occur_in(&value.to_string()));
+        self.write_to(Declared::require(self.site, &VariableName::parse(name))?, content, echoes_secret)
+    }
+
+    fn write_to(&self, target: Declared, content: Content, is_secret: bool) -> Result<(), Diagnostic> {
+        target.check_writable()?;
+        self.bind(target, content, is_secret)
+    }
+
+    /// Gives a value to a variable or to a child package's parameter.
+    pub fn bind(&self, target: Declared, content: Content, is_secret: bool) -> Result<(), Diagnostic> {
+        let cannot = |cause: &str| Diagnostic::new(format!("cannot set {}: {cause}", target.name()));
+        let is_secret = is_secret || target.is_sensitive();
+        if let Content::Scalar(value) = &content
+            && is_secret
+        {
+            self.facts.inputs.secrets.add(value.to_string());
+        }
+        let content = match (content, target.data_type()) {
+            (Content::Scalar(value), None) => Content::Boxed(value),
+            (Content::Scalar(value), Some(to)) if value.is_null() && !self.site.package.checkpoint.native => {
+                if !to.is_text() {
+                    return Err(cannot("the value is null, which only an Object variable can hold"));
+                }
+                Content::Scalar(Value::text(""))
+            }
+            (Content::Scalar(value), Some(to)) => Content::Scalar(
+                convert(&value, to, self.site.step.locale)
+                    .map_err(|cause| cannot(&format!("{cause} (its type is {to})")))?,
+            ),
+            (content, None) => content,
+            (_, Some(to)) => return Err(cannot(&format!("a recordset needs an Object variable, not {to}"))),
+        };
+        let content = conceal(content, is_secret);
+        self.writes.lock().push((target.key(), content));
+        Ok(())
+    }
+
+    pub fn saw_secret(&self) -> bool {
+        self.saw_secret.load(Relaxed)
+    }
+
+    pub fn pending_writes(&self) -> Vec<(VariableKey, Content)> {
+        self.writes.lock().clone()
+    }
+
+    pub fn replace_writes(&self, writes: Vec<(VariableKey, Content)>) {
+        *self.writes.lock() = writes;
+    }
+
+    pub fn take_writes(&self) -> impl Iterator<Item = Change> + use<> {
+        let step = self.site.key.clone();
+        let writes = std::mem::take(&mut *self.writes.lock());
+        writes.into_iter().map(move |(variable, content)| Change::Wrote { step: step.clone(), variable, content })
+    }
+
+    /// The parameters, unwritten variables and connections read so far, each with a description of its value.
+    pub fn inputs(&self) -> BTreeMap<String, String> {
+        self.inputs.lock().clone()
+    }
+
+    pub(super) fn note_input(&self, name: String, describe: impl FnOnce() -> String) {
+        self.inputs.lock().entry(name).or_insert_with(describe);
+    }
+
+    /// What [`View::inputs`] would now say of an input.
+    pub fn describe_input(&self, input: &str) -> Option<String> {
+        let (kind, name) = input.split_once(' ')?;
+        if kind == "connection" {
+            return self.describe_connection(name);
+        }
+        self.describe_initial(Declared::find(self.site, &VariableName::parse(name)).ok()??)
+    }
+
+    fn describe_initial(&self, declared: Declared) -> Option<String> {
+        if let Declared::Variable(variable, _) = declared
+            && let Some(expression) = &variable.expression
+        {
+            return Some(expression.text.clone());
+        }
+        Some(match self.facts.inputs.initial(declared).ok()? {
+            Content::Scalar(value) | Content::Boxed(value) if !declared.is_sensitive() => {
+                piton_connectors::redact(&value.to_string())
+            }
+            _ => String::new(),
+        })
+    }
+}
+
+/// Wraps content that must not reach the disk.
+pub(super) fn conceal(content: Content, is_secret: bool) -> Content {
+    let holds_password =
+        matches!(&content, Content::Scalar(value) | Content::Boxed(value) if value.as_str().is_some_and(has_password));
+    if is_secret || holds_password { Content::Secret { content: Some(Box::new(content)) } } else { content }
+}
+
+impl ViewScope<'_> {
+    fn evaluate(&self, expression: &Expression) -> Result<Value, Diagnostic> {
+        Expr::parse(&expression.text)
+            .and_then(|parsed| parsed.evaluate(self))
+            .map_err(|error| expression_error(expression, error))
+    }
+
+    fn content(&self, declared: Declared) -> Result<Content, Diagnostic> {
+        let view = self.view;
+        let key = declared.key();
+        let pending =
+            view.writes.lock().iter().rev().find(|(known, _)| *known == key).map(|(_, content)| content.clone());
+        let computed = match declared {
+            Declared::Variable(variable, owner) => variable.expression.as_ref().map(|expression| (expression, owner)),
+            Declared::Parameter(..) => None,
+        };
+        let written = if computed.is_some() { None } else { pending.or_else(|| view.store.written(&key)) };
+        if written.is_none() {
+            let kind = if let Declared::Parameter(..) = declared { "parameter" } else { "variable" };
+            view.note_input(format!("{kind} {}", declared.name()), || {
+                view.describe_initial(declared).unwrap_or_default()
+            });
+        }
+        let content = match (written, computed) {
+            (Some(content), _) => content,
+            (None, Some((expression, owner))) => Content::Scalar(self.compute(declared, expression, owner)?),
+            (None, None) => view.facts.inputs.initial(declared)?,
+        };
+        let is_secret = declared.is_sensitive() || matches!(content, Content::Secret { .. });
+        let content = match content {
+            Content::Secret { content: Some(content) } => *content,
+            Content::Secret { content: None } => {
+                return Err(Diagnostic::new(format!("{} is sensitive, so its value was not kept", declared.name())));
+            }
+            content => content,
+        };
+        if is_secret {
+            view.saw_secret.store(true, Relaxed);
+            if let Content::Scalar(value) | Content::Boxed(value) = &content {
+                view.facts.inputs.secrets.add(value.to_string());
+            }
+        }
+        Ok(content)
+    }
+
+    fn compute(&self, declared: Declared, expression: &Expression, owner: &Site) -> Result<Value, Diagnostic> {
+        if self.depth == MAX_VARIABLE_DEPTH {
+            let name = declared.name();
+            return Err(Diagnostic::new(format!(
+                "{name} is computed from itself, or through more than {MAX_VARIABLE_DEPTH} other variables"
+            )));
+        }
+        let inner = ViewScope { view: self.view, site: owner, depth: self.depth + 1, real_clock: false };
+        let value = inner.evaluate(expression)?;
+        let to = declared.data_type().unwrap_or(value.data_type);
+        convert(&value, to, owner.step.locale).map_err(Diagnostic::new)
+    }
+}
+
+impl Scope for ViewScope<'_> {
+    fn variable(&self, name: &VariableName) -> Result<Value, String> {
+        let declared = match Declared::or_system(self.site, name, self.view.facts)? {
+            Ok(declared) => declared,
+            Err(system) => return Ok(system),
+        };
+        match self.content(declared) {
+            Ok(Content::Scalar(value) | Content::Boxed(value)) => Ok(value),
+            Ok(Content::Empty) => Ok(Value::null(DataType::STRING)),
+            Ok(_) => Err(format!("{} holds a recordset, which an expression cannot use", declared.name())),
+            Err(problem) if self.depth == 0 && problem.span.is_some() => {
+                Err(format!("in {}: {}", declared.name(), explain(problem)))
+            }
+            Err(problem) => Err(explain(problem)),
+        }
+    }
+
+    fn now(&self) -> Time {
+        if self.real_clock { real_time() } else { self.view.facts.clock() }
+    }
+
+    fn locale(&self) -> Locale {
+        self.site.step.locale
+    }
+}
+
+/// Points into the expression where the file spells it as it is, and otherwise at the whole of it.
+pub fn expression_error(expression: &Expression, error: ExprError) -> Diagnostic {
+    let mut span = expression.span.clone();
+    if let Some(offset) = span.file.text.get(span.range.clone()).and_then(|source| source.find(&expression.text)) {
+        let start = span.range.start + offset;
+        span.range = start + error.range.start..start + error.range.end;
+    }
+    Diagnostic::new(error.message).at(&span)
+}

@@ -1,0 +1,164 @@
+//! Finds a package's unfinished runs, to show, resume or discard them.
+
+use std::path::{Path, PathBuf};
+
+use piton_checkpoint::{Arguments, RunState, StepKey};
+use piton_model::Diagnostic;
+use piton_system::durable;
+
+use super::policy::Place;
+use super::registry::{Entry, Registry};
+use super::{FinishedRun, Request, Setup, Surroundings, check_owner, lock, read};
+use crate::library::Library;
+use crate::plan::give_up_loads;
+use crate::tasks::{discard_files, end_leftover_programs};
+use crate::{Problem, ProblemKind};
+
+pub struct Found {
+    /// Where the checkpoint belongs, even while it is parked.
+    pub file: PathBuf,
+    pub slot: String,
+    pub state: RunState,
+}
+
+pub struct RunStatus {
+    pub checkpoint: PathBuf,
+    /// The process that is running it.
+    pub holder: Option<String>,
+    pub state: Result<RunState, Diagnostic>,
+}
+
+impl Found {
+    pub fn at(file: &Path) -> Result<Option<Found>, Problem> {
+        let Place { file, slot, .. } = Place::named(file);
+        Ok(read(&file)?.map(|state| Found { file, slot, state }))
+    }
+}
+
+impl RunStatus {
+    /// None if there is no file.
+    pub fn of(checkpoint: PathBuf) -> Option<Self> {
+        let state = read(&checkpoint).map_err(|problem| problem.diagnostic).transpose()?;
+        Some(Self { holder: piton_checkpoint::holder(&checkpoint), checkpoint, state })
+    }
+}
+
+/// The file that holds the entry's progress, if any still does.
+fn present_file(registry: &Registry, slot: &str, entry: &Entry) -> Option<PathBuf> {
+    [Some(entry.checkpoint.clone()), registry.parked(slot)].into_iter().flatten().find(|file| file.exists())
+}
+
+/// The latest first.
+fn entries_for(registry: &Registry, arguments: &Arguments) -> Vec<(String, Entry)> {
+    let file = arguments.checkpoint.as_deref().map(|file| Place::named(file).file);
+    let mut entries = registry.entries();
+    entries.retain(|(slot, entry)| {
+        file.as_ref().is_none_or(|file| *file == entry.checkpoint)
+            && (arguments.run_key.is_none() || arguments.run_key == entry.run_key)
+            && present_file(registry, slot, entry).is_some()
+    });
+    entries
+}
+
+/// A live run is taken only if there is no other, so that the refusal can name its holder.
+pub fn latest_interrupted(registry: &Registry, arguments: &Arguments) -> Result<Option<Found>, Problem> {
+    let entries = entries_for(registry, arguments);
+    let stopped = entries.iter().find(|(_, entry)| piton_checkpoint::holder(&entry.checkpoint).is_none());
+    let Some((slot, entry)) = stopped.or(entries.first()) else { return Ok(None) };
+    let state = present_file(registry, slot, entry).map(|file| read(&file)).transpose()?.flatten();
+    Ok(state.map(|state| Found { file: entry.checkpoint.clone(), slot: slot.clone(), state }))
+}
+
+fn statuses(registry: &Registry, arguments: &Arguments) -> Vec<RunStatus> {
+    let files =
+        entries_for(registry, arguments).into_iter().filter_map(|(slot, entry)| present_file(registry, &slot, &entry));
+    files.filter_map(RunStatus::of).collect()
+}
+
+/// Of every package.
+pub fn unfinished_runs(state_folder: &Path) -> Vec<RunStatus> {
+    Registry::all(state_folder).iter().flat_map(|registry| statuses(registry, &Arguments::default())).collect()
+}
+
+/// The package's unfinished runs, and its latest success.
+pub fn status(
+    request: &Request,
+    surroundings: &Surroundings,
+) -> Result<(Vec<RunStatus>, Option<FinishedRun>), Vec<Problem>> {
+    let registry = Registry::new(surroundings.state_folder.as_deref(), &request.package);
+    let mut runs = statuses(&registry, &request.arguments);
+    if runs.is_empty() {
+        let library = Library::new(surroundings.loader);
+        runs.extend(
+            Setup::new(request, surroundings, &library, &registry, None)?.policy.own_file.and_then(RunStatus::of),
+        );
+    }
+    Ok((runs, registry.finished(request.arguments.run_key.as_deref())))
+}
+
+/// Discards the checkpoints that have the request's run key, and gives their files.
+pub fn reset(request: &Request, surroundings: &Surroundings) -> Result<Vec<PathBuf>, Vec<Problem>> {
+    let registry = Registry::new(surroundings.state_folder.as_deref(), &request.package);
+    let arguments = &request.arguments;
+    let mut entries = entries_for(&registry, arguments);
+    let other_keys: Vec<_> = entries.iter().filter_map(|(_, entry)| entry.run_key.clone()).collect();
+    entries.retain(|(_, entry)| entry.run_key == arguments.run_key || arguments.checkpoint.is_some());
+    let mut places: Vec<_> =
+        entries.into_iter().map(|(slot, entry)| Place { file: entry.checkpoint, slot, is_unasked: false }).collect();
+    let library = Library::new(surroundings.loader);
+    // A package that no longer loads can still have its recorded runs discarded.
+    let setup = match Setup::new(request, surroundings, &library, &registry, None) {
+        Err(problems) if places.is_empty() => return Err(problems),
+        setup => setup.ok(),
+    };
+    let own = setup
+        .as_ref()
+        .and_then(|setup| setup.policy.own_file.as_deref())
+        .filter(|file| file.exists())
+        .map(Place::named);
+    places.extend(own.filter(|own| places.iter().all(|place| place.file != own.file)));
+    if let Some(key) = other_keys.first().filter(|_| places.is_empty()) {
+        let keyed = Diagnostic::new(format!("the unfinished runs all have keys: {}", other_keys.join(", ")));
+        return Err(Problem::bad_argument(keyed.help(format!("name one, as in --run-key '{key}'"))).into());
+    }
+    for place in &places {
+        discard(place, &registry, setup.as_ref())?;
+    }
+    registry
+        .unfinish(arguments.run_key.as_deref())
+        .map_err(|error| Problem::failed(format!("cannot write to the state folder: {error}")))?;
+    Ok(places.into_iter().map(|place| place.file).collect())
+}
+
+fn discard(place: &Place, registry: &Registry, setup: Option<&Setup>) -> Result<(), Problem> {
+    let _lock = lock(&place.file)?;
+    let parked = registry.parked(&place.slot);
+    let file = parked.as_ref().filter(|_| !place.file.exists()).unwrap_or(&place.file);
+    let is_in_state_folder = registry.unnamed(&place.slot).as_ref() == Some(file) || parked.as_ref() == Some(file);
+    let mut state = match read(file) {
+        Ok(state) => state.unwrap_or_default(),
+        Err(_) if is_in_state_folder || piton_checkpoint::is_checkpoint(file) => RunState::default(),
+        Err(problem) => return Err(problem),
+    };
+    if let Some(setup) = setup.filter(|_| !is_in_state_folder && !state.package_id.is_empty()) {
+        check_owner(file, &state, &setup.root)?;
+    }
+    let notes = give_up_loads(&mut state, &StepKey::ROOT, false);
+    let cannot = |error| {
+        Problem::new(ProblemKind::Failed, Diagnostic::new(format!("cannot discard {}: {error}", file.display())))
+    };
+    end_leftover_programs(&state).map_err(cannot)?;
+    // The next run must still know of rows that are left, and of markers to remove.
+    let RunState { package_id, abandoned, marked_connections, .. } = state;
+    let left = RunState { package_id, abandoned, marked_connections, ..RunState::default() };
+    registry.leave(&place.slot).map_err(cannot)?;
+    if let Some(parked) = &parked {
+        let written = || {
+            parked.parent().map_or(Ok(()), durable::create_folder).and_then(|()| piton_checkpoint::write(parked, &left))
+        };
+        if left.abandoned.is_empty() { piton_checkpoint::remove(parked) } else { written() }.map_err(cannot)?;
+    }
+    piton_checkpoint::remove(&place.file).map_err(cannot)?;
+    notes.iter().for_each(discard_files);
+    Ok(())
+}

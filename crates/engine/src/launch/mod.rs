@@ -1,0 +1,184 @@
+//! From a command to an attempt: finds and locks the checkpoint, plans, runs, and records how it ended.
+
+mod arguments;
+mod begin;
+mod conclude;
+mod inspect;
+mod policy;
+mod registry;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use piton_checkpoint::{Arguments, Ending, Lock, LockError, RunInfo, RunState};
+use piton_model::Diagnostic;
+use piton_system::{Cancel, durable};
+
+use crate::context::{Inputs, RunFacts, Site};
+use crate::library::Library;
+use crate::{Decision, Directives, Loader, Observer, Problem, ProblemKind, Remedy};
+pub use inspect::{RunStatus, reset, status, unfinished_runs};
+use policy::Policy;
+pub use policy::is_asked;
+pub use registry::FinishedRun;
+use registry::Registry;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Resumes if the package's checkpoint settings say so.
+    Run,
+    Resume,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub package: PathBuf,
+    pub mode: Mode,
+    pub fresh: bool,
+    pub dry_run: bool,
+    pub arguments: Arguments,
+    pub directives: Directives,
+    pub max_age: Option<Duration>,
+}
+
+pub struct Surroundings<'a> {
+    /// None where the user has no home.
+    pub state_folder: Option<PathBuf>,
+    /// Where relative paths on the command line start.
+    pub here: PathBuf,
+    pub loader: &'a dyn Loader,
+    pub observer: &'a dyn Observer,
+    pub cancel: &'a Cancel,
+}
+
+pub enum Conclusion {
+    Succeeded,
+    /// Nothing was left to do.
+    AlreadyFinished(FinishedRun),
+    /// What a dry run found. `run` is None where it would start a new one.
+    Planned {
+        run: Option<Box<RunInfo>>,
+        decisions: Vec<Decision>,
+        problems: Vec<Problem>,
+    },
+    Stopped(Stopped),
+}
+
+pub struct Stopped {
+    pub ending: Ending,
+    /// What ended the attempt, other than its steps' errors.
+    pub problems: Vec<Problem>,
+    /// The path and error of each step whose failure stands.
+    pub failures: Vec<(String, String)>,
+    /// Where the progress is kept, if it is.
+    pub checkpoint: Option<PathBuf>,
+    /// Whether `run` would continue it, as `resume` does.
+    pub run_resumes: bool,
+    pub remedies: Vec<Remedy>,
+}
+
+/// A loaded package with its arguments, and the place of its checkpoint.
+struct Setup<'a> {
+    request: &'a Request,
+    surroundings: &'a Surroundings<'a>,
+    library: &'a Library<'a>,
+    registry: &'a Registry,
+    root: Arc<Site>,
+    facts: RunFacts,
+    policy: Policy,
+}
+
+pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclusion, Vec<Problem>> {
+    let library = Library::new(surroundings.loader);
+    let registry = Registry::new(surroundings.state_folder.as_deref(), &request.package);
+    let interrupted = match request.mode {
+        Mode::Resume => inspect::latest_interrupted(&registry, &request.arguments)?,
+        Mode::Run => None,
+    };
+    let mut setup = Setup::new(request, surroundings, &library, &registry, interrupted.as_ref())?;
+    if request.mode == Mode::Resume && interrupted.is_none() {
+        // A checkpoint that was copied here, or that SSIS wrote, is in no registry.
+        match setup.policy.own_file.clone().map(|file| inspect::Found::at(&file)).transpose()?.flatten() {
+            Some(found) => setup = Setup::new(request, surroundings, &library, &registry, Some(&found))?,
+            None if request.fresh => {}
+            None => return setup.nothing_to_resume(),
+        }
+    }
+    setup.begin()
+}
+
+impl<'a> Setup<'a> {
+    fn new(
+        request: &'a Request,
+        surroundings: &'a Surroundings<'a>,
+        library: &'a Library<'a>,
+        registry: &'a Registry,
+        resumed: Option<&inspect::Found>,
+    ) -> Result<Self, Vec<Problem>> {
+        let recorded = resumed.and_then(|found| found.state.run.as_ref()).map(|run| &run.arguments);
+        let (root, inputs) = arguments::load(request, recorded, surroundings, library)?;
+        let facts = RunFacts::idle(inputs);
+        let policy = Policy::new(&root, &facts, registry, resumed)?;
+        Ok(Self { request, surroundings, library, registry, root, facts, policy })
+    }
+
+    fn inputs(&self) -> &Inputs {
+        &self.facts.inputs
+    }
+
+    fn run_key(&self) -> Option<&str> {
+        self.inputs().recorded.run_key.as_deref()
+    }
+
+    fn warn(&self, warning: &str) {
+        self.surroundings.observer.observe(crate::Event::Warning(&self.inputs().secrets.hide(warning)));
+    }
+
+    fn nothing_to_resume(&self) -> Result<Conclusion, Vec<Problem>> {
+        if let Some(finished) = self.registry.finished(self.run_key()) {
+            return Ok(Conclusion::AlreadyFinished(finished));
+        }
+        let key = self.run_key().map(|key| format!(" with the key `{key}`")).unwrap_or_default();
+        let none = Diagnostic::new(format!("`{}` has no interrupted run{key}", self.root.step.name))
+            .help("if its checkpoint was moved, name the file with --checkpoint");
+        Err(Problem::new(ProblemKind::NotFound, none).with([Remedy::Run]).into())
+    }
+}
+
+fn lock(file: &Path) -> Result<Lock, Problem> {
+    let folder = file.parent().map_or(Ok(()), durable::create_folder);
+    folder.map_err(LockError::Io).and_then(|()| Lock::acquire(file)).map_err(|error| match error {
+        LockError::Held { holder } => {
+            Problem::refusal(format!("the checkpoint {} is held by {holder}", file.display()), [Remedy::Status])
+        }
+        LockError::Io(error) => Problem::failed(format!("cannot write the checkpoint {}: {error}", file.display())),
+    })
+}
+
+/// None if there is no file.
+fn read(file: &Path) -> Result<Option<RunState>, Problem> {
+    piton_checkpoint::read(file).map_err(|error| {
+        let unreadable = Diagnostic::new(format!("cannot read the checkpoint {}: {error}", file.display()));
+        Problem::new(
+            ProblemKind::Failed,
+            unreadable.help("it was left as it is; repair it, or delete it to start from the beginning"),
+        )
+    })
+}
+
+fn check_owner(file: &Path, state: &RunState, root: &Site) -> Result<(), Problem> {
+    if state.package_id == root.step.id {
+        return Ok(());
+    }
+    let (theirs, ours) = (&state.package_id, &root.step.id);
+    let name = state.run.as_ref().map(|run| format!(" `{}`", run.package_name)).unwrap_or_default();
+    let foreign = Diagnostic::new(format!(
+        "the checkpoint {} belongs to another package{name}, with the ID {theirs}; this one's ID is {ours}",
+        file.display()
+    ));
+    Err(Problem::new(
+        ProblemKind::Failed,
+        foreign.help("it was left as it is; give each package a checkpoint file of its own"),
+    ))
+}

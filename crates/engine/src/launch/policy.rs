@@ -1,0 +1,109 @@
+//! What the package's checkpoint settings and the command line come to.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use piton_checkpoint::RunState;
+use piton_model::{CheckpointUsage, Diagnostic};
+
+use super::inspect::Found;
+use super::registry::{Registry, slot};
+use crate::context::{RunFacts, Site, View};
+use crate::{Problem, ProblemKind};
+
+/// Short of a day, so that a nightly job never takes last night's run for its own.
+pub const DEFAULT_MAX_AGE: Duration = Duration::from_secs(20 * 3600);
+
+pub struct Policy {
+    pub usage: CheckpointUsage,
+    pub asked: bool,
+    /// Only a step with `FailPackageOnFailure` is a restart point, and a checkpoint has no age limit.
+    pub follows_ssis: bool,
+    /// The file that the package or the command line names.
+    pub own_file: Option<PathBuf>,
+    /// None if nothing is recorded.
+    pub place: Option<Place>,
+    /// Where this package and these arguments would be recorded unasked.
+    pub unasked_slot: String,
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub file: PathBuf,
+    pub slot: String,
+    /// The package asked for no checkpoint, so `run` never refuses or fails because of this one.
+    pub is_unasked: bool,
+}
+
+impl Policy {
+    pub fn new(root: &Site, facts: &RunFacts, registry: &Registry, resumed: Option<&Found>) -> Result<Self, Problem> {
+        let (settings, arguments) = (&root.package.checkpoint, &facts.inputs.recorded);
+        let nothing = RunState::default();
+        let view = View::new(root, facts, &nothing);
+        let failed =
+            |problem: Diagnostic| Problem::new(ProblemKind::Failed, problem.context("the checkpoint's settings"));
+        let saves = view.setting(&settings.save).map_err(failed)?;
+        let is_imposed = arguments.checkpoint.is_some() || (arguments.commit_every.is_some() && !saves);
+        let usage = match view.setting(&settings.usage).map_err(failed)? {
+            _ if is_imposed && !settings.native => CheckpointUsage::IfExists,
+            _ if settings.native && !saves && !is_imposed => CheckpointUsage::Never,
+            usage => usage,
+        };
+        let asked = saves || is_imposed;
+        let own_file = match &arguments.checkpoint {
+            Some(file) => Some(file.clone()),
+            None if asked || usage != CheckpointUsage::Never => {
+                let name = view.setting(&settings.file).map_err(failed)?;
+                let file = (!name.trim().is_empty()).then(|| view.path(&name)).transpose().map_err(failed)?;
+                file.map(|file| with_key(file, arguments.run_key.as_deref()))
+            }
+            None => None,
+        };
+        let identity = format!("{}\0{:?}", root.step.id, arguments.run_key);
+        let mut sets: Vec<_> = arguments.sets.iter().map(|set| format!("\0{}={}", set.name, set.value)).collect();
+        sets.sort();
+        let unasked_slot = slot(&format!("{identity}\0unasked{}", sets.concat()));
+        let unnamed = |slot: String, is_unasked| Some(Place { file: registry.unnamed(&slot)?, slot, is_unasked });
+        let place = match (resumed, &own_file) {
+            (Some(found), _) => Some(Place { file: found.file.clone(), slot: found.slot.clone(), is_unasked: false }),
+            (_, Some(file)) if asked || usage == CheckpointUsage::Always || file.exists() => Some(Place::named(file)),
+            _ if asked || usage == CheckpointUsage::Always => {
+                Some(unnamed(slot(&identity), false).ok_or_else(|| {
+                    failed(
+                        Diagnostic::new("there is no state folder")
+                            .help("set PITON_STATE_DIR, or name a file with --checkpoint"),
+                    )
+                })?)
+            }
+            _ if settings.native => None,
+            _ => unnamed(unasked_slot.clone(), true),
+        };
+        Ok(Self { usage, asked, follows_ssis: !settings.native && !is_imposed, own_file, place, unasked_slot })
+    }
+}
+
+impl Place {
+    pub fn named(file: &Path) -> Self {
+        let real_folder = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
+        // The slot must not change when the first attempt creates the folder.
+        let is_plain = !file.components().any(|part| part == std::path::Component::ParentDir);
+        let spelled: PathBuf =
+            if is_plain { file.components().collect() } else { real_folder().unwrap_or_else(|| file.to_owned()) };
+        Self { slot: slot(&spelled.to_string_lossy()), file: spelled, is_unasked: false }
+    }
+}
+
+/// Whether the package itself asks for checkpoints, as far as can be told before a run.
+pub fn is_asked(view: &View) -> bool {
+    view.setting(&view.site.package.checkpoint.save).unwrap_or(false)
+}
+
+/// Runs with different keys have separate checkpoints.
+fn with_key(file: PathBuf, run_key: Option<&str>) -> PathBuf {
+    let Some(key) = run_key else { return file };
+    let is_plain = key.len() <= 60 && key.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
+    let mut name = file.file_stem().unwrap_or_default().to_owned();
+    name.push(format!(".{}", if is_plain { key.to_owned() } else { slot(key) }));
+    file.extension().into_iter().for_each(|extension| name.extend([".".as_ref(), extension]));
+    file.with_file_name(name)
+}

@@ -1,0 +1,144 @@
+//! Brings an interrupted file loop's list up to date with its folder.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use piton_checkpoint::{Items, ListedFile, LoopState};
+use piton_model::{Diagnostic, Enumerator, FileEnumerator, Loop, StepKind};
+use piton_system::unix;
+
+use super::{Action, Planner};
+use crate::context::Site;
+use crate::control::file_list::{self, Listing};
+use crate::{Problem, ProblemKind};
+
+impl Planner<'_> {
+    pub(super) fn update_file_loops(&mut self) {
+        for site in self.tree.sites() {
+            let key = &site.key;
+            let StepKind::Container { repeat: Some(repeat), .. } = &site.step.kind else { continue };
+            let Loop::Foreach { items: Enumerator::Files(enumerator), .. } = &**repeat else { continue };
+            let is_open = !self.is_finished(key) && !self.is_enclosed(key);
+            let Some(mut looping) =
+                self.state.steps.get(key).and_then(|record| record.looping.clone()).filter(|_| is_open)
+            else {
+                continue;
+            };
+            match self.update(site, enumerator, &mut looping) {
+                Ok(()) => drop(self.state.steps.entry(key.clone()).and_modify(|record| record.looping = Some(looping))),
+                Err(problem) => {
+                    self.problems.push(Problem::new(ProblemKind::Failed, problem.context(format!("`{}`", site.path))))
+                }
+            }
+        }
+    }
+
+    fn update(&mut self, site: &Site, enumerator: &FileEnumerator, looping: &mut LoopState) -> Result<(), Diagnostic> {
+        let Items::Files { folder, pattern, files } = &mut looping.items else { return Ok(()) };
+        let listing = Listing::at(site.folder().join(folder), pattern, enumerator, &self.view(site))?;
+        let before = self.before;
+        let written: HashSet<_> = before.footprints.values().flat_map(|footprint| &footprint.writes).collect();
+        let inputs = &self.facts.inputs;
+        let is_the_runs_own = |path: &Path| path.ancestors().any(|path| written.contains(&inputs.file_resource(path)));
+        let finished = usize::try_from(looping.finished).unwrap_or(usize::MAX).min(files.len());
+        let mut rest = files.split_off(finished).into_iter();
+        for file in files.iter_mut() {
+            let path = listing.folder.join(&file.path);
+            if !is_the_runs_own(&path) && has_changed(&path, file)? {
+                let cause = format!("`{}` has finished {}, which has changed since", site.path, path.display());
+                self.refuse_unless_forced(cause, self.redoing(&site.key));
+                file.stamp = file_list::stamp(&path, true)?;
+            }
+        }
+        if let Some(mut current) = looping.inside.then(|| rest.next()).flatten() {
+            let path = listing.folder.join(&current.path);
+            if !path.exists() && !self.has_begun_work(site) {
+                self.tree
+                    .children(&site.key)
+                    .filter(|child| !child.is_handler())
+                    .for_each(|member| self.state.forget(&member.key));
+                self.warnings.push(format!("`{}` leaves out {}, which is gone", site.path, path.display()));
+                looping.inside = false;
+            } else {
+                if !is_the_runs_own(&path) && has_changed(&path, &current)? {
+                    self.check_readers(site, &path);
+                    current.stamp = file_list::stamp(&path, false)?;
+                }
+                files.push(current);
+            }
+        }
+        let (present, gone): (Vec<_>, Vec<_>) = rest.partition(|file| listing.folder.join(&file.path).exists());
+        if let Some(first) = gone.first() {
+            self.warnings.push(format!(
+                "`{}` leaves out {}, gone since the list was made",
+                site.path,
+                some_files(first, gone.len())
+            ));
+        }
+        files.extend(present);
+        // A name is free again once the finished file that had it has been moved away.
+        let is_taken: HashMap<_, _> = files
+            .iter()
+            .enumerate()
+            .map(|(index, file)| (file.path.clone(), index >= finished || file.stamp.is_some()))
+            .collect();
+        let mut arrivals = if listing.folder.is_dir() { listing.list()? } else { Vec::new() };
+        arrivals.retain(|file| {
+            is_taken.get(&file.path) != Some(&true) && !is_the_runs_own(&listing.folder.join(&file.path))
+        });
+        let programs_end = before.footprints.values().filter_map(|footprint| footprint.ran_until).max();
+        let may_be_a_programs = |file: &ListedFile| {
+            programs_end.is_some_and(|end| {
+                unix::changed_at(&listing.folder.join(&file.path)).is_ok_and(|changed| changed <= end.into())
+            })
+        };
+        let (doubtful, arrivals): (Vec<_>, Vec<_>) = arrivals.into_iter().partition(may_be_a_programs);
+        if let Some(first) = doubtful.first() {
+            let files = some_files(first, doubtful.len());
+            self.warnings.push(format!(
+                "`{}` leaves {files} to the next run, since a program of this one may have put it there",
+                site.path
+            ));
+        }
+        files.extend(arrivals);
+        Ok(())
+    }
+
+    /// Whether the current iteration has left anything behind, or may have.
+    fn has_begun_work(&self, site: &Site) -> bool {
+        site.key.descendants(&self.state.steps).any(|(key, record)| {
+            let acts = self.state.footprints.get(key).is_some_and(|footprint| footprint.acts);
+            let is_in_handler =
+                self.tree.children(&site.key).any(|child| child.is_handler() && key.is_within(&child.key));
+            !is_in_handler && (record.started.is_some() || (record.verdict.is_some() && acts))
+        })
+    }
+
+    /// A flow that is only half done checks its own input.
+    fn check_readers(&mut self, site: &Site, path: &Path) {
+        let resource = self.facts.inputs.file_resource(path);
+        let is_skipped = self
+            .tree
+            .children(&site.key)
+            .any(|member| matches!(self.decided.get(&member.key), Some((Action::Done, _))));
+        let reader = site
+            .key
+            .descendants(&self.state.steps)
+            .find(|(_, record)| record.verdict.as_ref().is_some_and(|verdict| verdict.files.contains(&resource)));
+        if let Some(name) = reader.filter(|_| !is_skipped).map(|(_, record)| record.name.clone()) {
+            let cause = format!("`{name}` has finished with {}, which has changed since", path.display());
+            self.refuse_unless_forced(cause, crate::Remedy::From(name));
+        }
+    }
+}
+
+fn has_changed(path: &Path, file: &ListedFile) -> Result<bool, Diagnostic> {
+    file.stamp.as_ref().map_or(Ok(false), |then| file_list::has_changed(path, then))
+}
+
+fn some_files(first: &ListedFile, count: usize) -> String {
+    match count {
+        1 => first.path.display().to_string(),
+        _ => format!("{} and {} more", first.path.display(), count - 1),
+    }
+}

@@ -1,0 +1,67 @@
+//! Work that a transaction took back when the attempt ended.
+
+use std::collections::BTreeMap;
+
+use piton_checkpoint::StepKey;
+
+use super::{Planner, finished_iterations};
+use crate::control::COMMITTING;
+
+impl Planner<'_> {
+    pub(super) fn undo_open_transactions(&mut self) {
+        for site in self.tree.sites().filter(|site| site.owns_transaction()) {
+            let key = &site.key;
+            // The attempt asks the database about a commit that may have been sent.
+            let is_committing = self
+                .state
+                .steps
+                .get(key)
+                .is_some_and(|record| record.note.as_ref().is_some_and(|note| note == COMMITTING));
+            if !is_committing && !self.is_finished(key) && !self.is_enclosed(key) && self.has_kept_work(key) {
+                self.restart_inside(site, "its transaction was rolled back");
+            }
+        }
+        for (connection, undone) in std::mem::take(&mut self.state.uncommitted) {
+            self.undo_handwritten(&connection, &undone);
+        }
+    }
+
+    fn undo_handwritten(&mut self, connection: &str, undone: &BTreeMap<StepKey, u64>) {
+        let reason = format!("the transaction on `{connection}` was not committed");
+        let mut in_order: Vec<_> = undone.iter().map(|(key, ticket)| (ticket, key)).collect();
+        in_order.sort();
+        for (place, (_, key)) in in_order.into_iter().enumerate() {
+            let Some(site) = self.tree.get(key).filter(|_| self.has_kept_work(key)) else { continue };
+            if place == 0 && finished_iterations(&self.state, key) > 0 {
+                let cause = format!("{reason}, and it had begun in an earlier iteration of `{}`", site.path);
+                self.refuse_unless_forced(cause, self.redoing(key));
+                return;
+            }
+            let later = self.reopen_around(site);
+            later.iter().chain([key]).for_each(|key| self.redo_unless_lasting(key, undone, &reason));
+        }
+    }
+
+    /// Forgets a step, but for the work in it that the transaction did not cover and so did not undo.
+    fn redo_unless_lasting(&mut self, key: &StepKey, undone: &BTreeMap<StepKey, u64>, reason: &str) {
+        let footprints = &self.state.footprints;
+        let mut within = footprints.get_key_value(key).into_iter().chain(key.descendants(footprints));
+        let lasting = within.find(|(key, footprint)| footprint.acts && !undone.contains_key(key));
+        let lasting = lasting.map(|(_, footprint)| footprint.name.clone());
+        drop(within);
+        let Some(lasting) = lasting else { return self.forget(key, reason) };
+        let Some(site) = self.tree.get(key).filter(|site| site.has_members()) else { return };
+        if finished_iterations(&self.state, key) == 0 {
+            self.reopen(key);
+            self.tree.children(key).for_each(|child| self.redo_unless_lasting(&child.key, undone, reason));
+        } else if undone.contains_key(key) {
+            let cause = format!(
+                "{reason}, so `{}` must start over, and would repeat `{lasting}`, which was not undone",
+                site.path
+            );
+            if self.refuse_unless_forced(cause, self.redoing(key)) {
+                self.forget(key, reason);
+            }
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Reasons not to start or not to go on, with the commands that lead on.
+
+use piton_model::Diagnostic;
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub diagnostic: Diagnostic,
+    pub remedies: Vec<Remedy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProblemKind {
+    Failed,
+    NotFound,
+    Invalid,
+    BadArgument,
+    /// A decision is needed, or another process holds the run.
+    Refused,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    Run,
+    Status,
+    Resume,
+    /// Resume, with a value for this variable or parameter.
+    Set(String),
+    From(String),
+    Done(String),
+    SkipItem,
+    Force,
+    AllowDuplicates,
+    Fresh,
+}
+
+impl Problem {
+    pub fn new(kind: ProblemKind, diagnostic: Diagnostic) -> Self {
+        Self { kind, diagnostic, remedies: Vec::new() }
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(ProblemKind::Failed, Diagnostic::new(message))
+    }
+
+    pub fn bad_argument(diagnostic: Diagnostic) -> Self {
+        Self::new(ProblemKind::BadArgument, diagnostic)
+    }
+
+    pub fn refusal(message: impl Into<String>, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+        Self::new(ProblemKind::Refused, Diagnostic::new(message)).with(remedies)
+    }
+
+    pub fn with(mut self, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+        self.remedies.extend(remedies);
+        self
+    }
+}
+
+impl From<Problem> for Vec<Problem> {
+    fn from(problem: Problem) -> Self {
+        vec![problem]
+    }
+}

@@ -1,0 +1,255 @@
+//! Data Flow: gives a flow its connections and its place in the checkpoint.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use piton_checkpoint::{Change, Content, Started};
+use piton_connectors::database::{Address, Session};
+use piton_connectors::markers::MarkerTable;
+use piton_connectors::sql::table_key;
+use piton_expr::{Scope, Value};
+use piton_flow::{Finished, Host, Progress, Report, Restart, StopKind, Stopped};
+use piton_model::{Commit, ComponentKind, Diagnostic, Flow, Location, Setting, TransactionOption};
+use piton_system::Cancel;
+
+use super::Work;
+use crate::control::Stop;
+use crate::{Event, Problem, ProblemKind, Remedy, definition};
+
+struct FlowHost<'a, S> {
+    work: &'a Work<'a>,
+    scope: S,
+    written: BTreeSet<&'a str>,
+    started: &'a Started,
+    has_failed_to_save: AtomicBool,
+}
+
+pub fn run(flow: &Flow, work: &Work) -> Result<(), Stop> {
+    let (attempt, site, view) = (work.attempt, work.frame.site, &work.view);
+    work.set_rows_read(0);
+    let is_atomic = site.step.options.transaction == TransactionOption::Required;
+    let flow = if is_atomic { Cow::Owned(in_one_transaction(flow)) } else { Cow::Borrowed(flow) };
+    let mut planned =
+        Started { intent: definition::hash(&format!("{:?}", definition::describe(site))), ..Started::default() };
+    let (mut written, mut temporary, mut has_lasting_destination) = (BTreeSet::new(), Vec::new(), false);
+    for component in &flow.components {
+        if let ComponentKind::FileDestination(destination) = &component.kind {
+            has_lasting_destination = true;
+            let (file, overwrites) =
+                (work.file_resource(&view.location(&destination.file)?), view.setting(&destination.overwrite)?);
+            work.touch(|footprint| {
+                footprint.alters.extend(overwrites.then(|| file.clone()));
+                footprint.writes.insert(file);
+            });
+        }
+        let ComponentKind::TableDestination(destination) = &component.kind else { continue };
+        let connection = destination.connection.as_str();
+        let (address, table) = (view.address(connection)?, view.setting(&destination.table)?);
+        let session = work.session(connection, &address, true)?;
+        written.insert(connection);
+        if let Some(retained) =
+            work.retained(connection, &address)?.filter(|retained| retained.is_temporary(&table_key(&table)))
+        {
+            temporary.push((connection, retained, table_key(&table)));
+            continue;
+        }
+        has_lasting_destination = true;
+        work.touch(|footprint| footprint.writes.extend([view.table_resource(&address, &table)]));
+        let is_enclosed = session.lock().in_transaction();
+        if !is_enclosed && work.has_markers(connection, &address, &session)? {
+            planned.markers.insert(connection.to_owned(), view.database_name(&address));
+        }
+    }
+    work.touch(|footprint| footprint.acts = has_lasting_destination);
+    let (restart, started) = plan_restart(work, planned, is_atomic, has_lasting_destination)?;
+    work.foretell()?;
+    attempt.announce([work.started(started.clone())])?;
+    let host =
+        FlowHost { work, scope: view.flow_scope(), written, started: &started, has_failed_to_save: false.into() };
+    let result = piton_flow::run(&flow, site.step.locale, &restart, &host);
+    for connection in &host.written {
+        if let Some(retained) = work.retained(connection, &view.address(connection)?)? {
+            // A flow undoes its own rows, so its failure leaves the transaction sound.
+            work.follow_transaction(connection, &retained, false, false);
+        }
+    }
+    let finished = result.map_err(|stopped| stop(stopped, work, host.has_failed_to_save.load(Relaxed)))?;
+    for (connection, retained, table) in temporary {
+        work.built_session_state(connection, &retained, &[table], false, !has_lasting_destination);
+    }
+    work.put_sessions_back();
+    Ok(keep_results(finished, work)?)
+}
+
+pub fn in_one_transaction(flow: &Flow) -> Flow {
+    let mut flow = flow.clone();
+    for component in &mut flow.components {
+        if let ComponentKind::TableDestination(destination) = &mut component.kind {
+            destination.commit = Commit::All;
+        }
+    }
+    flow
+}
+
+fn plan_restart(work: &Work, planned: Started, is_atomic: bool, may_resume: bool) -> Result<(Restart, Started), Stop> {
+    let (attempt, key) = (work.attempt, &work.frame.site.key);
+    let (note, abandoned) = attempt.ledger.read(|state| {
+        (
+            state.steps.get(key).and_then(|record| record.note.clone()),
+            state.abandoned.get(key).cloned().unwrap_or_default(),
+        )
+    });
+    let saved = note.map(serde_json::from_value::<Progress>).transpose();
+    let mut saved =
+        saved.map_err(|error| work.refuse(&format!("has saved progress that cannot be read ({error})"), []))?;
+    let execution = match work.earlier() {
+        // The plan has compared its definition, and would have refused.
+        Some(earlier) if may_resume && saved.as_ref().is_some_and(Progress::has_committed) => {
+            super::work::Execution { started: Started { ticket: earlier.ticket, ..planned }, is_resumed: true }
+        }
+        _ => work.take_up(planned)?,
+    };
+    if let Some(useless) = saved.take_if(|_| !execution.is_resumed || !may_resume) {
+        useless.discard_files();
+        attempt.record([Change::Withdrawn { step: key.clone() }])?;
+    }
+    let rules = &attempt.rules;
+    let restart = Restart {
+        checkpoint: rules.marker_key.clone(),
+        step: key.to_string(),
+        run: attempt.facts.id.clone(),
+        ticket: execution.started.ticket,
+        asked: rules.asked,
+        commit_every: rules.commit_every.filter(|_| !is_atomic),
+        saved,
+        interrupted: execution.is_resumed,
+        abandoned: abandoned.notes.into_iter().filter_map(|note| serde_json::from_value(note).ok()).collect(),
+        force: rules.force,
+        allow_duplicates: rules.allow_duplicates || abandoned.accepted,
+        repeat_interrupted: rules.repeat_interrupted || work.frame.site.step.options.repeatable,
+    };
+    Ok((restart, execution.started))
+}
+
+fn stop(stopped: Stopped, work: &Work, has_failed_to_save: bool) -> Stop {
+    let (attempt, site) = (work.attempt, work.frame.site);
+    work.set_rows_read(stopped.rows_read);
+    let has_progress =
+        attempt.ledger.read(|state| state.steps.get(&site.key).is_some_and(|record| record.note.is_some()));
+    let in_step =
+        || attempt.facts.inputs.secrets.hide_in(stopped.diagnostic.clone().context(format!("`{}`", site.label())));
+    match stopped.kind {
+        _ if has_failed_to_save => Stop::Halted,
+        StopKind::Failed | StopKind::Cancelled => {
+            if !stopped.left_rows && !has_progress {
+                work.withdraw();
+            }
+            Stop::Failed(stopped.diagnostic)
+        }
+        StopKind::Unknown => attempt.halt(Problem::new(ProblemKind::Failed, in_step())).into(),
+        StopKind::Refused => {
+            let mut remedies = crate::plan::ways_to_reload(attempt, work.frame, &work.tables());
+            remedies.extend([Remedy::AllowDuplicates]);
+            attempt.halt(Problem::new(ProblemKind::Refused, in_step()).with(remedies)).into()
+        }
+    }
+}
+
+fn keep_results(finished: Finished, work: &Work) -> Result<(), Diagnostic> {
+    let view = &work.view;
+    work.set_rows_read(finished.rows_read);
+    for (variable, count) in finished.counts {
+        view.write(&variable, Content::Scalar(Value::from(count.cast_signed())))?;
+    }
+    finished
+        .recordsets
+        .into_iter()
+        .try_for_each(|(variable, rows)| view.write(&variable, Content::Rows(Arc::new(rows))))
+}
+
+/// The rows that a flow's note says it has committed, if it has committed anything.
+pub fn rows_committed(note: &serde_json::Value) -> Option<u64> {
+    let progress: Progress = serde_json::from_value(note.clone()).ok()?;
+    progress.has_committed().then(|| progress.rows_committed())
+}
+
+/// Removes the temporary files of a flow that will not be resumed.
+pub fn discard_files(note: &serde_json::Value) {
+    if let Ok(progress) = serde_json::from_value::<Progress>(note.clone()) {
+        progress.discard_files();
+    }
+}
+
+impl<S: Scope + Sync> Host for FlowHost<'_, S> {
+    fn scope(&self) -> &dyn Scope {
+        &self.scope
+    }
+
+    fn text(&self, setting: &Setting<String>) -> Result<String, Diagnostic> {
+        self.work.view.setting(setting)
+    }
+
+    fn flag(&self, setting: &Setting<bool>) -> Result<bool, Diagnostic> {
+        self.work.view.setting(setting)
+    }
+
+    fn number(&self, setting: &Setting<i64>) -> Result<i64, Diagnostic> {
+        self.work.view.setting(setting)
+    }
+
+    fn path(&self, location: &Location) -> Result<PathBuf, Diagnostic> {
+        self.work.view.location(location).inspect(|path| self.work.note_file(path))
+    }
+
+    fn address(&self, connection: &str) -> Result<Address, Diagnostic> {
+        self.work.view.address(connection)
+    }
+
+    fn session(&self, connection: &str) -> Result<Session, Diagnostic> {
+        self.work.session(connection, &self.address(connection)?, self.written.contains(connection))
+    }
+
+    fn retains(&self, connection: &str) -> bool {
+        self.work.view.connection(connection).is_ok_and(|connection| connection.retain)
+    }
+
+    fn extra_session(&self, connection: &str) -> Result<Session, Diagnostic> {
+        self.work.new_session(connection, &self.address(connection)?)
+    }
+
+    fn markers(&self, connection: &str) -> Result<Option<MarkerTable>, Diagnostic> {
+        Ok(self.started.markers.contains_key(connection).then(|| self.work.attempt.sessions.marker_table.clone()))
+    }
+
+    fn save(&self, progress: &Progress) -> Result<(), Diagnostic> {
+        let work = self.work;
+        let note = serde_json::to_value(progress)
+            .map_err(|error| Diagnostic::new(format!("cannot save the flow's progress: {error}")))?;
+        let footprint = progress.has_committed().then(|| work.footprint()).flatten();
+        let noted = Change::Noted { step: work.frame.site.key.clone(), note };
+        work.attempt.announce(footprint.into_iter().chain([noted])).map_err(|_| {
+            self.has_failed_to_save.store(true, Relaxed);
+            Diagnostic::new("the checkpoint cannot be written")
+        })
+    }
+
+    fn report(&self, report: Report) {
+        let (attempt, site) = (self.work.attempt, self.work.frame.site);
+        match report {
+            Report::Rows { read, committed } => {
+                attempt.observer.observe(Event::Rows { path: &site.path, read, committed })
+            }
+            Report::Warning(warning) => self.work.warn(warning),
+            Report::Resumed { rows } => {
+                attempt.note(site, &format!("continues after the {rows} rows that it had committed"))
+            }
+        }
+    }
+
+    fn cancel(&self) -> &Cancel {
+        self.work.attempt.cancel
+    }
+}

@@ -1,0 +1,119 @@
+//! `check`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use piton_engine::{Audit, Guarantee, Problem, ProblemKind};
+use piton_model::Diagnostic;
+use serde_json::json;
+
+use crate::cli::CheckOptions;
+use crate::loader::{Files, here};
+use crate::output::{counted, print, print_json};
+use crate::problems::{Exit, bad_command_line, described, show};
+
+pub fn check(options: &CheckOptions, json: bool) -> Exit {
+    let arguments = match options.common.arguments() {
+        Ok(arguments) => arguments,
+        Err(cause) => return bad_command_line(cause, json),
+    };
+    let (mut packages, mut exit) = (Vec::new(), Exit::Success);
+    for path in &options.paths {
+        let known = packages.len();
+        let cause = match find_packages(path, &mut packages) {
+            Err(error) => format!("cannot look through {}: {error}", path.display()),
+            Ok(()) if packages.len() == known => format!("there is no .dtsx or .yaml file in {}", path.display()),
+            Ok(()) => continue,
+        };
+        show(&Diagnostic::new(cause), "error");
+        exit = Exit::NotFound;
+    }
+    let (mut runnable, mut obstacles) = (0_u64, BTreeMap::<String, u64>::new());
+    for path in &packages {
+        let audit = piton_engine::audit(path, &arguments, &Files, &here());
+        let (features, problems) = match &audit {
+            Ok(audit) => {
+                let invalid = |blocker: &Diagnostic| Problem::new(ProblemKind::Invalid, blocker.clone());
+                (audit.unsupported.as_slice(), audit.blockers.iter().map(invalid).collect())
+            }
+            Err(problems) => ([].as_slice(), problems.clone()),
+        };
+        let other = (features.is_empty() && !problems.is_empty())
+            .then(|| if audit.is_ok() { "(an error in the package)" } else { "(does not load)" });
+        features
+            .iter()
+            .map(String::as_str)
+            .chain(other)
+            .for_each(|obstacle| *obstacles.entry(obstacle.to_owned()).or_default() += 1);
+        runnable += u64::from(problems.is_empty());
+        exit = exit.max(Exit::of(&problems));
+        match json {
+            true => print_json(&as_json(path, audit.as_ref().ok(), &problems)),
+            false => show_audit(path, audit.as_ref().ok(), &problems, packages.len() == 1),
+        }
+    }
+    if packages.len() > 1 && !json {
+        print(format!("\n{runnable} of {} can run as they are.", counted(packages.len() as u64, "package")));
+        let mut obstacles: Vec<_> = obstacles.into_iter().collect();
+        obstacles.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        obstacles.iter().for_each(|(obstacle, count)| print(format!("{count:>6}  {obstacle}")));
+    }
+    exit
+}
+
+fn find_packages(path: &Path, packages: &mut Vec<PathBuf>) -> io::Result<()> {
+    if !path.is_dir() {
+        packages.push(path.to_owned());
+        return Ok(());
+    }
+    let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')) {
+        // A link to a folder is not followed, since it may lead in a circle.
+        if entry.file_type()?.is_dir() || (piton_formats::is_package(&entry.path()) && !entry.path().is_dir()) {
+            find_packages(&entry.path(), packages)?;
+        }
+    }
+    Ok(())
+}
+
+fn show_audit(path: &Path, audit: Option<&Audit>, problems: &[Problem], in_detail: bool) {
+    let verdict = match audit {
+        None => "does not load".to_owned(),
+        Some(_) if problems.is_empty() => "runnable".to_owned(),
+        Some(audit) if audit.unsupported.is_empty() => "not runnable".to_owned(),
+        Some(audit) => format!("not runnable; unsupported: {}", audit.unsupported.join(", ")),
+    };
+    print(format!("{}: {verdict}", path.display()));
+    let has_said_why = !in_detail && audit.is_some_and(|audit| !audit.unsupported.is_empty());
+    problems.iter().filter(|_| !has_said_why).for_each(|problem| show(&problem.diagnostic, "error"));
+    let Some(audit) = audit.filter(|_| in_detail) else { return };
+    audit.notes.iter().for_each(|note| print(format!("  note: {note}")));
+    let width = audit.steps.iter().map(|step| step.path.chars().count()).max().unwrap_or(0);
+    for step in &audit.steps {
+        print(format!("  {:width$}  {:<16}  {}", step.path, guarantee_name(step.guarantee), step.why));
+    }
+}
+
+fn as_json(path: &Path, audit: Option<&Audit>, problems: &[Problem]) -> serde_json::Value {
+    let steps = audit.iter().flat_map(|audit| &audit.steps);
+    json!({
+        "path": path.to_string_lossy(),
+        "loaded": audit.is_some(),
+        "runnable": problems.is_empty(),
+        "unsupported": audit.map_or(&[][..], |audit| &audit.unsupported),
+        "problems": problems.iter().map(|problem| described(&problem.diagnostic, json!({}))).collect::<Vec<_>>(),
+        "notes": audit.map_or(&[][..], |audit| &audit.notes),
+        "steps": steps.map(|step| json!({"path": step.path, "guarantee": guarantee_name(step.guarantee), "why": step.why})).collect::<Vec<_>>(),
+    })
+}
+
+fn guarantee_name(guarantee: Guarantee) -> &'static str {
+    match guarantee {
+        Guarantee::ExactlyOnce => "exactly once",
+        Guarantee::ResumesMidFlow => "resumes mid-flow",
+        Guarantee::RedoneWhole => "redone whole",
+        Guarantee::Asks => "asks",
+    }
+}

@@ -1,0 +1,180 @@
+//! The commands and their options.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use clap::{Args, Parser, Subcommand};
+use piton_checkpoint::{Argument, Arguments};
+
+const CONNECTION_PREFIX: &str = "PITON_CONNECTION_";
+
+/// Runs SSIS and YAML packages, and restarts them where they failed.
+#[derive(Parser)]
+#[command(name = "piton", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object a line on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a package, resuming if its checkpoint settings say so
+    Run(RunOptions),
+    /// Continue the latest interrupted run, with its recorded arguments
+    Resume(ResumeOptions),
+    /// Show what finished and what failed, for a package or for all unfinished runs
+    Status(StatusOptions),
+    /// Discard a package's checkpoint
+    Reset(ResetOptions),
+    /// Validate packages without connecting, and say what a crash in each step would cost
+    Check(CheckOptions),
+    /// Evaluate an SSIS expression
+    Eval(EvalOptions),
+}
+
+#[derive(Args)]
+pub struct PackageOptions {
+    /// Set a parameter, a variable, or a property by its dtexec path
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    pub sets: Vec<(String, String)>,
+    /// Replace a connection: sqlite:FILE, postgres://, smtp://, a path or an SSIS connection string
+    /// [env: PITON_CONNECTION_<NAME>]
+    #[arg(long = "connection", value_name = "NAME=VALUE")]
+    pub connections: Vec<String>,
+    /// Rewrite Windows paths, as in 'C:\Data=/srv/data'; `;` separates several
+    #[arg(long = "map-path", value_name = "FROM=TO", env = "PITON_MAP_PATH", value_delimiter = ';', value_parser = name_and_value)]
+    pub path_maps: Vec<(String, String)>,
+    /// Turn checkpoints on, and keep them in this file
+    #[arg(long, value_name = "FILE", env = "PITON_CHECKPOINT", value_parser = checkpoint_file)]
+    pub checkpoint: Option<PathBuf>,
+    /// Name this run, such as by its date; each key has its own checkpoint, and succeeds only once
+    #[arg(long, value_name = "KEY", env = "PITON_RUN_KEY", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub run_key: Option<String>,
+    /// Commit loads after this many rows, so that they resume mid-flow; turns checkpoints on
+    #[arg(long, value_name = "ROWS", env = "PITON_COMMIT_EVERY", value_parser = clap::value_parser!(u64).range(1..))]
+    pub commit_every: Option<u64>,
+    /// Rerun a step whose outcome a kill left unknown, without asking
+    #[arg(long, env = "PITON_REPEAT_INTERRUPTED", value_parser = BoolishValueParser::new())]
+    pub repeat_interrupted: bool,
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    /// A .dtsx or .yaml file
+    pub package: PathBuf,
+    #[command(flatten)]
+    pub common: PackageOptions,
+    /// Start over, whatever the checkpoint holds
+    #[arg(long)]
+    pub fresh: bool,
+    /// Print what would be kept and what would run, with reasons, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Refuse to continue a run that began longer ago; for `run` without a key, 20h unless the .dtsx has its own
+    /// checkpoint settings [env: PITON_MAX_AGE, for `run`]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub max_age: Option<Duration>,
+    /// Accept changes to finished steps and their inputs, and carry on
+    #[arg(long, env = "PITON_FORCE", value_parser = BoolishValueParser::new())]
+    pub force: bool,
+    /// Start a load over even though rows of the unfinished one are still in the table
+    #[arg(long, env = "PITON_ALLOW_DUPLICATES", value_parser = BoolishValueParser::new())]
+    pub allow_duplicates: bool,
+}
+
+#[derive(Args)]
+pub struct ResumeOptions {
+    #[command(flatten)]
+    pub run: RunOptions,
+    /// Redo this step and all after it; a name, or a path such as 'Stage\Load'
+    #[arg(long, value_name = "STEP", conflicts_with = "fresh")]
+    pub from: Vec<String>,
+    /// Take this step as finished
+    #[arg(long, value_name = "STEP", conflicts_with = "fresh")]
+    pub done: Vec<String>,
+    /// Leave out the rest of the loop item that failed
+    #[arg(long, conflicts_with = "fresh")]
+    pub skip_item: bool,
+}
+
+#[derive(Args)]
+pub struct StatusOptions {
+    /// A package or a checkpoint file
+    pub package: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: PackageOptions,
+}
+
+#[derive(Args)]
+pub struct ResetOptions {
+    /// A .dtsx or .yaml file
+    pub package: PathBuf,
+    #[command(flatten)]
+    pub common: PackageOptions,
+}
+
+#[derive(Args)]
+pub struct CheckOptions {
+    /// Packages, or folders to look through
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub common: PackageOptions,
+}
+
+#[derive(Args)]
+pub struct EvalOptions {
+    #[arg(allow_hyphen_values = true)]
+    pub expression: String,
+    /// Give a variable; a number, true, false or a cast has its own type, and any other value is text
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    pub sets: Vec<(String, String)>,
+}
+
+impl PackageOptions {
+    pub fn arguments(&self) -> Result<Arguments, String> {
+        let argument = |(name, value), from_environment| Argument { name, value, withheld: false, from_environment };
+        let environment = std::env::vars_os().filter_map(|(name, value)| {
+            let name = name.to_str()?.strip_prefix(CONNECTION_PREFIX)?.to_owned();
+            Some(argument((name, value.into_string().ok().filter(|value| !value.is_empty())?), true))
+        });
+        // Not left to the parser, whose message would repeat a password.
+        let given = self.connections.iter().map(|text| match name_and_value(text) {
+            Ok(pair) if !pair.0.contains("://") => Ok(argument(pair, false)),
+            _ => Err("--connection takes NAME=VALUE".to_owned()),
+        });
+        if self.checkpoint.as_ref().is_some_and(|file| file.to_string_lossy().contains(":/")) {
+            return Err("--checkpoint: keeping a checkpoint in a database is not supported yet; name a file".to_owned());
+        }
+        let absolute = |path: &str| std::path::absolute(path).map_err(|error| format!("--map-path: `{path}`: {error}"));
+        Ok(Arguments {
+            sets: self.sets.iter().map(|pair| argument(pair.clone(), false)).collect(),
+            connections: environment.map(Ok).chain(given).collect::<Result<_, _>>()?,
+            path_maps: self
+                .path_maps
+                .iter()
+                .map(|(from, to)| Ok((from.clone(), absolute(to)?)))
+                .collect::<Result<_, String>>()?,
+            checkpoint: self.checkpoint.clone(),
+            run_key: self.run_key.clone(),
+            commit_every: self.commit_every,
+            repeat_interrupted: self.repeat_interrupted,
+        })
+    }
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().to_owned(), value.to_owned())),
+        _ => Err("it needs a name, `=` and a value".to_owned()),
+    }
+}
+
+fn checkpoint_file(text: &str) -> Result<PathBuf, String> {
+    let file = std::path::absolute(text).map_err(|error| error.to_string())?;
+    if file.is_dir() || text.ends_with('/') { Err("it is a folder; name a file".to_owned()) } else { Ok(file) }
+}

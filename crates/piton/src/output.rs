@@ -1,0 +1,59 @@
+//! Lines on standard output and standard error. A closed pipe must not stop a load, so failures to write are ignored.
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::time::Duration;
+
+use piton_checkpoint::Time;
+
+pub fn print(line: impl AsRef<str>) {
+    let _ = std::io::stdout().write_all(format!("{}\n", printable(line.as_ref())).as_bytes());
+}
+
+pub fn print_json(object: &serde_json::Value) {
+    let _ = std::io::stdout().write_all(format!("{object}\n").as_bytes());
+}
+
+/// For progress and diagnostics.
+pub fn tell(line: impl AsRef<str>) {
+    tell_styled(&printable(line.as_ref()));
+}
+
+pub fn tell_styled(line: &str) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Keeps a value from a file or a database from steering the terminal.
+fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |letter: char| letter.is_control() && !matches!(letter, '\n' | '\t');
+    if !text.contains(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    text.chars()
+        .map(|letter| if is_unsafe(letter) { letter.escape_default().to_string() } else { letter.to_string() })
+        .collect()
+}
+
+pub fn moment(time: Time) -> String {
+    time.format("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+pub fn duration(took: Duration) -> String {
+    match took.as_secs() {
+        0 => format!("{} ms", took.as_millis()),
+        1..60 => format!("{:.1} s", took.as_secs_f64()),
+        seconds => humantime::format_duration(Duration::from_secs(seconds)).to_string(),
+    }
+}
+
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
+    let count = count.into();
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// As a shell would need it typed.
+pub fn quoted(word: &str) -> String {
+    let is_plain =
+        !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./:=,@+".contains(letter));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
+}

@@ -1,0 +1,165 @@
+//! `run` and `resume`.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use piton_checkpoint::{Ending, RunInfo};
+use piton_engine::{Action, Conclusion, Decision, Directives, Mode, Request, Stopped};
+use piton_system::{Cancel, unix};
+use serde_json::json;
+
+use crate::cli::{ResumeOptions, RunOptions};
+use crate::loader::surroundings;
+use crate::output::{counted, duration, moment, print, print_json, quoted, tell};
+use crate::problems::{Commands, Exit, bad_command_line, show_commands, show_problem, texts};
+use crate::progress::Progress;
+
+pub fn run(options: &RunOptions, json: bool) -> Exit {
+    execute(options, Mode::Run, Directives::default(), json)
+}
+
+pub fn resume(options: &ResumeOptions, json: bool) -> Exit {
+    let (from, done) = (options.from.clone(), options.done.clone());
+    execute(
+        &options.run,
+        Mode::Resume,
+        Directives { from, done, skip_item: options.skip_item, ..Directives::default() },
+        json,
+    )
+}
+
+fn execute(options: &RunOptions, mode: Mode, directives: Directives, json: bool) -> Exit {
+    let request = match request(options, mode, directives) {
+        Ok(request) => request,
+        Err(cause) => return bad_command_line(cause, json),
+    };
+    let (began, cancel, progress) = (Instant::now(), Cancel::default(), Progress::new(json));
+    if let Err(error) = unix::cancel_on_signals(cancel.clone(), Exit::Cancelled as i32).and(unix::survive_size_limit())
+    {
+        tell(format!("warning: signals cannot be caught, and will act like a kill: {error}"));
+    }
+    let mut commands = Commands {
+        package: &request.package,
+        arguments: &request.arguments,
+        decisions: decisions(&request.directives),
+    };
+    let succeeded = |outcome: &str| {
+        if json {
+            print_json(&json!({"event": "end", "outcome": outcome, "exit": 0}));
+        }
+        Exit::Success
+    };
+    match piton_engine::execute(&request, &surroundings(&progress, &cancel)) {
+        Err(problems) => commands.refuse(&problems, json),
+        Ok(Conclusion::Succeeded) => {
+            tell(format!("The package succeeded in {}: {}.", duration(began.elapsed()), tally(&progress)));
+            succeeded("succeeded")
+        }
+        Ok(Conclusion::AlreadyFinished(run)) => {
+            let (started, finished) = (moment(run.started), moment(run.finished));
+            tell(format!(
+                "Nothing to do: the run that began at {started} succeeded at {finished}. Add --fresh to run it again."
+            ));
+            succeeded("already finished")
+        }
+        Ok(Conclusion::Planned { run, decisions, problems }) => {
+            show_plan(run.as_deref(), &decisions, json);
+            if problems.is_empty() { Exit::Success } else { commands.refuse(&problems, json) }
+        }
+        Ok(Conclusion::Stopped(stopped)) => {
+            commands.decisions.clear();
+            show_stop(&stopped, &commands, &progress, json)
+        }
+    }
+}
+
+fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Result<Request, String> {
+    // `resume` is the way past a limit that the environment sets for every run.
+    let from_environment = std::env::var("PITON_MAX_AGE").ok().filter(|age| mode == Mode::Run && !age.is_empty());
+    let from_environment =
+        from_environment.map(|age| humantime::parse_duration(&age).map_err(|error| format!("PITON_MAX_AGE: {error}")));
+    Ok(Request {
+        package: options.package.clone(),
+        mode,
+        fresh: options.fresh,
+        dry_run: options.dry_run,
+        arguments: options.common.arguments()?,
+        directives: Directives { force: options.force, allow_duplicates: options.allow_duplicates, ..directives },
+        max_age: options.max_age.map(Ok).or(from_environment).transpose()?,
+    })
+}
+
+fn decisions(directives: &Directives) -> Vec<String> {
+    let done = directives.done.iter().map(|step| format!("--done {}", quoted(step)));
+    done.chain(directives.skip_item.then(|| "--skip-item".to_owned())).collect()
+}
+
+fn tally(progress: &Progress) -> String {
+    let ran = format!("{} ran", counted(progress.ran.load(Relaxed), "step"));
+    match progress.restored.load(Relaxed) {
+        0 => ran,
+        restored => format!("{ran}, {restored} restored"),
+    }
+}
+
+fn show_plan(run: Option<&RunInfo>, decisions: &[Decision], json: bool) {
+    tell(match run {
+        Some(run) => format!("This would continue the run that began at {}.", moment(run.started)),
+        None => "This would be the run's first attempt under piton.".to_owned(),
+    });
+    let width = decisions.iter().map(|decision| decision.path.chars().count()).max().unwrap_or(0);
+    for Decision { name, path, action, reason } in decisions {
+        let action = match action {
+            Action::Keep => "keep",
+            Action::Resume => "resume",
+            Action::Redo => "redo",
+            Action::Run => "run",
+            Action::Done => "done",
+        };
+        match json {
+            true => {
+                print_json(&json!({"event": "plan", "name": name, "path": path, "action": action, "reason": reason}))
+            }
+            false => print(format!("{action:<6}  {path:width$}  {reason}")),
+        }
+    }
+}
+
+fn show_stop(stopped: &Stopped, commands: &Commands, progress: &Progress, json: bool) -> Exit {
+    stopped.problems.iter().for_each(|problem| show_problem(problem, json));
+    let shown = progress.failed.lock().map(|failed| failed.clone()).unwrap_or_default();
+    for (path, message) in stopped.failures.iter().filter(|(path, _)| !shown.contains(path)) {
+        tell(format!("error: `{path}`, in an earlier attempt: {message}"));
+    }
+    let places: Vec<_> = stopped.failures.iter().map(|(path, _)| format!("`{path}`")).collect();
+    let place = if places.is_empty() { String::new() } else { format!(" at {}", places.join(" and ")) };
+    let (exit, outcome, headline) = match stopped.ending {
+        Ending::Cancelled => (Exit::Cancelled, "cancelled", "The package was cancelled".to_owned()),
+        Ending::Refused => (Exit::DecisionNeeded, "refused", "The package needs a decision".to_owned()),
+        Ending::Failed | Ending::Succeeded => (Exit::Failed, "failed", format!("The package failed{place}")),
+    };
+    tell(format!("{headline}: {}.", tally(progress)));
+    match &stopped.checkpoint {
+        Some(file) if stopped.run_resumes => {
+            tell(format!("Its progress is kept in {}, and `run` continues from there too.", file.display()))
+        }
+        Some(file) => {
+            tell(format!("Its progress is kept in {}; `run` would start from the beginning.", file.display()))
+        }
+        None => tell("Its progress is not kept."),
+    }
+    let particular: Vec<_> = stopped.problems.iter().flat_map(|problem| &problem.remedies).collect();
+    let next = if particular.is_empty() || stopped.checkpoint.is_none() {
+        commands.spell(&stopped.remedies)
+    } else {
+        commands.spell(particular)
+    };
+    show_commands(&next);
+    if json {
+        let checkpoint = stopped.checkpoint.as_ref().map(|file| file.to_string_lossy());
+        print_json(
+            &json!({"event": "end", "outcome": outcome, "exit": exit as u8, "checkpoint": checkpoint, "next": texts(&next)}),
+        );
+    }
+    exit
+}
