@@ -192,3 +192,16 @@ fn a_table_says_whether_it_still_holds_a_load() {
         assert_eq!(db.holds("t", 2, &last), Ok(Holding::LastRowMissing));
     });
 }
+
+#[test]
+fn a_row_is_found_at_either_end_of_a_large_table_and_through_a_view() {
+    on_both("CREATE TABLE t (id integer, filler text); CREATE VIEW v AS SELECT * FROM t", |oracle, db| {
+        let numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 18000)";
+        oracle.execute(&format!("INSERT INTO t {numbers} SELECT i, '{}' FROM n", "x".repeat(1900)));
+        for (table, at_least) in [("t", 1), ("t", 18_000), ("v", 18_000)] {
+            let mut holds = |id: i32| db.holds(table, at_least, &[("id".into(), id.into())]).unwrap();
+            assert_eq!([1, 9000, 18_000].map(&mut holds), [Holding::Yes; 3]);
+            assert_eq!(holds(0), Holding::LastRowMissing);
+        }
+    });
+}

@@ -10,6 +10,7 @@ use chrono::Datelike;
 
 use super::TextStyle;
 use crate::calendar::{Moment, TICKS_PER_SECOND, date_of, date_time_of, split};
+use crate::exact::power_of_ten;
 use crate::{Column, DataType};
 
 /// Spells the rows of a column. The strict style is ISO 8601, and lossless.
@@ -184,39 +185,45 @@ fn pair(value: u32) -> [u8; 2] {
 }
 
 /// A number with `scale` digits, at most 18, after the point.
-#[inline]
+#[inline(always)]
 fn write_scaled(value: i64, scale: usize, point: u8, out: &mut Vec<u8>) {
-    // The text ends at the middle of the buffer, so that a copy of fixed size, which needs no call, takes all of it.
-    const MOST: usize = 24;
-    let (mut buffer, mut start, mut rest) = ([0; 2 * MOST], MOST, value.unsigned_abs());
-    let mut put = |byte: u8| {
-        start -= 1;
-        buffer[start] = byte;
-    };
-    if scale > 0 {
-        for _ in 0..scale {
-            put(b'0' + (rest % 10) as u8);
-            rest /= 10;
-        }
-        put(point);
-    }
-    while rest >= 100 {
-        let [tens, ones] = pair((rest % 100) as u32);
-        put(ones);
-        put(tens);
-        rest /= 100;
-    }
-    let [tens, ones] = pair(rest as u32);
-    put(ones);
-    if rest >= 10 {
-        put(tens);
-    }
     if value < 0 {
-        put(b'-');
+        out.push(b'-');
     }
-    let end = out.len() + MOST - start;
-    out.extend_from_slice(&buffer[start..start + MOST]);
+    let digits = value.unsigned_abs();
+    if scale == 0 {
+        return write_digits(digits, 1, out);
+    }
+    let unit = power_of_ten(scale as u8) as u64;
+    write_digits(digits / unit, 1, out);
+    out.push(point);
+    write_digits(digits % unit, scale, out);
+}
+
+const EIGHT_DIGITS: u64 = 100_000_000;
+
+/// Pads with zeros to `width`, which is at least 1.
+#[inline(always)]
+fn write_digits(value: u64, width: usize, out: &mut Vec<u8>) {
+    if value >= EIGHT_DIGITS || width > 8 {
+        return write_many_digits(value, width, out);
+    }
+    // Splits the number in halves three times, each time in all lanes of a word at once, with no branch on its length.
+    let fours = (value / 10_000) | (value % 10_000) << 32;
+    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+    let twos = hundreds | (fours - hundreds * 100) << 16;
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    let digits = tens | (twos - tens * 10) << 8;
+    let zeros = (digits.trailing_zeros() as usize / 8).min(8 - width);
+    let end = out.len() + 8 - zeros;
+    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
     out.truncate(end);
+}
+
+#[inline(never)]
+fn write_many_digits(value: u64, width: usize, out: &mut Vec<u8>) {
+    write_digits(value / EIGHT_DIGITS, width.saturating_sub(8).max(1), out);
+    write_digits(value % EIGHT_DIGITS, 8, out);
 }
 
 #[inline]
@@ -229,4 +236,22 @@ fn write_date(days: i32, out: &mut Vec<u8>) {
     let ([y0, y1], [y2, y3], [m0, m1], [d0, d1]) =
         (pair(year / 100), pair(year % 100), pair(date.month()), pair(date.day()));
     out.extend_from_slice(&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_are_those_of_the_standard_library() {
+        let halves = (0..10_000).flat_map(|half| [half, half * 10_001]);
+        let edges = (0..20).flat_map(|power| [10_u64.pow(power) - 1, 10_u64.pow(power)]);
+        for value in halves.chain(edges).chain([u64::MAX]) {
+            for width in [1, 2, 8, 9, 18] {
+                let mut out = b"x".to_vec();
+                write_digits(value, width, &mut out);
+                assert_eq!(out, format!("x{value:0width$}").as_bytes());
+            }
+        }
+    }
 }

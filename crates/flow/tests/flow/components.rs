@@ -190,6 +190,16 @@ fn lookup_keys_compare_by_value() {
 }
 
 #[test]
+fn integer_keys_are_found_whether_close_together_or_far_apart() {
+    let world = World::sqlite();
+    world.write("in.csv", format!("k,j\n-2,a\n-1,a\n0,a\n2,a\n3,a\n{},a\n{},a\n", i64::MIN, i64::MAX));
+    world.write("ref.csv", "k,v\n2,two\n-1,less\n");
+    assert_eq!(look_up(&world, "k: int", "k: int", "key: k"), " less  two   ");
+    world.write("ref.csv", format!("k,v\n2,two\n{},least\n{},most\n", i64::MIN, i64::MAX));
+    assert_eq!(look_up(&world, "k: int", "k: int", "key: k"), "   two  least most");
+}
+
+#[test]
 fn a_lookup_key_may_have_several_columns_and_repeat_only_if_allowed() {
     let world = World::sqlite();
     world.write("in.csv", "k,j\nab,c\na,bc\nab,\n");

@@ -35,6 +35,8 @@ pub fn quote(name: &str) -> String {
     quote_name(name, Dialect::Postgres)
 }
 
+const PAGES_AT_A_TIME: i64 = 2048;
+
 const TABLES: &str = "SELECT c.oid::int8, n.nspname, c.relname, array_position(current_schemas(true), n.nspname)
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')";
@@ -168,7 +170,16 @@ impl Postgres {
         Ok(rows.into_iter().flatten().find(|value| !value.is_null()))
     }
 
-    pub(super) fn has_row(&mut self, table: &Table, row: &[(&Target, &Value)]) -> Result<bool, DbError> {
+    /// About how many rows a plain table has, and its pages. Before version 14 no query can read only some of those.
+    pub(super) fn size_of(&mut self, table: &Table) -> Result<Option<(i64, i64)>, DbError> {
+        let sql = "SELECT reltuples::int8, pg_relation_size(oid) / current_setting('block_size')::int8
+            FROM pg_catalog.pg_class WHERE oid = ?::int8::oid AND relkind = 'r' AND NOT relhassubclass
+            AND current_setting('server_version_num')::int >= 140000";
+        Ok(self.rows(sql, &[table.oid.into()])?.first().and_then(|row| row[0].as_i64().zip(row[1].as_i64())))
+    }
+
+    /// Looks through the table's `pages` from the last, where a load leaves its latest rows.
+    pub(super) fn has_row(&mut self, table: &Table, row: &[(&Target, &Value)], pages: i64) -> Result<bool, DbError> {
         let (mut tests, mut params) = (Vec::new(), Vec::new());
         for (Target { column, base_type, type_name, .. }, value) in row {
             let name = quote(&column.name);
@@ -183,6 +194,15 @@ impl Postgres {
                 }
             }
         }
-        Ok(!self.rows(&holding::search(&table.name, &tests), &params)?.is_empty())
+        let (mut start, mut below) = (pages, String::new());
+        loop {
+            start -= PAGES_AT_A_TIME;
+            let range = if start > 0 { format!("{below} AND ctid >= '({start},0)'") } else { below };
+            let found = !self.rows(&holding::search(&table.name, &tests, &range), &params)?.is_empty();
+            if found || start <= 0 {
+                return Ok(found);
+            }
+            below = format!("AND ctid < '({start},0)'");
+        }
     }
 }

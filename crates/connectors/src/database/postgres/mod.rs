@@ -266,11 +266,12 @@ impl Database for Postgres {
 
     fn holds(&mut self, table: &str, at_least: u64, last_row: &[(String, Value)]) -> Result<Holding, DbError> {
         let table = self.ready()?.find_table(table)?;
-        if let Some(verdict) = holding::by_count(self, &table.name, at_least)? {
+        let (guess, pages) = self.size_of(&table)?.unzip();
+        if let Some(verdict) = holding::by_count(self, &table.name, at_least, guess)? {
             return Ok(verdict);
         }
         let targets = self.targets(&table)?;
         let row = holding::comparable(&table.name, &targets, last_row)?;
-        Ok(if self.has_row(&table, &row)? { Holding::Yes } else { Holding::LastRowMissing })
+        Ok(if self.has_row(&table, &row, pages.unwrap_or(0))? { Holding::Yes } else { Holding::LastRowMissing })
     }
 }

@@ -1,5 +1,6 @@
 //! PostgreSQL's types, and how values are made to fit them.
 
+use arrow_array::StringViewArray;
 use piton_expr::{Column, Computed, DataType, RowFault};
 
 use crate::database::convert::{convert, fault, from_text, overlong};
@@ -136,14 +137,26 @@ impl Type {
         if self.is_text() && self.modifier >= 4 {
             faults.extend(overlong(&column, self.modifier as usize - 4));
         }
-        for (row, text) in column.texts().iter().enumerate() {
-            if let Some(text) = text.filter(|text| text.bytes().fold(false, |found, byte| found | (byte == 0))) {
+        let suspects = if may_have_nul(column.texts()) { column.len() } else { 0 };
+        for (row, text) in column.texts().iter().take(suspects).enumerate() {
+            if let Some(text) = text.filter(|text| text.contains('\0')) {
                 faults
                     .push(fault(row, format!("{} has a NUL character, which PostgreSQL cannot store", shorten(text))));
             }
         }
         Fitted { column, as_text: !self.is_text(), faults }
     }
+}
+
+/// Looks at whole buffers, which is much faster than looking at each value.
+fn may_have_nul(texts: &StringViewArray) -> bool {
+    const ONES: u128 = u128::from_le_bytes([1; 16]);
+    let inline = texts.views().iter().fold(0, |found, &view| {
+        let length = if view as u32 <= 12 { view as u32 } else { 0 };
+        let bytes = view >> 32 | u128::MAX << (8 * length);
+        found | (bytes.wrapping_sub(ONES) & !bytes & ONES << 7)
+    });
+    inline != 0 || texts.data_buffers().iter().any(|buffer| memchr::memchr(0, buffer).is_some())
 }
 
 /// Whether text that piton cannot read may still be something that the server reads without dropping a part of it.
@@ -169,5 +182,22 @@ fn is_for_the_server(text: &str, to: DataType) -> bool {
         _ if to.is_time() && text.contains(['-', '/']) => false,
         _ if to.is_temporal() => !has_zone && dropped_digits.all(|digit| digit == b'0'),
         _ => !to.is_integer(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_nul_is_found_at_every_place_in_short_and_long_text() {
+        for length in 0..20 {
+            let clean = "\u{1}".repeat(length);
+            assert!(!may_have_nul(&StringViewArray::from(vec![Some(&clean[..]), None])));
+            for place in 0..length {
+                let text = format!("{}\0{}", &clean[..place], &clean[place + 1..]);
+                assert!(may_have_nul(&StringViewArray::from(vec![&text[..], "a"])));
+            }
+        }
     }
 }

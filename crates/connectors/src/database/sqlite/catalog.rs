@@ -94,9 +94,18 @@ impl Sqlite {
         targets.collect()
     }
 
-    pub(super) fn has_row(&self, table: &str, row: &[(&Target, &Value)]) -> Result<bool, DbError> {
+    /// None for a view, and for a table that is empty or has no row ids.
+    pub(super) fn last_row_id(&self, table: &str) -> Option<i64> {
+        self.connection.query_one(&format!("SELECT max(_rowid_) FROM {table}"), [], |row| row.get(0)).ok()
+    }
+
+    pub(super) fn has_row(&self, table: &str, row: &[(&Target, &Value)], has_ids: bool) -> Result<bool, DbError> {
+        let newest_first = if has_ids { "ORDER BY _rowid_ DESC" } else { "" };
         let tests: Vec<_> = row.iter().map(|(target, _)| format!("{} IS ?", quote(&target.column.name))).collect();
-        let mut query = self.connection.prepare(&holding::search(table, &tests)).map_err(|error| self.error(error))?;
+        let mut query = self
+            .connection
+            .prepare(&holding::search(table, &tests, newest_first))
+            .map_err(|error| self.error(error))?;
         for (index, (target, value)) in row.iter().enumerate() {
             let (cells, faults) = target.declared.store(&Column::repeat(value, 1));
             if !faults.is_empty() {

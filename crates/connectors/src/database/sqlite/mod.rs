@@ -224,10 +224,11 @@ impl Database for Sqlite {
 
     fn holds(&mut self, table: &str, at_least: u64, last_row: &[(String, Value)]) -> Result<Holding, DbError> {
         let table = self.call(|db| db.find_table(table))?;
-        if let Some(verdict) = holding::by_count(self, &table.name, at_least)? {
+        let last_id = self.last_row_id(&table.name);
+        if let Some(verdict) = holding::by_count(self, &table.name, at_least, last_id)? {
             return Ok(verdict);
         }
         let row = holding::comparable(&table.name, &table.columns, last_row)?;
-        Ok(if self.has_row(&table.name, &row)? { Holding::Yes } else { Holding::LastRowMissing })
+        Ok(if self.has_row(&table.name, &row, last_id.is_some())? { Holding::Yes } else { Holding::LastRowMissing })
     }
 }

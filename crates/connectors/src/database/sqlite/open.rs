@@ -1,14 +1,14 @@
 //! Opening a file, and the settings of a session.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
 use std::thread::sleep;
 use std::time::Duration;
 
 use piton_system::Cancel;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 use super::{Sqlite, guard};
 use crate::database::{Database, DbError, DbErrorKind};
@@ -30,6 +30,7 @@ impl Sqlite {
         if path.parent().is_some_and(|folder| !folder.is_dir()) {
             return Err(unreachable("its folder does not exist"));
         }
+        configure_library();
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags)
             .map_err(|_| unreachable("check its permissions and its folder's"))?;
@@ -71,6 +72,15 @@ impl Sqlite {
         }
         Ok(())
     }
+}
+
+/// Keeps a small statement's undo log in memory. By default every piece of a load would write one to a file.
+fn configure_library() {
+    const UNDO_BYTES: std::ffi::c_int = 1 << 20;
+    static ONCE: Once = Once::new();
+    // SAFETY: the option takes one int. Every session waits here before its first call of SQLite, and a library that
+    // is already in use declines the change.
+    ONCE.call_once(|| _ = unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_STMTJRNL_SPILL, UNDO_BYTES) });
 }
 
 /// Whether to try for the lock again.

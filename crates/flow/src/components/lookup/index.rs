@@ -132,10 +132,15 @@ fn encode(column: &Column, kind: KeyKind, row: usize, out: &mut Vec<u8>) {
     }
 }
 
+/// No reference has so many rows.
+const NO_ROW: u32 = u32::MAX;
+
 #[derive(Default)]
 pub struct Index {
     null: Option<u32>,
     integers: HashMap<i64, u32, RandomState>,
+    /// Takes the place of `integers` where they lie close together: the least, and the row of each from there on.
+    dense: (i64, Vec<u32>),
     others: HashTable<Stored>,
     /// The bytes of every key in `others`.
     arena: Vec<u8>,
@@ -172,6 +177,18 @@ impl Index {
         }
     }
 
+    /// Call it after the last insert. Surrogate keys then need no hash, and far less of the cache.
+    pub fn finish(&mut self) {
+        let (Some(&least), Some(&most)) = (self.integers.keys().min(), self.integers.keys().max()) else { return };
+        if most.abs_diff(least) < 4 * self.integers.len() as u64 {
+            let mut rows = vec![NO_ROW; most.abs_diff(least) as usize + 1];
+            std::mem::take(&mut self.integers)
+                .into_iter()
+                .for_each(|(key, row)| rows[key.abs_diff(least) as usize] = row);
+            self.dense = (least, rows);
+        }
+    }
+
     /// For each row, its match in the reference or else null.
     pub fn find(&self, keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool) -> UInt32Array {
         let mut found = vec![0; rows];
@@ -186,10 +203,14 @@ impl Index {
         UInt32Array::new(found.into(), matched.finish())
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, key: Key) -> Option<u32> {
         match key {
             Key::Null => self.null,
+            Key::Integer(integer) if !self.dense.1.is_empty() => {
+                let place = usize::try_from(integer.checked_sub(self.dense.0)?).ok()?;
+                self.dense.1.get(place).copied().filter(|&row| row != NO_ROW)
+            }
             Key::Integer(integer) => self.integers.get(&integer).copied(),
             Key::Bytes(bytes) => {
                 let found = self.others.find(self.hasher.hash_one(bytes), |stored| stored.bytes(&self.arena) == bytes);

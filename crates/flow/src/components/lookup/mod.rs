@@ -119,6 +119,7 @@ impl Lookup {
             }
             Ok(())
         })??;
+        self.index.finish();
         self.copies.iter_mut().for_each(|copy| copy.values = vec![join(copy.from.data_type, &copy.values)]);
         if self.repeats > 0 {
             let repeats = self.repeats;
