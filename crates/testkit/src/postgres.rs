@@ -23,13 +23,22 @@ const SUPERVISOR: &str = r#"
 bin=$1 folder=$2
 trap 'cd /; rm -rf "$folder"' EXIT
 cd "$folder" || exit
-"$bin/initdb" -D data -U piton --pwfile=password --auth-local=trust --auth-host=scram-sha-256 -E UTF8 --no-locale -N || exit
+"$bin/initdb" -D data -U piton --pwfile=password -A trust -E UTF8 --no-locale -N || exit
 cat settings >> data/postgresql.conf
+cat logins > data/pg_hba.conf
 "$bin/postgres" -D data &
 read -r _
 kill -QUIT $! 2>/dev/null
 wait
 "#;
+
+/// A test that needs a kind of login other than SCRAM creates the role that is named for it here.
+const LOGINS: &str = "local all all trust
+hostssl all by_certificate 127.0.0.1/32 cert
+host all by_md5 127.0.0.1/32 md5
+host all by_clear_text 127.0.0.1/32 password
+host all all 127.0.0.1/32 scram-sha-256
+";
 
 /// Runs the server when the tests run as root, which PostgreSQL refuses.
 const NOBODY: u32 = 65534;
@@ -71,6 +80,11 @@ impl Postgres {
     /// The authority behind the server's certificate, which is for `localhost` and not for `127.0.0.1`.
     pub fn ca_file() -> PathBuf {
         SERVER.folder.join("ca.pem")
+    }
+
+    /// The certificate and key of the role `by_certificate`.
+    pub fn client_files() -> [PathBuf; 2] {
+        ["client.pem", "client.key"].map(|name| SERVER.folder.join(name))
     }
 
     /// Holds the server's socket, where no password is asked.
@@ -123,16 +137,21 @@ fn write_files(folder: &Path, port: u16, is_root: bool) -> Result<(), Box<dyn st
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
     let key = KeyPair::generate()?;
     let certificate = CertificateParams::new(["localhost".to_owned()])?.signed_by(&key, &authority)?;
+    let (mut client, client_key) = (CertificateParams::default(), KeyPair::generate()?);
+    client.distinguished_name.push(DnType::CommonName, "by_certificate");
     let here = folder.display();
     let settings = format!(
         "listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = '{here}'\n\
-         ssl = on\nssl_cert_file = '{here}/server.pem'\nssl_key_file = '{here}/server.key'\n\
+         ssl = on\nssl_ca_file = '{here}/ca.pem'\nssl_cert_file = '{here}/server.pem'\nssl_key_file = '{here}/server.key'\n\
          fsync = off\nmax_connections = 200\nshared_buffers = 32MB\ntimezone = UTC\n"
     );
     let files = [
         ("ca.pem", authority.pem()),
         ("server.pem", certificate.pem()),
         ("server.key", key.serialize_pem()),
+        ("client.pem", client.signed_by(&client_key, &authority)?.pem()),
+        ("client.key", client_key.serialize_pem()),
+        ("logins", LOGINS.to_owned()),
         ("password", Postgres::PASSWORD.to_owned()),
         ("settings", settings),
     ];

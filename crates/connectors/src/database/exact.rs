@@ -109,22 +109,7 @@ impl Decimal {
 
 /// The unscaled values of an integer or decimal type.
 pub fn number_range(data_type: DataType) -> Option<RangeInclusive<i128>> {
-    let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
-    let unsigned = |bits: u32| 0..=(1 << bits) - 1;
-    let below = |limit: i128| 1 - limit..=limit - 1;
-    Some(match data_type {
-        DataType::I1 => signed(8),
-        DataType::I2 => signed(16),
-        DataType::I4 => signed(32),
-        DataType::I8 | DataType::Cy => signed(64),
-        DataType::Ui1 => unsigned(8),
-        DataType::Ui2 => unsigned(16),
-        DataType::Ui4 => unsigned(32),
-        DataType::Ui8 => unsigned(64),
-        DataType::Decimal { .. } => below(1 << 96),
-        DataType::Numeric { precision, .. } => below(10_i128.pow(precision.min(38).into())),
-        _ => return None,
-    })
+    (data_type.is_integer() || data_type.is_exact()).then(|| data_type.range())
 }
 
 /// Converts between types other than text.
@@ -163,12 +148,8 @@ fn from_float(float: f64, from: DataType, to: DataType) -> Result<Datum, Misfit>
     Decimal::of_float(float, from)?.to_datum(to)
 }
 
-fn is_time(data_type: DataType) -> bool {
-    matches!(data_type, DataType::DbTime | DataType::DbTime2 { .. })
-}
-
 fn temporal(value: i128, from: DataType, to: DataType) -> Result<i128, Misfit> {
-    if !to.is_temporal() || is_time(from) != is_time(to) {
+    if !to.is_temporal() || from.is_time() != to.is_time() {
         return Err(Misfit::Kind);
     }
     let (ticks, offset) = match from {
@@ -189,7 +170,7 @@ fn temporal(value: i128, from: DataType, to: DataType) -> Result<i128, Misfit> {
 /// The types that can hold whatever a text for `to` may spell out.
 pub fn widest_temporal(to: DataType) -> &'static [DataType] {
     match to {
-        _ if is_time(to) => &[DataType::DbTime2 { scale: 7 }],
+        _ if to.is_time() => &[DataType::DbTime2 { scale: 7 }],
         _ if to.is_temporal() => &[DataType::DbTimestamp2 { scale: 7 }, DataType::DbTimestampOffset { scale: 7 }],
         _ => &[],
     }

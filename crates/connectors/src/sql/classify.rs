@@ -42,11 +42,16 @@ pub struct Effect {
 
 /// Classes a whole script, which may have `GO` lines.
 pub fn classify(text: &str, dialect: Dialect) -> Effect {
+    classify_in_session(text, dialect, BTreeSet::new())
+}
+
+/// For a session that already has these temporary tables. [`Effect::temporary`] lists all that it has afterwards.
+pub fn classify_in_session(text: &str, dialect: Dialect, temporary_tables: BTreeSet<String>) -> Effect {
     let temporary_schema = match dialect {
         Dialect::Sqlite => "temp",
         Dialect::Postgres => "pg_temp",
     };
-    let mut script = Script { temporary_schema, ..Script::default() };
+    let mut script = Script { temporary_schema, temporary_tables, ..Script::default() };
     for batch in split_batches(text, dialect) {
         statements(&batch.text, dialect).for_each(|statement| script.add(&statement.tokens));
     }

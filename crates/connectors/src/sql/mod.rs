@@ -11,7 +11,7 @@ mod procedure;
 mod split;
 mod tables;
 
-pub use classify::{Effect, Kind, classify};
+pub use classify::{Effect, Kind, classify, classify_in_session};
 pub(crate) use names::name_parts;
 pub use names::table_key;
 pub use procedure::call_procedure;

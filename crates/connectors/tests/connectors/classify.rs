@@ -1,7 +1,7 @@
 //! What a script is taken to do. Restarts rely on it, so whatever is in doubt must be opaque.
 
 use piton_connectors::sql::Dialect::{self, Postgres, Sqlite};
-use piton_connectors::sql::{Effect, Kind, classify};
+use piton_connectors::sql::{Effect, Kind, classify, classify_in_session};
 
 /// The kind, any flags, and each list that is not empty.
 fn summary(effect: &Effect) -> String {
@@ -43,6 +43,18 @@ fn each_script_has_its_listed_effect() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_sessions_temporary_table_hides_only_an_unqualified_name() {
+    for (sql, expected) in [
+        ("INSERT INTO x VALUES (1)", "plain only-session w=x t=x"),
+        ("INSERT INTO x SELECT load_everything()", "plain session w=x t=x"),
+        ("INSERT INTO public.x SELECT * FROM x", "plain r=x w=x t=x"),
+        ("DROP TABLE x", "plain only-session w=x a=x e=x"),
+    ] {
+        assert_eq!(summary(&classify_in_session(sql, Postgres, ["x".to_owned()].into())), expected, "{sql}");
+    }
 }
 
 #[test]

@@ -67,6 +67,23 @@ fn a_password_may_be_written_in_every_usual_way() {
 }
 
 #[test]
+fn older_password_methods_and_client_certificates_work() {
+    let oracle = Postgres::database();
+    oracle.execute(
+        "SET password_encryption = md5; CREATE ROLE by_md5 LOGIN PASSWORD 's3cret';
+         CREATE ROLE by_clear_text LOGIN PASSWORD 's3cret'; CREATE ROLE by_certificate LOGIN",
+    );
+    let url = |login: &str| format!("postgres://{login}@127.0.0.1:{}/{}", Postgres::port(), oracle.name());
+    for user in ["by_md5", "by_clear_text"] {
+        assert!(is_encrypted(&url(&format!("{user}:s3cret"))));
+        assert_has(&refusal(&url(&format!("{user}:s3cret2"))), "password authentication failed");
+    }
+    let [certificate, key] = Postgres::client_files().map(|file| file.display().to_string());
+    assert!(is_encrypted(&format!("{}?sslcert={certificate}&sslkey={key}", url("by_certificate"))));
+    assert_has(&refusal(&format!("{}?sslmode=require", url("by_certificate"))), "client certificate");
+}
+
+#[test]
 fn a_refused_login_names_the_server_and_the_cause() {
     let url = Postgres::database().url();
     let wrong = refusal(&url.replace(Postgres::PASSWORD, "s3cret-wrong"));
