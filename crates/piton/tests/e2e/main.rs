@@ -1,0 +1,6 @@
+//! The real binary, driven as a user drives it.
+
+mod resume;
+// Each test file takes what it needs of this.
+#[allow(dead_code, unused_imports)]
+mod support;

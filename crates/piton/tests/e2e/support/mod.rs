@@ -1,0 +1,10 @@
+//! A scratch project, the binary's runs in it, and a builder of `.dtsx` text.
+
+pub mod dtsx;
+mod outcome;
+mod project;
+mod running;
+
+pub use outcome::Outcome;
+pub use project::{PITON, Project};
+pub use running::{Running, wait_until};
