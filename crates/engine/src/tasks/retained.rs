@@ -2,7 +2,7 @@
 
 use piton_checkpoint::Change;
 use piton_connectors::database::Dialect;
-use piton_connectors::sql::Effect;
+use piton_connectors::sql::classify_in_session;
 use piton_model::StepKind;
 
 use super::Work;
@@ -10,14 +10,13 @@ use crate::sessions::Retained;
 
 impl Retained {
     pub fn is_temporary(&self, table: &str) -> bool {
-        table.starts_with('#') || self.state.lock().temporary_tables.contains_key(table)
+        self.state.lock().temporary_tables.contains_key(table)
     }
 
     /// Whether the statements change nothing that outlasts the session.
-    pub fn keeps_to_itself(&self, effect: &Effect) -> bool {
-        let is_plain = matches!(effect.kind, piton_connectors::sql::Kind::Plain);
-        effect.only_session_state
-            || (is_plain && !effect.writes.is_empty() && effect.writes.iter().all(|table| self.is_temporary(table)))
+    pub fn keeps_to_itself(&self, text: &str, dialect: Dialect) -> bool {
+        let temporary_tables = self.state.lock().temporary_tables.keys().cloned().collect();
+        classify_in_session(text, dialect, temporary_tables).only_session_state
     }
 }
 

@@ -28,7 +28,9 @@ pub fn run(task: &SqlTask, work: &Work) -> Result<(), Stop> {
     let writes = !matches!(effect.kind, Kind::Read);
     let session = work.session(&task.connection, address, writes)?;
     let retained = work.retained(&task.connection, address)?;
-    let is_fleeting = retained.as_ref().map_or(effect.only_session_state, |retained| retained.keeps_to_itself(effect));
+    let is_fleeting = retained
+        .as_ref()
+        .map_or(effect.only_session_state, |retained| retained.keeps_to_itself(text, address.dialect()));
     let is_enclosed = session.lock().in_transaction();
     let is_required = work.frame.site.step.options.transaction == TransactionOption::Required;
     if effect.controls_transaction && (is_required || work.frame.unit().is_some()) {
