@@ -4,7 +4,7 @@
 
 use std::cell::{Cell, OnceCell};
 
-use piton_model::{Diagnostic, Package, Setting, SettingType, Span, Step};
+use piton_model::{ConnectionKind, Diagnostic, Package, Setting, SettingType, Span, Step};
 
 /// An object and one of its properties.
 #[derive(Debug, Default)]
@@ -190,7 +190,7 @@ impl Override {
                     "retainsameconnection" => connection.retain = self.parsed()?,
                     _ => {
                         let part = CONNECTION_PARTS.iter().find(|part| part.eq_ignore_ascii_case(written));
-                        let part = part.ok_or_else(unknown)?;
+                        let part = part.filter(|_| connection.kind != ConnectionKind::File).ok_or_else(unknown)?;
                         match connection.properties.iter_mut().find(|(name, _)| name == part) {
                             Some((_, setting)) => self.set(setting)?,
                             None => connection.properties.push((part.to_string(), self.value.clone().into())),

@@ -135,7 +135,7 @@ fn last_bracket(path: &str) -> Option<&str> {
 
 fn missing(reference: &Property, kind: ConnectionKind) -> (Connection, Known) {
     let name = last_bracket(&reference.value).unwrap_or(&reference.value).to_owned();
-    let feature = format!("Connection `{name}`, which is neither in the package nor in a .conmgr file beside it");
+    let feature = format!("Connection `{name}` that is in neither the package nor a .conmgr file beside it");
     let connection = Connection {
         name: name.clone(),
         span: reference.span.clone(),

@@ -15,16 +15,18 @@ pub const INHERITED: Locale = Locale(u32::MAX);
 pub fn read(data: Element, properties: &Properties) -> Loaded<FileFormat> {
     let escaped = |names| properties.filled(names).map(|found| unescape(&found.value));
     let code_page = Some(properties.number("CodePage", 0)?).filter(|&page| page != 0).unwrap_or(WESTERN);
-    let is_fixed = properties.choice("Format", &["Delimited", "FixedWidth", "RaggedRight"])? == "FixedWidth";
+    let format = properties.choice("Format", &["Delimited", "FixedWidth", "RaggedRight"])?;
     let row_delimiter = escaped("RowDelimiter");
-    if is_fixed && row_delimiter.is_some() {
+    if format == "FixedWidth" && row_delimiter.is_some() {
         properties.refuse_with("fixed widths and a RowDelimiter");
     }
     let elements: Vec<_> = data.list("FlatFileColumn").collect();
     properties.needs(elements.first(), "columns");
     let columns = all(elements.iter().enumerate().map(|(index, &element)| {
         let row_end = row_delimiter.as_deref().unwrap_or("\r\n");
-        column(element, code_page, (index + 1 == elements.len()).then_some(row_end))
+        let is_last = index + 1 == elements.len();
+        let is_fixed = format == "FixedWidth" || format == "RaggedRight" && !is_last;
+        column(element, code_page, is_fixed, is_last.then_some(row_end))
     }))?;
     Ok(FileFormat {
         code_page: if properties.fixed("Unicode", false)? { UTF_16 } else { code_page },
@@ -47,14 +49,14 @@ pub fn locale(written: &Property, inherited: Locale) -> Loaded<Locale> {
 }
 
 /// `row_end` is given for the last column.
-fn column(element: Element, code_page: u16, row_end: Option<&str>) -> Loaded<FileColumn> {
+fn column(element: Element, code_page: u16, is_fixed: bool, row_end: Option<&str>) -> Loaded<FileColumn> {
     let name = element.require("ObjectName")?.value.into_owned();
     let width: u32 = element.number("ColumnWidth")?;
-    let is_fixed = element.text("ColumnType").is_some_and(|kind| kind.eq_ignore_ascii_case("FixedWidth"));
+    let is_fixed = element.text("ColumnType").map_or(is_fixed, |kind| kind.eq_ignore_ascii_case("FixedWidth"));
     let delimiter = element.get("ColumnDelimiter").map(|found| unescape(&found.value));
     let end = match (delimiter.filter(|delimiter| !delimiter.is_empty()), row_end) {
         (Some(delimiter), _) if !is_fixed || width == 0 => ColumnEnd::Delimiter(delimiter),
-        _ if width > 0 => ColumnEnd::Width(width),
+        (_, row_end) if width > 0 && (is_fixed || row_end.is_none()) => ColumnEnd::Width(width),
         (_, Some(row_end)) => ColumnEnd::Delimiter(row_end.to_owned()),
         _ => return Err(element.problem(format!("the column `{name}` has neither a delimiter nor a width")).into()),
     };

@@ -3,6 +3,7 @@
 mod connections;
 mod constraints;
 mod declarations;
+mod document;
 mod file_format;
 mod flow;
 mod loops;
@@ -19,10 +20,11 @@ use piton_expr::{DataType, Locale, Value};
 use piton_model::{CheckpointSettings, CheckpointUsage, Package, SourceFile};
 
 use self::connections::Connections;
+use self::document::Document;
 use self::project::Project;
 use self::properties::Properties;
 use self::step::Place;
-use self::xml::{Document, Element};
+use self::xml::Element;
 use crate::overrides::{Overrides, concurrency};
 use crate::problems::{Loaded, all, both, problem};
 use crate::{id, source};

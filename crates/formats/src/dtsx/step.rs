@@ -75,7 +75,9 @@ impl<'a> Place<'a> {
     pub fn step(mut self, element: Element<'a>, name: String, mut own: Properties<'a>, read: Reader) -> Loaded<Step> {
         let disabled = own.setting("Disabled Disable", false)?;
         self.disabled |= disabled.fixed() == Some(&true);
-        self.locale = own.parsed("LocaleID", self.locale, |found| file_format::locale(found, self.locale))?;
+        let locale = own.parsed("LocaleID", self.locale, |found| file_format::locale(found, self.locale));
+        self.locale = self.forgive(locale, &own, || self.locale)?;
+        self.forgive(self.check_logging(element, &own), &own, || ())?;
         let options = StepOptions { disabled, ..self.forgive(options(&own), &own, StepOptions::default)? };
         let variables = self.forgive(declarations::variables(element, &self.id, &own), &own, Vec::new);
         let kind = read(element, &mut own, &self);
@@ -83,7 +85,6 @@ impl<'a> Place<'a> {
         self.disabled |= options.disable_handlers.fixed() == Some(&true);
         let handlers = self.forgive(self.handlers(element, &own), &own, Vec::new);
         let ((variables, kind), handlers) = both(both(variables, kind), handlers)?;
-        self.check_logging(element, &own)?;
         let is_part = |tag: &str| names::is(tag, PARTS) || names::is(tag.trim_end_matches('s'), PARTS);
         for stray in element.children().filter(|child| !is_part(child.tag())) {
             own.refuse(&stray.span(), format!("{} with the element {}", own.kind, stray.tag()));
@@ -177,7 +178,7 @@ impl<'a> Place<'a> {
             let provider =
                 self.package.list("LogProvider").find(|known| known.text("DTSID") == selected.text("InstanceID"));
             let class = provider.and_then(|provider| provider.text("CreationName")).unwrap_or("Unknown".to_owned());
-            own.refuse(&selected.span(), format!("{} Log Provider", names::usual(&class, LOG_PROVIDERS)));
+            own.refuse(&selected.span(), format!("Log Provider for {}", names::usual(&class, LOG_PROVIDERS)));
         }
         Ok(())
     }

@@ -4,88 +4,11 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use piton_model::{Diagnostic, Expression, SettingType, SourceFile, Span};
-use roxmltree::{Attribute, Node, ParsingOptions};
+use piton_model::{Diagnostic, Expression, SettingType, Span};
+use roxmltree::{Attribute, Node};
 
+use super::document::Document;
 use crate::problems::{Loaded, problem};
-use crate::source::MAX_DEPTH;
-
-const MAX_NODES: u32 = 4_000_000;
-/// The parser compares each attribute of an element with every other.
-const MAX_ATTRIBUTES: usize = 200;
-
-pub struct Document<'a> {
-    file: &'a Arc<SourceFile>,
-    /// The blank space that was typed before the XML declaration.
-    offset: usize,
-    tree: roxmltree::Document<'a>,
-}
-
-impl<'a> Document<'a> {
-    pub fn parse(file: &'a Arc<SourceFile>) -> Loaded<Self> {
-        let text = file.text.trim_start();
-        let offset = file.text.len() - text.len();
-        let at = |start: usize| {
-            let start = offset + text.floor_char_boundary(start);
-            Span { file: file.clone(), range: start..file.text.ceil_char_boundary(start + 1) }
-        };
-        if let Some((start, _)) = text.match_indices('<').find(|(start, _)| is_crowded(&text[start + 1..])) {
-            let message = format!("an element has more than the limit of {MAX_ATTRIBUTES} attributes");
-            return Err(problem(&at(start), message).into());
-        }
-        let options = ParsingOptions { allow_dtd: false, nodes_limit: MAX_NODES, ..ParsingOptions::default() };
-        let tree = roxmltree::Document::parse_with_options(text, options).map_err(|error| {
-            let (start, message) = explain(text, &error);
-            problem(&at(start), message)
-        })?;
-        let document = Document { file, offset, tree };
-        document.root().check_depth(1)?;
-        if document.root().is("EncryptedData") {
-            let problem = document.root().problem("encrypted packages are not supported yet");
-            return Err(problem.help("save it with the ProtectionLevel DontSaveSensitive").into());
-        }
-        Ok(document)
-    }
-
-    pub fn root(&self) -> Element<'_> {
-        Element { document: self, node: self.tree.root_element() }
-    }
-}
-
-/// Whether the tag that `text` starts inside has too many attributes.
-fn is_crowded(text: &str) -> bool {
-    let (mut quote, mut attributes) = (None, 0);
-    for byte in text.bytes().take_while(|_| !text.starts_with(['!', '?'])) {
-        match (byte, quote) {
-            (b'<', _) | (b'>', None) => break,
-            (b'"' | b'\'', None) => (quote, attributes) = (Some(byte), attributes + 1),
-            _ if quote == Some(byte) => quote = None,
-            _ => {}
-        }
-    }
-    attributes > MAX_ATTRIBUTES
-}
-
-/// Where the parser stopped, and why.
-fn explain(text: &str, error: &roxmltree::Error) -> (usize, String) {
-    use roxmltree::Error::*;
-    match error {
-        DtdDetected => {
-            (text.find("<!DOCTYPE").unwrap_or(0), "a DOCTYPE is not allowed, as entities are never expanded".into())
-        }
-        NodesLimitReached => (0, format!("the file has more than the limit of {MAX_NODES} XML nodes")),
-        UnclosedRootNode | UnexpectedEndOfStream => {
-            (text.trim_end().len().saturating_sub(1), "this is not valid XML: the file is cut short".into())
-        }
-        _ => {
-            let place = error.pos();
-            let line: usize = text.split_inclusive('\n').take(place.row as usize - 1).map(str::len).sum();
-            let column: usize = text[line..].chars().take(place.col as usize - 1).map(char::len_utf8).sum();
-            let cause = error.to_string().replace(&format!(" at {place}"), "");
-            (line + column, format!("this is not valid XML: {cause}"))
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Element<'a> {
@@ -102,6 +25,10 @@ pub struct Property<'a> {
 }
 
 impl<'a> Element<'a> {
+    pub fn root(document: &'a Document<'a>) -> Self {
+        Element { document, node: document.tree.root_element() }
+    }
+
     pub fn tag(self) -> &'a str {
         self.node.tag_name().name()
     }
@@ -239,13 +166,6 @@ impl<'a> Element<'a> {
     fn span_of(self, range: Range<usize>) -> Span {
         let Document { file, offset, .. } = self.document;
         Span { file: Arc::clone(file), range: range.start + offset..range.end + offset }
-    }
-
-    fn check_depth(self, depth: usize) -> Loaded<()> {
-        if depth > MAX_DEPTH {
-            return Err(self.problem(format!("the file is nested deeper than the limit of {MAX_DEPTH} levels")).into());
-        }
-        self.children().try_for_each(|child| child.check_depth(depth + 1))
     }
 }
 

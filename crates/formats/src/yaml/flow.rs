@@ -140,13 +140,18 @@ impl Builder<'_> {
         })
     }
 
-    fn add(&mut self, item: Item, kind: ComponentKind, rejects: Rejects) -> Loaded<usize> {
-        let mut name = item.fields.read_or("name", &item.kind.name, Node::name)?;
-        let uses = self.names.entry(name.clone()).or_default();
+    /// Numbers a name from its second use on.
+    fn unique(&mut self, wanted: String) -> String {
+        let uses = self.names.entry(wanted.clone()).or_default();
         *uses += 1;
-        if *uses > 1 {
-            name = format!("{name} {uses}");
+        match *uses {
+            1 => wanted,
+            uses => self.unique(format!("{wanted} {uses}")),
         }
+    }
+
+    fn add(&mut self, item: Item, kind: ComponentKind, rejects: Rejects) -> Loaded<usize> {
+        let name = self.unique(item.fields.read_or("name", &item.kind.name, Node::name)?);
         let text = |name| Some(new_column(name, Some(DataType::STRING), Dispositions::default()));
         let error_columns = rejects.branch.map(|_| ErrorColumns {
             column: text("error_column"),

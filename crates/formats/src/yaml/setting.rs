@@ -1,5 +1,6 @@
 //! Reads nodes as expressions, and as settings that may be computed.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use piton_model::{Diagnostic, Expression, Setting, Span, TemplatePart};
@@ -74,6 +75,14 @@ impl Node {
                 .help("write `?` here, and list the value under `params`, as in params: [\"@name\"]")
                 .into());
         }
+        let written = self.span.file.text.get(self.span.range.clone()).unwrap_or_default().trim();
+        if written.contains(['\n', '\r']) && text.lines().count() < written.split(['\n', '\r']).count() {
+            let typed: HashSet<_> = written.split(['\n', '\r']).filter_map(sql_comment).collect();
+            if text.lines().filter_map(sql_comment).any(|comment| !typed.contains(comment)) {
+                let problem = self.problem("YAML joins these lines, so a `--` comment would swallow the SQL after it");
+                return Err(problem.help("write `sql: |`, which keeps the line breaks").into());
+            }
+        }
         Ok(text.to_owned().into())
     }
 
@@ -100,6 +109,16 @@ impl Node {
         problem(&self.span_of(open..open + 2), "this `{{` has no `}}`")
             .help(r#"for two braces as text, write {{ "{{" }}"#)
     }
+}
+
+/// The end of a line of SQL, from a `--` that is outside its string literals.
+fn sql_comment(line: &str) -> Option<&str> {
+    let mut quoted = false;
+    let start = line.as_bytes().windows(2).position(|pair| {
+        quoted ^= pair[0] == b'\'';
+        !quoted && pair == b"--"
+    })?;
+    Some(line[start..].trim_end())
 }
 
 /// Where the first `}}` outside a string literal starts.

@@ -5,7 +5,7 @@ mod part;
 mod sources;
 mod transforms;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use piton_model::{Component, ComponentKind, Flow, Link, Task};
 
@@ -82,12 +82,15 @@ const COMPONENT_LABELS: &str = "componentClassID UserComponentTypeName contactIn
 
 pub fn read<'a>(pipeline: Element<'a>, task: &Properties<'a>, place: &Place<'a>) -> Loaded<Option<Task>> {
     task.ignore(TUNING);
-    let (mut outputs, mut inputs) = (HashMap::new(), HashMap::new());
+    let (mut outputs, mut inputs, mut taken) = (HashMap::new(), HashMap::new(), HashSet::new());
     let mut components = all(pipeline.list("component").enumerate().map(|(index, element)| {
         let class = element.filled("UserComponentTypeName").map_or_else(|| element.require("componentClassID"), Ok)?;
         let known = COMPONENTS.iter().find(|(_, classes, _)| names::is(&class.value, classes));
         let kind = known.map_or_else(|| names::usual(&class.value, UNSUPPORTED), |&(name, ..)| name);
         let mut part = Part::new(element, kind, task, place)?;
+        if !taken.insert(part.name.clone()) {
+            return Err(problem(&part.own.span, format!("two components are called `{}`", part.name)).into());
+        }
         inputs.extend(part.input_ids().map(|id| (id, index)));
         let component = component(&mut part, known.map(|&(.., read)| read))?;
         outputs.extend(part.outputs.into_iter().map(|port| (port.id, Link { component: index, output: port.role })));

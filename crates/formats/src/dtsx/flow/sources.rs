@@ -44,11 +44,15 @@ pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     own.ignore("DefaultCodePage AlwaysUseDefaultCodePage");
     let mode = access_mode(part, MODES)?;
     let text = if mode.ends_with("Variable") { in_variable(own, mode) } else { own.needs(own.given_text(mode), mode) };
-    let mapping = own.filled("ParameterMapping");
-    let (query, parameters) = match mode.starts_with("Sql") {
-        true => (text.map(Query::Sql), mapping.map_or(Ok(Vec::new()), |mapping| parameters(&mapping, part))?),
-        false => (text.map(Query::Table), Vec::new()),
-    };
+    // The designer keeps the mapping of a statement that has since been replaced.
+    let has_markers = text.as_ref().and_then(Setting::fixed).is_none_or(|sql| sql.contains('?'));
+    let mapping = own.filled("ParameterMapping").filter(|_| mode.starts_with("Sql") && has_markers);
+    let mut parameters = mapping.map_or(Ok(Some(Vec::new())), |mapping| parameters(&mapping, part))?;
+    if mode == "SqlCommand" {
+        parameters = own.needs(parameters, "variable for a parameter");
+    }
+    let query = text.map(if mode.starts_with("Sql") { Query::Sql } else { Query::Table });
+    let parameters = parameters.unwrap_or_default();
     table(part, query, parameters, own.setting("CommandTimeout", 0)?)
 }
 
@@ -100,8 +104,8 @@ fn columns(part: &Part) -> Loaded<Vec<SourceColumn>> {
     Ok(columns.collect())
 }
 
-/// Reads `"Parameter0:Input",{the variable's ID};` for each `?`.
-fn parameters(mapping: &Property, part: &Part) -> Loaded<Vec<SqlParameter>> {
+/// Reads `"Parameter0:Input",{the variable's ID};` for each `?`. None if one of the variables is gone.
+fn parameters(mapping: &Property, part: &Part) -> Loaded<Option<Vec<SqlParameter>>> {
     let mut bound = all(mapping.value.split(';').filter(|entry| !entry.trim().is_empty()).map(|entry| {
         let (name, variable) =
             entry.rsplit_once(',').ok_or_else(|| mapping.expected(r#"like "Parameter0",User::name;"#))?;
@@ -110,10 +114,10 @@ fn parameters(mapping: &Property, part: &Part) -> Loaded<Vec<SqlParameter>> {
         if direction != "Input" {
             part.own.refuse_with("an output parameter");
         }
-        let variable = part.own.needs(part.place.variable_name(variable.trim()), "variable for a parameter");
-        let value = Expression { text: format!("@[{}]", variable.unwrap_or_default()), span: mapping.span.clone() };
+        let text = part.place.variable_name(variable.trim()).map(|variable| format!("@[{variable}]"));
+        let value = text.map(|text| Expression { text, span: mapping.span.clone() });
         let number = name.trim_start_matches("Parameter").parse::<usize>().ok();
-        Ok((number, SqlParameter { name: None, value, data_type: None }))
+        Ok((number, value.map(|value| SqlParameter { name: None, value, data_type: None })))
     }))?;
     if bound.iter().all(|(number, _)| number.is_some()) {
         bound.sort_by_key(|&(number, _)| number);

@@ -7,7 +7,7 @@ use piton_model::{Setting, StepKind, Task, TextSource};
 
 use super::properties::Properties;
 use super::step::{Place, Reader};
-use super::xml::Element;
+use super::xml::{Element, Property};
 use super::{flow, names};
 use crate::problems::Loaded;
 
@@ -16,7 +16,7 @@ macro_rules! reader {
     ($read:path) => {
         |element, own, place| {
             let data = element.data().unwrap_or(element);
-            own.extend(element.data().into_iter().flat_map(Element::properties));
+            element.data().into_iter().for_each(|data| add_data(data, own));
             let task = $read(data, own, place)?;
             if task.is_none() {
                 own.ignore_rest();
@@ -69,6 +69,17 @@ pub fn reader(class: &str) -> (&str, Reader) {
         Some(&(name, _, read)) => (name, read),
         None => (names::usual(class, UNSUPPORTED), reader!(unsupported)),
     }
+}
+
+/// Takes a task's attributes, and the elements that hold only text, as its properties.
+fn add_data<'a>(data: Element<'a>, own: &mut Properties<'a>) {
+    const STRUCTURES: &str = "ParameterBinding ResultBinding Attachment Attachments ParameterAssignment \
+        PackagePassword component components path paths properties";
+    own.extend(data.properties().chain(data.children().map(Element::content)));
+    let has_structure = |child: &Element| child.properties().next().is_some() || child.children().next().is_some();
+    let strays = data.children().filter(|child| has_structure(child) && !names::is(child.tag(), STRUCTURES));
+    // Such an element counts as a property that nothing reads.
+    own.extend(strays.map(|stray| Property { value: "?".into(), ..stray.content() }));
 }
 
 fn unsupported(_: Element, own: &Properties, _: &Place) -> Loaded<Option<Task>> {

@@ -105,8 +105,7 @@ pub fn assignment(_: Element, own: &Properties, _: &Place) -> Loaded<Option<Task
     Ok(own.needs(own.filled("Expression"), "expression").map(|found| Task::Assign(vec![found.expression()])))
 }
 
-pub fn package<'a>(data: Element<'a>, own: &mut Properties<'a>, place: &Place) -> Loaded<Option<Task>> {
-    own.extend(data.children().filter(|child| !child.is("ParameterAssignment")).map(Element::content));
+pub fn package(data: Element, own: &Properties, place: &Place) -> Loaded<Option<Task>> {
     own.ignore("ExecuteOutOfProcess PackagePassword PackageID VersionID");
     let by_name = own.fixed("UseProjectReference", own.filled("Connection").is_none())?;
     let package = if by_name {

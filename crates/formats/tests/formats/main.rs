@@ -1,0 +1,5 @@
+mod dtsx;
+mod overrides;
+mod shared;
+mod support;
+mod yaml;
