@@ -1,5 +1,6 @@
 //! Reasons not to start or not to go on, with the commands that lead on.
 
+use piton_checkpoint::Arguments;
 use piton_model::Diagnostic;
 
 #[derive(Clone, Debug)]
@@ -7,6 +8,8 @@ pub struct Problem {
     pub kind: ProblemKind,
     pub diagnostic: Diagnostic,
     pub remedies: Vec<Remedy>,
+    /// The refused command's arguments without their secrets, which the remedies must repeat.
+    pub arguments: Option<Box<Arguments>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +29,12 @@ pub enum Remedy {
     Resume,
     /// Resume, with a value for this variable or parameter.
     Set(String),
+    /// Resume, once what the message names has been put right.
+    Mended,
     From(String),
+    /// Redo this flow, once its rows have been removed.
+    Reload(String),
+    RepeatInterrupted,
     Done(String),
     SkipItem,
     Force,
@@ -36,7 +44,7 @@ pub enum Remedy {
 
 impl Problem {
     pub fn new(kind: ProblemKind, diagnostic: Diagnostic) -> Self {
-        Self { kind, diagnostic, remedies: Vec::new() }
+        Self { kind, diagnostic, remedies: Vec::new(), arguments: None }
     }
 
     pub fn failed(message: impl Into<String>) -> Self {

@@ -92,6 +92,15 @@ pub struct Stopped {
     pub rows_read: u64,
     /// Committed rows remain in a table.
     pub left_rows: bool,
+    /// What lets a refused flow go on as things are.
+    pub overrule: Option<Overrule>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overrule {
+    Force,
+    AllowDuplicates,
+    RepeatInterrupted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,11 +115,15 @@ pub enum StopKind {
 
 impl Stopped {
     pub(crate) fn new(kind: StopKind, diagnostic: Diagnostic) -> Self {
-        Self { kind, diagnostic, rows_read: 0, left_rows: false }
+        Self { kind, diagnostic, rows_read: 0, left_rows: false, overrule: None }
     }
 
     pub(crate) fn refused(message: String, help: impl Into<String>) -> Self {
         Self::new(StopKind::Refused, Diagnostic::new(message).help(help))
+    }
+
+    pub(crate) fn unless(self, overrule: Overrule) -> Self {
+        Self { overrule: Some(overrule), ..self }
     }
 
     pub(crate) fn cancelled() -> Self {

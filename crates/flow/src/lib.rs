@@ -20,7 +20,7 @@ mod workers;
 mod write;
 
 pub use guarantee::{Guarantee, guarantee};
-pub use host::{Finished, Host, Report, Restart, StopKind, Stopped};
+pub use host::{Finished, Host, Overrule, Report, Restart, StopKind, Stopped};
 pub use plan::validate;
 pub use restart::Progress;
 pub use run::run;

@@ -47,8 +47,17 @@ impl Exit {
 impl Commands<'_> {
     /// Each command, with what it does.
     pub fn spell<'r>(&self, remedies: impl IntoIterator<Item = &'r Remedy>) -> Vec<(String, String)> {
+        self.spell_with(remedies, None)
+    }
+
+    /// `shown` has the run's arguments without their secrets.
+    fn spell_with<'r>(
+        &self,
+        remedies: impl IntoIterator<Item = &'r Remedy>,
+        shown: Option<&Arguments>,
+    ) -> Vec<(String, String)> {
         let mut commands = Vec::new();
-        for command in remedies.into_iter().map(|remedy| self.command(remedy)) {
+        for command in remedies.into_iter().map(|remedy| self.command(remedy, shown)) {
             if !commands.contains(&command) {
                 commands.push(command);
             }
@@ -56,7 +65,7 @@ impl Commands<'_> {
         commands
     }
 
-    fn command(&self, remedy: &Remedy) -> (String, String) {
+    fn command(&self, remedy: &Remedy, shown: Option<&Arguments>) -> (String, String) {
         let (verb, option, effect) = match remedy {
             Remedy::Run => ("run", String::new(), "start a new run".to_owned()),
             Remedy::Status => ("status", String::new(), "see how far it has come".to_owned()),
@@ -66,6 +75,15 @@ impl Commands<'_> {
             }
             Remedy::From(step) => {
                 ("resume", format!("--from {}", quoted(step)), "redo that step and all after it".to_owned())
+            }
+            Remedy::Mended => ("resume", String::new(), "once you have put that right".to_owned()),
+            Remedy::Reload(step) => (
+                "resume",
+                format!("--from {}", quoted(step)),
+                "once you have removed the rows that it loaded".to_owned(),
+            ),
+            Remedy::RepeatInterrupted => {
+                ("resume", "--repeat-interrupted".to_owned(), "if those rows are not there".to_owned())
             }
             Remedy::Done(step) => ("resume", format!("--done {}", quoted(step)), "if its work was done".to_owned()),
             Remedy::SkipItem => ("resume", "--skip-item".to_owned(), "go on with the loop's next item".to_owned()),
@@ -81,18 +99,25 @@ impl Commands<'_> {
         );
         words.extend(self.arguments.run_key.iter().map(|key| format!("--run-key {}", quoted(key))));
         words.extend(self.decisions.iter().filter(|decision| verb == "resume" && **decision != option).cloned());
-        words.extend((!option.is_empty()).then_some(option));
-        // These may hold passwords, and so are not repeated.
-        let has_more = !self.arguments.sets.is_empty()
-            || !self.arguments.connections.is_empty()
-            || !self.arguments.path_maps.is_empty();
-        (words.join(" "), if verb == "run" && has_more { format!("{effect}; add your other options") } else { effect })
+        let given = self.arguments;
+        let has_more = !given.sets.is_empty()
+            || given.connections.iter().any(|connection| !connection.from_environment)
+            || !given.path_maps.is_empty();
+        // A resume inherits the arguments of its run, but not those of a command that was refused.
+        let is_needed = match verb {
+            "resume" => has_more && shown.is_some() && *remedy != Remedy::Resume,
+            _ => verb == "run" && (has_more || shown.is_some()),
+        };
+        let (options, is_complete) = shown.filter(|_| is_needed).map_or((Vec::new(), !is_needed), spell_arguments);
+        words.extend(options.into_iter().chain((!option.is_empty()).then_some(option)));
+        (words.join(" "), if is_complete { effect } else { format!("{effect}; add your other options") })
     }
 
     /// Reports problems that kept a command from starting.
     pub fn refuse(&self, problems: &[Problem], json: bool) -> Exit {
         problems.iter().for_each(|problem| show_problem(problem, json));
-        let commands = self.spell(problems.iter().flat_map(|problem| &problem.remedies));
+        let shown = problems.iter().find_map(|problem| problem.arguments.as_deref());
+        let commands = self.spell_with(problems.iter().flat_map(|problem| &problem.remedies), shown);
         show_commands(&commands);
         let exit = Exit::of(problems);
         if json {
@@ -101,6 +126,19 @@ impl Commands<'_> {
         }
         exit
     }
+}
+
+/// Also tells whether that is all of them, which it is not if one holds a secret.
+fn spell_arguments(arguments: &Arguments) -> (Vec<String>, bool) {
+    let sets = arguments.sets.iter().map(|set| ("--set", set));
+    let all = sets.chain(arguments.connections.iter().map(|connection| ("--connection", connection)));
+    let (withheld, plain): (Vec<_>, Vec<_>) =
+        all.filter(|(_, argument)| !argument.from_environment).partition(|(_, argument)| argument.withheld);
+    let spell = |option, name, value: &str| format!("{option} {}", quoted(&format!("{name}={value}")));
+    let maps =
+        arguments.path_maps.iter().map(|(prefix, folder)| spell("--map-path", prefix, &folder.to_string_lossy()));
+    let options = plain.into_iter().map(|(option, argument)| spell(option, &argument.name, &argument.value));
+    (options.chain(maps).collect(), withheld.is_empty())
 }
 
 pub fn texts(commands: &[(String, String)]) -> Vec<&str> {

@@ -91,7 +91,15 @@ fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Result<R
 
 fn decisions(directives: &Directives) -> Vec<String> {
     let done = directives.done.iter().map(|step| format!("--done {}", quoted(step)));
-    done.chain(directives.skip_item.then(|| "--skip-item".to_owned())).collect()
+    let from = directives.from.iter().map(|step| format!("--from {}", quoted(step)));
+    let flags = [
+        (directives.skip_item, "--skip-item"),
+        (directives.force, "--force"),
+        (directives.allow_duplicates, "--allow-duplicates"),
+    ];
+    done.chain(from)
+        .chain(flags.into_iter().filter(|(is_given, _)| *is_given).map(|(_, flag)| flag.to_owned()))
+        .collect()
 }
 
 fn tally(progress: &Progress) -> String {

@@ -49,6 +49,11 @@ impl Inputs {
     pub fn portable(&self, text: &str) -> String {
         text.replace(&self.folder_prefix, "./")
     }
+
+    /// The path that [`Inputs::portable`] was given.
+    pub(super) fn restored(&self, portable: &str) -> PathBuf {
+        std::path::Path::new(&self.folder_prefix).join(portable)
+    }
 }
 
 pub(super) fn is_windows_path(path: &str) -> bool {

@@ -51,7 +51,10 @@ impl Site {
     }
 
     pub fn child_package(self: &Arc<Self>, package: &'static Package) -> Arc<Site> {
-        Arc::new(self.below(&package.root, package, Role::Package, self))
+        // Packages that were copied from one another share their IDs, and one task may call each in turn.
+        let file = package.path.file_name().unwrap_or_default().to_string_lossy();
+        let key = self.key.child(&format!("{}{}", package.root.id, crate::definition::hash(&file)));
+        Arc::new(Site { key, ..self.below(&package.root, package, Role::Package, self) })
     }
 
     /// The run of `owner`'s handler for an event that this step raised.

@@ -186,11 +186,20 @@ impl<'a> View<'a> {
         self.inputs.lock().entry(name).or_insert_with(describe);
     }
 
+    pub fn note_script(&self, path: &std::path::Path) {
+        let input = format!("script {}", self.facts.inputs.portable(&path.to_string_lossy()));
+        self.note_input(input.clone(), || self.describe_input(&input).unwrap_or_default());
+    }
+
     /// What [`View::inputs`] would now say of an input.
     pub fn describe_input(&self, input: &str) -> Option<String> {
         let (kind, name) = input.split_once(' ')?;
         if kind == "connection" {
             return self.describe_connection(name);
+        }
+        if kind == "script" {
+            let bytes = std::fs::read(self.facts.inputs.restored(name)).ok()?;
+            return Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"));
         }
         self.describe_initial(Declared::find(self.site, &VariableName::parse(name)).ok()??)
     }

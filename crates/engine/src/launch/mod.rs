@@ -105,7 +105,10 @@ pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclus
             None => return setup.nothing_to_resume(),
         }
     }
-    setup.begin()
+    let arguments = Some(Box::new(setup.inputs().recorded.clone()));
+    setup.begin().map_err(|problems| {
+        problems.into_iter().map(|problem| Problem { arguments: arguments.clone(), ..problem }).collect()
+    })
 }
 
 impl<'a> Setup<'a> {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use piton_checkpoint::{Change, Outcome, Settled, StepKey, Verdict};
+use piton_checkpoint::{Change, Outcome, RunState, Settled, StepKey, Verdict};
 use piton_model::{Diagnostic, HandlerEvent, RequiredResult};
 
-use super::{Action, Planner, ancestors, finished_iterations, give_up_loads, verdict_of};
+use super::{Action, Planner, ancestors, finished_iterations, give_up_loads, verdict_of, within};
+use crate::Problem;
 use crate::context::Site;
-use crate::{Problem, Remedy};
+use crate::tasks::database_connections;
 
 impl<'a> Planner<'a> {
     pub(super) fn take_as_done(&mut self) {
@@ -32,32 +33,34 @@ impl<'a> Planner<'a> {
                     self.forget(&handler.key, "its step is taken as done");
                 }
             }
-            self.discarded.extend(give_up_loads(&mut self.state, key, true));
-            self.finish(site, Outcome::Succeeded);
+            // Only the step that ends a hand-written transaction is ever in doubt inside it.
+            if self.state.steps.get(key).and_then(|record| record.started.as_ref()).is_some_and(|started| started.asks)
+            {
+                for connection in site.step.task().map(database_connections).unwrap_or_default() {
+                    self.state.uncommitted.remove(connection);
+                }
+            }
+            self.done.push(site);
+            self.finish_as_done(site);
             self.state.steps.entry(key.clone()).and_modify(|record| record.settled = settled);
-            self.decide(key, Action::Done, "--done names it; the variables that it would have set keep their values");
         }
     }
 
+    fn finish_as_done(&mut self, site: &Site) {
+        self.discarded.extend(give_up_loads(&mut self.state, &site.key, true));
+        self.finish(site, Outcome::Succeeded);
+        self.decide(&site.key, Action::Done, "--done names it; the variables that it would have set keep their values");
+    }
+
     pub(super) fn redo_from(&mut self) {
-        for name in &self.directives.from {
-            let Some(site) = self.named("--from", name) else { continue };
-            let is_past = |above: &StepKey| {
-                let looping = self.state.steps.get(above).and_then(|record| record.looping.as_ref());
-                self.is_finished(above) && looping.is_some_and(|looping| !looping.inside && looping.finished > 0)
-            };
-            let is_committed = |above: &StepKey| {
-                self.is_finished(above) && self.tree.get(above).is_some_and(|site| site.owns_transaction())
-            };
-            let whole = ancestors(&site.key).filter(|above| is_past(above) || is_committed(above)).last();
-            if let Some(whole) = whole.and_then(|key| self.tree.get(&key)).filter(|_| !site.is_closing_handler()) {
-                let cause = format!(
-                    "`{}` lies in `{}`, which has finished and can only be redone whole",
-                    site.path,
-                    whole.label()
-                );
-                let remedy = if whole.key.is_root() { Remedy::Fresh } else { Remedy::From(whole.path.clone()) };
-                self.problems.push(Problem::refusal(cause, [remedy]));
+        let mut named: Vec<_> = self.directives.from.iter().filter_map(|name| self.named("--from", name)).collect();
+        // Another `--from` may reopen what holds it.
+        named.sort_by_key(|site| self.closed_around(site).is_some());
+        for site in named {
+            if let Some(whole) = self.closed_around(site) {
+                let (path, label) = (&site.path, whole.label());
+                let cause = format!("`{path}` lies in `{label}`, which has finished and can only be redone whole");
+                self.problems.push(Problem::refusal(cause, [self.redoing_from(&whole.key)]));
                 continue;
             }
             for later in self.reopen_around(site) {
@@ -65,6 +68,57 @@ impl<'a> Planner<'a> {
             }
             self.forget(&site.key, "--from names it");
         }
+    }
+
+    /// The outermost finished loop or transaction that holds the step.
+    fn closed_around(&self, site: &Site) -> Option<&'a Arc<Site>> {
+        let is_closed = |above: &&Arc<Site>| {
+            let looping = self.state.steps.get(&above.key).and_then(|record| record.looping.as_ref());
+            let is_past = looping.is_some_and(|looping| !looping.inside && looping.finished > 0);
+            let is_its_own_handler = site.key.is_below(&above.key)
+                && self
+                    .tree
+                    .children(&above.key)
+                    .any(|child| child.is_closing_handler() && site.key.is_within(&child.key));
+            self.is_finished(&above.key) && (is_past || above.owns_transaction()) && !is_its_own_handler
+        };
+        ancestors(&site.key).filter_map(|key| self.tree.get(&key)).filter(is_closed).last()
+    }
+
+    /// Applies `--done` and `--skip-item` again where a restart of what holds their steps has taken them back.
+    pub(super) fn uphold_decisions(&mut self) {
+        for site in self.done.clone() {
+            if !self.is_finished(&site.key) && self.keeps_its_item("--done", &site.key) {
+                self.finish_as_done(site);
+            }
+        }
+        for site in self.skipping.clone() {
+            if self.keeps_its_item("--skip-item", &site.key) {
+                self.skip_rest_of_iteration(site);
+                let (path, item) = (&site.path, finished_iterations(&self.state, &site.key) + 1);
+                self.warnings
+                    .push(format!("`{path}` skips the rest of item {item}; what was done for it is not undone"));
+            }
+        }
+    }
+
+    /// A decision about one item cannot be kept if its loop starts over.
+    fn keeps_its_item(&mut self, option: &str, key: &StepKey) -> bool {
+        let has_place = |state: &RunState, key: &StepKey| state.steps.get(key).is_some_and(|own| own.looping.is_some());
+        let own = self.is_skipping(key).then(|| key.clone());
+        let restarted =
+            ancestors(key).chain(own).find(|above| has_place(self.before, above) && !has_place(&self.state, above));
+        let Some(site) = restarted.and_then(|key| self.tree.get(&key)) else { return true };
+        let why = ancestors(&site.key).chain([site.key.clone()]).find_map(|key| self.decided.get(&key));
+        let why = why.map(|(_, reason)| format!(" ({reason})")).unwrap_or_default();
+        let cause = format!("`{}` starts again from its first item{why}, so no single item can be left out", site.path);
+        let help = "fix the item or remove it from the loop's input, and resume without this option";
+        self.problems.push(Problem::bad_argument(Diagnostic::new(cause).help(help).context(option)));
+        false
+    }
+
+    pub(super) fn is_skipping(&self, key: &StepKey) -> bool {
+        self.skipping.iter().any(|site| site.key == *key)
     }
 
     pub(super) fn skip_item(&mut self) {
@@ -88,7 +142,10 @@ impl<'a> Planner<'a> {
             [one, other, ..] if !has_failed(one) => {
                 format!("both `{}` and `{}` were stopped inside an item", one.path, other.path)
             }
-            loops => return loops.iter().for_each(|site| self.skip_rest_of_iteration(site)),
+            loops => {
+                self.skipping = loops.iter().map(|site| **site).collect();
+                return loops.iter().for_each(|site| self.skip_rest_of_iteration(site));
+            }
         };
         self.problems.push(Problem::bad_argument(Diagnostic::new(cause).context("--skip-item")));
     }
@@ -102,12 +159,20 @@ impl<'a> Planner<'a> {
                 self.decide(&member.key, Action::Done, "--skip-item leaves it out for this item");
             }
         }
-        let item = finished_iterations(&self.state, &site.key) + 1;
-        self.warnings
-            .push(format!("`{}` skips the rest of item {item}; what was done for it is not undone", site.path));
     }
 
     fn finish(&mut self, site: &Site, outcome: Outcome) {
+        // What it would have done no longer matters, so it may have been edited.
+        if self.advanced_loop_above(&site.key).is_none() {
+            for key in within(&site.key, &self.before.footprints).map(|(key, _)| key) {
+                if verdict_of(&self.state, key).is_none_or(|verdict| verdict.outcome == Outcome::Failed) {
+                    self.state.footprints.entry(key.clone()).and_modify(|footprint| {
+                        footprint.definition.clear();
+                        footprint.inputs.clear();
+                    });
+                }
+            }
+        }
         let verdict = Verdict { outcome, ticket: self.state.ticket.saturating_add(1), ..Verdict::default() };
         self.state.apply(Change::Finished { step: site.key.clone(), name: site.path.clone(), verdict });
     }

@@ -38,6 +38,9 @@ impl Planner<'_> {
             let differences = self.differences(site, footprint, is_current || footprint.acts);
             if is_kept && !differences.is_empty() && !self.redo_if_only_skipped(site) {
                 self.refuse_edits(site, differences);
+            } else if is_kept && !is_current && !self.state.footprints[&key].acts {
+                // It may have been edited, and must be known as it is now once it finishes again.
+                self.state.footprints.entry(key).and_modify(|footprint| footprint.definition.clear());
             } else if !is_kept {
                 if !differences.is_empty() && self.state.steps.get(&key).is_some_and(|record| record.looping.is_some())
                 {

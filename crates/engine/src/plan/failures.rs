@@ -1,6 +1,6 @@
 //! Failures that ended the attempt, what ran in answer to them, and outcomes that a kill left unknown.
 
-use piton_checkpoint::{Footprint, RunState, StepKey};
+use piton_checkpoint::{RunState, StepKey};
 use piton_model::Step;
 
 use super::{Action, Planner, is_half_committed};
@@ -55,36 +55,6 @@ impl Planner<'_> {
                 self.clean_ups.insert(site.key.clone());
                 self.forget(&site.key, "it followed a failure, and runs again if its constraint holds again");
             }
-        }
-    }
-
-    /// Refuses where a clean-up has undone what a kept step wrote.
-    pub(super) fn check_clean_ups(&mut self) {
-        let before = self.before;
-        let has_run = |(key, _): &(&StepKey, &Footprint)| before.steps.contains_key(key);
-        let within = |key| before.footprints.get_key_value(key).into_iter().chain(key.descendants(&before.footprints));
-        let clean_ups = std::mem::take(&mut self.clean_ups);
-        for (_, clean_up) in clean_ups.iter().flat_map(within).filter(has_run) {
-            let cause = |changed| format!("`{}` changed {changed} after the failure", clean_up.name);
-            clean_up.alters.iter().for_each(|changed| self.protect(changed, &cause(changed), |_| true));
-        }
-    }
-
-    /// Refuses if a kept step that `counts` wrote to `resource`, which `cause` says is at risk.
-    pub(super) fn protect(&mut self, resource: &str, cause: &str, counts: impl Fn(&StepKey) -> bool) {
-        let inside = format!("{resource}/");
-        let has_written = |footprint: &Footprint| {
-            footprint.writes.contains(resource)
-                || footprint.writes.range(inside.clone()..).next().is_some_and(|file| file.starts_with(&inside))
-        };
-        let first = self.tree.sites().find(|site| {
-            let is_kept = self.is_finished(&site.key) || self.advanced_loop_above(&site.key).is_some();
-            let footprint = self.state.footprints.get(&site.key);
-            footprint.is_some_and(|footprint| footprint.acts && has_written(footprint)) && is_kept && counts(&site.key)
-        });
-        if let Some(writer) = first {
-            let cause = format!("{cause}, so what the finished step `{}` wrote there may be gone", writer.path);
-            self.refuse_unless_forced(cause, self.redoing(&writer.key));
         }
     }
 

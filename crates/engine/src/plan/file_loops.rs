@@ -7,7 +7,7 @@ use piton_checkpoint::{Items, ListedFile, LoopState};
 use piton_model::{Diagnostic, Enumerator, FileEnumerator, Loop, StepKind};
 use piton_system::unix;
 
-use super::{Action, Planner};
+use super::Planner;
 use crate::context::Site;
 use crate::control::file_list::{self, Listing};
 use crate::{Problem, ProblemKind};
@@ -18,7 +18,7 @@ impl Planner<'_> {
             let key = &site.key;
             let StepKind::Container { repeat: Some(repeat), .. } = &site.step.kind else { continue };
             let Loop::Foreach { items: Enumerator::Files(enumerator), .. } = &**repeat else { continue };
-            let is_open = !self.is_finished(key) && !self.is_enclosed(key);
+            let is_open = !self.is_finished(key) && !self.is_enclosed(key) && !self.is_committing(key);
             let Some(mut looping) =
                 self.state.steps.get(key).and_then(|record| record.looping.clone()).filter(|_| is_open)
             else {
@@ -52,6 +52,9 @@ impl Planner<'_> {
         }
         if let Some(mut current) = looping.inside.then(|| rest.next()).flatten() {
             let path = listing.folder.join(&current.path);
+            if !path.exists() {
+                self.check_moved_item(site, &path);
+            }
             if !path.exists() && !self.has_begun_work(site) {
                 self.tree
                     .children(&site.key)
@@ -72,7 +75,7 @@ impl Planner<'_> {
             self.warnings.push(format!(
                 "`{}` leaves out {}, gone since the list was made",
                 site.path,
-                some_files(first, gone.len())
+                some_files(&first.path, gone.len())
             ));
         }
         files.extend(present);
@@ -94,7 +97,7 @@ impl Planner<'_> {
         };
         let (doubtful, arrivals): (Vec<_>, Vec<_>) = arrivals.into_iter().partition(may_be_a_programs);
         if let Some(first) = doubtful.first() {
-            let files = some_files(first, doubtful.len());
+            let files = some_files(&first.path, doubtful.len());
             self.warnings.push(format!(
                 "`{}` leaves {files} to the next run, since a program of this one may have put it there",
                 site.path
@@ -117,17 +120,15 @@ impl Planner<'_> {
     /// A flow that is only half done checks its own input.
     fn check_readers(&mut self, site: &Site, path: &Path) {
         let resource = self.facts.inputs.file_resource(path);
-        let is_skipped = self
-            .tree
-            .children(&site.key)
-            .any(|member| matches!(self.decided.get(&member.key), Some((Action::Done, _))));
         let reader = site
             .key
             .descendants(&self.state.steps)
             .find(|(_, record)| record.verdict.as_ref().is_some_and(|verdict| verdict.files.contains(&resource)));
-        if let Some(name) = reader.filter(|_| !is_skipped).map(|(_, record)| record.name.clone()) {
+        if let Some((key, name)) =
+            reader.filter(|_| !self.is_skipping(&site.key)).map(|(key, record)| (key.clone(), record.name.clone()))
+        {
             let cause = format!("`{name}` has finished with {}, which has changed since", path.display());
-            self.refuse_unless_forced(cause, crate::Remedy::From(name));
+            self.refuse_unless_forced(cause, self.redoing_from(&key));
         }
     }
 }
@@ -136,9 +137,9 @@ fn has_changed(path: &Path, file: &ListedFile) -> Result<bool, Diagnostic> {
     file.stamp.as_ref().map_or(Ok(false), |then| file_list::has_changed(path, then))
 }
 
-fn some_files(first: &ListedFile, count: usize) -> String {
+pub(super) fn some_files(first: &Path, count: usize) -> String {
     match count {
-        1 => first.path.display().to_string(),
-        _ => format!("{} and {} more", first.path.display(), count - 1),
+        1 => first.display().to_string(),
+        _ => format!("{} and {} more", first.display(), count - 1),
     }
 }

@@ -4,11 +4,14 @@
 //! one without is run.
 
 mod adopt;
+mod clean_ups;
 mod directives;
 mod edits;
 mod failures;
 mod file_loops;
+mod moved_files;
 mod refresh;
+mod remedies;
 mod transactions;
 mod tree;
 mod undo;
@@ -19,10 +22,11 @@ use std::sync::Arc;
 use piton_checkpoint::{Outcome, RunState, StepKey, StepRecord, Verdict};
 
 use crate::context::{RunFacts, Site, View};
-use crate::control::{Attempt, Frame};
+use crate::control::COMMITTING;
 use crate::library::Library;
 use crate::tasks::rows_committed;
 use crate::{Problem, Remedy};
+pub use remedies::ways_to_reload;
 pub use tree::Tree;
 pub use undo::give_up_loads;
 
@@ -73,6 +77,10 @@ struct Planner<'a> {
     decided: BTreeMap<StepKey, (Action, String)>,
     /// Steps that ran in answer to a failure, and whose records were dropped with it.
     clean_ups: BTreeSet<StepKey>,
+    /// The steps that `--done` names.
+    done: Vec<&'a Arc<Site>>,
+    /// The loops that `--skip-item` moves on.
+    skipping: Vec<&'a Arc<Site>>,
     problems: Vec<Problem>,
     warnings: Vec<String>,
     discarded: Vec<serde_json::Value>,
@@ -96,6 +104,8 @@ pub fn plan(
         state: saved.clone(),
         decided: BTreeMap::new(),
         clean_ups: BTreeSet::new(),
+        done: Vec::new(),
+        skipping: Vec::new(),
         problems,
         warnings: Vec::new(),
         discarded: Vec::new(),
@@ -107,9 +117,11 @@ pub fn plan(
     planner.skip_item();
     planner.settle_doubts();
     planner.undo_open_transactions();
+    planner.uphold_decisions();
     planner.refresh();
     planner.compare_footprints();
     planner.update_file_loops();
+    planner.check_restarted_file_loops();
     planner.check_clean_ups();
     planner.undo_unfinished_writes();
     let decisions = tree.sites().filter(|site| !site.key.is_root()).map(|site| planner.decision(site)).collect();
@@ -117,14 +129,12 @@ pub fn plan(
     Plan { state, decisions, problems, warnings, discarded }
 }
 
-/// Where to start again so that `tables` are loaded from their first row.
-pub fn ways_to_reload(attempt: &Attempt, frame: &Frame, tables: &BTreeSet<String>) -> Vec<Remedy> {
-    let emptying = attempt.ledger.read(|state| {
-        let finished = state.footprints.iter().filter(|(key, _)| verdict_of(state, key).is_some());
-        let emptying = finished.filter(|(_, footprint)| !footprint.empties.is_disjoint(tables));
-        emptying.map(|(_, footprint)| Remedy::From(footprint.name.clone())).collect::<Vec<_>>()
-    });
-    if emptying.is_empty() { vec![Remedy::From(frame.site.path.clone())] } else { emptying }
+/// The entries of `map` for a step and those below it.
+fn within<'m, T>(
+    key: &StepKey,
+    map: &'m BTreeMap<StepKey, T>,
+) -> impl Iterator<Item = (&'m StepKey, &'m T)> + use<'m, T> {
+    map.get_key_value(key).into_iter().chain(key.descendants(map))
 }
 
 fn verdict_of<'s>(state: &'s RunState, key: &StepKey) -> Option<&'s Verdict> {
@@ -170,21 +180,16 @@ impl Planner<'_> {
 
     /// Whether it, or a step in it, has done something that the attempt will not do again.
     fn has_kept_work(&self, key: &StepKey) -> bool {
-        let own = self.state.steps.get(key).into_iter();
-        own.chain(key.descendants(&self.state.steps).map(|(_, record)| record)).any(|record| {
+        within(key, &self.state.steps).any(|(_, record)| {
             record.verdict.is_some()
                 || is_half_committed(record)
                 || record.looping.as_ref().is_some_and(|looping| looping.finished > 0)
         })
     }
 
-    /// The `--from` that redoes all the work of a step, that of earlier iterations too.
-    fn redoing(&self, key: &StepKey) -> Remedy {
-        let start = self.advanced_loop_above(key).unwrap_or_else(|| key.clone());
-        match self.tree.get(&start).filter(|site| !site.key.is_root()) {
-            Some(site) => Remedy::From(site.path.clone()),
-            None => Remedy::Fresh,
-        }
+    /// Whether its steps are all done and its COMMIT may have been sent, which the attempt asks the database about.
+    fn is_committing(&self, key: &StepKey) -> bool {
+        self.state.steps.get(key).and_then(|record| record.note.as_ref()).is_some_and(|note| note == COMMITTING)
     }
 
     /// A refusal that `--force` overrules. Returns whether it did.

@@ -6,7 +6,7 @@ use piton_checkpoint::{Content, Outcome, StepKey};
 use piton_model::StepKind;
 
 use super::failures::has_held;
-use super::{Action, Planner, ancestors, finished_iterations, verdict_of};
+use super::{Action, Planner, ancestors, finished_iterations, verdict_of, within};
 use crate::context::Site;
 use crate::definition;
 use crate::tasks::database_connections;
@@ -107,19 +107,16 @@ impl Planner<'_> {
         };
         verdict_of(&self.state, &site.key).is_some_and(|verdict| verdict.outcome != Outcome::Failed)
             && !matches!(self.decided.get(&site.key), Some((Action::Done, _)))
-            && !ancestors(&site.key).any(|above| is_closed(&above))
+            && !ancestors(&site.key).any(|above| is_closed(&above) || self.is_committing(&above))
     }
 
     fn run_again(&mut self, site: &Site, reason: &str) {
         let key = &site.key;
         let ticket = verdict_of(&self.state, key).map_or(0, |verdict| verdict.ticket);
         let before = self.before;
-        let within = before
-            .footprints
-            .get(key)
-            .into_iter()
-            .chain(key.descendants(&before.footprints).map(|(_, footprint)| footprint));
-        for table in within.filter(|footprint| footprint.session.is_none()).flat_map(|footprint| &footprint.empties) {
+        let footprints = within(key, &before.footprints).map(|(_, footprint)| footprint);
+        for table in footprints.filter(|footprint| footprint.session.is_none()).flat_map(|footprint| &footprint.empties)
+        {
             let is_later = |other: &StepKey| {
                 !other.is_within(key) && verdict_of(before, other).is_none_or(|verdict| verdict.ticket > ticket)
             };

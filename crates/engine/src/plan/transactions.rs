@@ -4,20 +4,13 @@ use std::collections::BTreeMap;
 
 use piton_checkpoint::StepKey;
 
-use super::{Planner, finished_iterations};
-use crate::control::COMMITTING;
+use super::{Planner, finished_iterations, within};
 
 impl Planner<'_> {
     pub(super) fn undo_open_transactions(&mut self) {
         for site in self.tree.sites().filter(|site| site.owns_transaction()) {
             let key = &site.key;
-            // The attempt asks the database about a commit that may have been sent.
-            let is_committing = self
-                .state
-                .steps
-                .get(key)
-                .is_some_and(|record| record.note.as_ref().is_some_and(|note| note == COMMITTING));
-            if !is_committing && !self.is_finished(key) && !self.is_enclosed(key) && self.has_kept_work(key) {
+            if !self.is_committing(key) && !self.is_finished(key) && !self.is_enclosed(key) && self.has_kept_work(key) {
                 self.restart_inside(site, "its transaction was rolled back");
             }
         }
@@ -44,11 +37,9 @@ impl Planner<'_> {
 
     /// Forgets a step, but for the work in it that the transaction did not cover and so did not undo.
     fn redo_unless_lasting(&mut self, key: &StepKey, undone: &BTreeMap<StepKey, u64>, reason: &str) {
-        let footprints = &self.state.footprints;
-        let mut within = footprints.get_key_value(key).into_iter().chain(key.descendants(footprints));
-        let lasting = within.find(|(key, footprint)| footprint.acts && !undone.contains_key(key));
-        let lasting = lasting.map(|(_, footprint)| footprint.name.clone());
-        drop(within);
+        let lasting = within(key, &self.state.footprints)
+            .find(|(key, footprint)| footprint.acts && !undone.contains_key(key))
+            .map(|(_, footprint)| footprint.name.clone());
         let Some(lasting) = lasting else { return self.forget(key, reason) };
         let Some(site) = self.tree.get(key).filter(|site| site.has_members()) else { return };
         if finished_iterations(&self.state, key) == 0 {

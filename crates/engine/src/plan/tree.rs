@@ -60,6 +60,17 @@ impl Tree {
             .collect()
     }
 
+    /// Whether redoing `site` redoes the step `later` too.
+    pub fn leads_to(&self, site: &Site, later: &StepKey) -> bool {
+        let outwards = super::ancestors(&site.key).filter_map(|key| self.get(&key)).map(AsRef::as_ref);
+        std::iter::once(site).chain(outwards).any(|above| match above.key.parent() {
+            Some(source) if above.is_handler() => {
+                !above.is_closing_handler() && later.is_within(&source) && !later.is_within(&above.key)
+            }
+            _ => self.downstream(above).iter().any(|next| later.is_within(&next.key)),
+        })
+    }
+
     /// The steps that a name or a path may stand for, of which there is at least one.
     pub fn find(&self, wanted: &str) -> Result<Vec<&Arc<Site>>, Diagnostic> {
         let steps = || self.sites.iter().filter(|site| !site.key.is_root());

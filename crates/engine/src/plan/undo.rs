@@ -2,14 +2,13 @@
 
 use piton_checkpoint::{RunState, StepKey};
 
-use super::{Action, Planner, ancestors, is_half_committed, verdict_of};
+use super::{Action, Planner, ancestors, is_half_committed, verdict_of, within};
 use crate::context::Site;
 
 /// Notes the half-finished loads in and below a step as abandoned, and gives the notes of all its flows.
 pub fn give_up_loads(state: &mut RunState, key: &StepKey, accepted: bool) -> Vec<serde_json::Value> {
-    let records = state.steps.get_key_value(key).into_iter().chain(key.descendants(&state.steps));
     let mut notes = Vec::new();
-    for (key, record) in records {
+    for (key, record) in within(key, &state.steps) {
         notes.extend(record.note.clone());
         if is_half_committed(record) {
             let abandoned = state.abandoned.entry(key.clone()).or_default();
@@ -23,7 +22,7 @@ pub fn give_up_loads(state: &mut RunState, key: &StepKey, accepted: bool) -> Vec
 impl Planner<'_> {
     /// Drops all that is known of the step's latest execution.
     pub(super) fn forget(&mut self, key: &StepKey, reason: &str) {
-        if self.state.steps.contains_key(key) || key.descendants(&self.state.steps).next().is_some() {
+        if within(key, &self.state.steps).next().is_some() {
             self.discarded.extend(give_up_loads(&mut self.state, key, false));
             self.state.forget(key);
             self.decide(key, Action::Redo, reason);
@@ -53,6 +52,10 @@ impl Planner<'_> {
             record.looping = None;
             record.started = None;
             record.note = None;
+        }
+        // A loop owns the writes of its finished iterations.
+        for variable in self.state.variables.values_mut().filter(|_| !site.key.is_root()) {
+            variable.writes.retain(|write| write.by != site.key);
         }
         self.decide(&site.key, Action::Redo, reason);
     }

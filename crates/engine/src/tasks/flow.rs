@@ -11,7 +11,7 @@ use piton_connectors::database::{Address, Session};
 use piton_connectors::markers::MarkerTable;
 use piton_connectors::sql::table_key;
 use piton_expr::{Scope, Value};
-use piton_flow::{Finished, Host, Progress, Report, Restart, StopKind, Stopped};
+use piton_flow::{Finished, Host, Overrule, Progress, Report, Restart, StopKind, Stopped};
 use piton_model::{Commit, ComponentKind, Diagnostic, Flow, Location, Setting, TransactionOption};
 use piton_system::Cancel;
 
@@ -152,7 +152,11 @@ fn stop(stopped: Stopped, work: &Work, has_failed_to_save: bool) -> Stop {
         StopKind::Unknown => attempt.halt(Problem::new(ProblemKind::Failed, in_step())).into(),
         StopKind::Refused => {
             let mut remedies = crate::plan::ways_to_reload(attempt, work.frame, &work.tables());
-            remedies.extend([Remedy::AllowDuplicates]);
+            remedies.extend(stopped.overrule.map(|overrule| match overrule {
+                Overrule::Force => Remedy::Force,
+                Overrule::AllowDuplicates => Remedy::AllowDuplicates,
+                Overrule::RepeatInterrupted => Remedy::RepeatInterrupted,
+            }));
             attempt.halt(Problem::new(ProblemKind::Refused, in_step()).with(remedies)).into()
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use piton_checkpoint::{Content, RunState};
+use piton_checkpoint::{Change, Content, Footprint, RunState};
 use piton_expr::Value;
 use piton_model::{Diagnostic, ProcessArguments, ProcessTask};
 use piton_system::unix;
@@ -18,6 +18,8 @@ const EXECUTION_VARIABLE: &str = "PITON_EXECUTION";
 const MAX_CAPTURED_BYTES: u64 = 16 << 20;
 /// How long a program has between the request to stop and being killed.
 const GRACE: Duration = Duration::from_secs(2);
+/// File times lag the clock by up to this much, and a file that arrives after the attempt must seem later than it.
+const FILE_TIME_LAG: Duration = Duration::from_millis(10);
 
 pub fn run(task: &ProcessTask, work: &Work) -> Result<(), Stop> {
     let view = &work.view;
@@ -50,6 +52,8 @@ pub fn run(task: &ProcessTask, work: &Work) -> Result<(), Stop> {
         let status = wait(&mut child, || output.is_finished() && errors.is_finished(), is_to_stop);
         (status, output.join().ok().flatten(), errors.join().ok().flatten())
     });
+    let has_succeeded = |code| task.any_code_succeeds || i64::from(code) == expected;
+    note_end(work, matches!(&status, Ok(Some(status)) if status.code().is_some_and(has_succeeded)));
     let not_undone = "what it did before then was not undone";
     let status = status.map_err(|error| Diagnostic::new(format!("cannot wait for `{name}`: {error}")))?;
     let Some(status) = status else {
@@ -67,17 +71,25 @@ pub fn run(task: &ProcessTask, work: &Work) -> Result<(), Stop> {
         }
     }
     match status.code() {
-        Some(code) if task.any_code_succeeds || i64::from(code) == expected => {
-            work.touch(|footprint| {
-                footprint.acts = true;
-                footprint.ran_until = Some(crate::context::real_time());
-            });
+        Some(code) if has_succeeded(code) => {
+            work.touch(|footprint| footprint.acts = true);
             Ok(())
         }
         Some(code) => {
             Err(Diagnostic::new(format!("`{name}` exited with code {code}, not {expected}; {not_undone}")).into())
         }
         None => Err(Diagnostic::new(format!("`{name}` ended with {status}; {not_undone}")).into()),
+    }
+}
+
+/// Lets a file loop tell the files that the program may have written from those that arrive later.
+fn note_end(work: &Work, has_succeeded: bool) {
+    let site = work.frame.site;
+    let ran_until = Some(crate::context::real_time());
+    let footprint = Footprint { name: site.path.clone(), ran_until, ..Footprint::default() };
+    work.with_verdict(Change::Touched { step: site.key.clone(), footprint });
+    if !has_succeeded {
+        std::thread::sleep(FILE_TIME_LAG);
     }
 }
 

@@ -7,7 +7,7 @@ use piton_checkpoint::{Change, Content, Footprint, Started, VariableKey};
 use piton_connectors::database::{Address, Database, Rows, Session};
 use piton_connectors::sql::{self, Effect, Kind};
 use piton_expr::{Batch, Column, Value};
-use piton_model::{Diagnostic, ForcedResult, ResultColumn, SqlResult, SqlTask, TransactionOption};
+use piton_model::{Diagnostic, ForcedResult, ResultColumn, SqlResult, SqlTask, TextSource, TransactionOption};
 
 use super::{Work, read_text};
 use crate::control::Stop;
@@ -88,6 +88,10 @@ impl<'a> Statements<'a> {
         let mut text = read_text(&task.statement, view)?;
         if text.trim().is_empty() {
             return Err(Diagnostic::new("the SQL statement is empty"));
+        }
+        // In a loop the same name may stand for another script each time.
+        if let (TextSource::File(location), false) = (&task.statement, work.frame.is_in_loop()) {
+            view.note_script(&view.location(location)?);
         }
         let mut values = Vec::new();
         for parameter in &task.parameters {

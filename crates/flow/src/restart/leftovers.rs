@@ -4,9 +4,9 @@ use piton_connectors::database::Holding;
 use piton_connectors::sql::table_key;
 
 use super::{Cut, Loaded, Recalled};
-use crate::Stopped;
 use crate::run::Context;
 use crate::write::Group;
+use crate::{Overrule, Stopped};
 
 /// A table of the group that still has the first or the last row that `cut` put there.
 pub fn remains<'a>(cut: &'a Cut, group: &Group, context: &Context) -> Result<Option<&'a Loaded>, Stopped> {
@@ -44,7 +44,8 @@ pub fn check(group: &Group, recalled: &Recalled, inputs: &[String], context: &Co
                     table.table, table.rows
                 ),
                 "remove those rows first, or pass --allow-duplicates to load beside them",
-            ));
+            )
+            .unless(Overrule::AllowDuplicates));
         }
     }
     Ok(())

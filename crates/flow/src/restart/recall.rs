@@ -5,9 +5,9 @@ use piton_model::Diagnostic;
 
 use super::leftovers::remains;
 use super::{Commits, Cut};
-use crate::Stopped;
 use crate::run::Context;
 use crate::write::Group;
+use crate::{Overrule, Stopped};
 
 #[derive(Default)]
 pub struct Recalled {
@@ -79,7 +79,8 @@ fn without_marker(
                         table.table
                     ),
                     "remove those rows, or pass --allow-duplicates to load from the first row beside them",
-                ));
+                )
+                .unless(Overrule::AllowDuplicates));
             }
         }
         return Ok(None);
@@ -92,7 +93,7 @@ fn without_marker(
                 "the flow stopped during a commit of {doubtful} rows to `{connection}`, and there is no commit marker to tell whether it happened"
             ),
             "look in the table: if those rows are not there, pass --repeat-interrupted; if they are, remove the flow's rows and redo the step",
-        ));
+        ).unless(Overrule::RepeatInterrupted));
     }
     Ok(saved.fact.clone())
 }
@@ -106,7 +107,8 @@ fn still_held(mut cut: Cut, group: &Group, database: usize, context: &Context) -
                     table.rows, table.table
                 ),
                 "remove those rows, or pass --allow-duplicates to load from the first row beside them",
-            )),
+            )
+            .unless(Overrule::AllowDuplicates)),
             _ => Ok(None),
         };
     }
@@ -133,7 +135,7 @@ fn still_held(mut cut: Cut, group: &Group, database: usize, context: &Context) -
         };
         if !doubt.is_empty() && !context.restart.force {
             let help = "empty the table to load it from the first row, or pass --force to add only the remaining rows";
-            return Err(Stopped::refused(doubt, help));
+            return Err(Stopped::refused(doubt, help).unless(Overrule::Force));
         }
         kept.push(table);
     }

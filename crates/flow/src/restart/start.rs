@@ -3,12 +3,12 @@
 use piton_model::{Disposition, NoMatch};
 
 use super::{Cut, Mark, Recalled, leftovers};
-use crate::Stopped;
 use crate::components::{Operator, Sink};
 use crate::plan::Plan;
 use crate::read::{Input, Verdict};
 use crate::run::Context;
 use crate::write::{FileTarget, Group, Verified};
+use crate::{Overrule, Stopped};
 
 pub struct Start {
     /// Where reading begins, with the counts up to there. The default is the first row.
@@ -86,7 +86,7 @@ fn verify_inputs(cuts: &mut [Option<Cut>], inputs: &mut [&mut Input], context: &
             let message = format!("{} has changed since {rows} of its rows were committed: {how}", input.name());
             if !in_tables {
                 let help = "put it back as it was, or pass --force to write the flow's files from the first row";
-                return if force { Ok(false) } else { Err(Stopped::refused(message, help)) };
+                return if force { Ok(false) } else { Err(Stopped::refused(message, help).unless(Overrule::Force)) };
             }
             let ways = "put it back as it was, or empty the flow's tables to load it from the first row";
             match input.equivalent(reached)? {
@@ -95,7 +95,7 @@ fn verify_inputs(cuts: &mut [Option<Cut>], inputs: &mut [&mut Input], context: &
                     let skipped = reached.key.as_ref().map_or(format!("row {rows}"), |key| format!("the key {key}"));
                     let help =
                         format!("{ways}; --force keeps the committed rows as they are, and goes on after {skipped}");
-                    return Err(Stopped::refused(message, help));
+                    return Err(Stopped::refused(message, help).unless(Overrule::Force));
                 }
                 None => return Err(Stopped::refused(message, ways)),
             }
@@ -121,7 +121,8 @@ fn check_references(plan: &Plan, cut: &Cut, from: Mark, context: &Context) -> Re
                     "{message}, and some destinations have yet to get those rows, which could now match differently"
                 ),
                 "empty the flow's tables to load from the first row, or pass --force to go on with the new reference",
-            ));
+            )
+            .unless(Overrule::Force));
         }
         context.warn(format!("{message}; those rows keep the values that it had"));
     }
@@ -146,7 +147,8 @@ fn check_passing_over(plan: &Plan, group: &Group, cut: &Cut, context: &Context) 
             return Err(Stopped::refused(
                 message,
                 format!("{help}, or pass --force to give them the rows as they are now"),
-            ));
+            )
+            .unless(Overrule::Force));
         }
     }
     Ok(())

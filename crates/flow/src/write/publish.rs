@@ -8,9 +8,9 @@ use piton_model::{Diagnostic, FileLayout};
 use piton_system::durable;
 
 use super::file::{FileTarget, cannot_write, copy_of, hash_all, hash_range, hash_text, open_range};
-use crate::Stopped;
 use crate::restart::{Appended, Progress, Staged, Written};
 use crate::run::Context;
+use crate::{Overrule, Stopped};
 
 const UTF_16: [u16; 2] = [1200, 1201];
 
@@ -136,7 +136,7 @@ impl Retractions {
                     format!(
                         "move the file away, or cut it back to {base} bytes; --allow-duplicates appends all the rows after what is there"
                     ),
-                ));
+                ).unless(Overrule::AllowDuplicates));
             }
         }
         Ok(Self(found))
