@@ -15,19 +15,42 @@ mod tree;
 use std::sync::Arc;
 
 use piton_expr::Locale;
-use piton_model::{CheckpointSettings, CheckpointUsage, Package, Setting, SourceFile, StepKind};
+use piton_model::{CheckpointSettings, CheckpointUsage, Diagnostic, Package, Setting, SourceFile, StepKind};
 
 use self::access::Fields;
 use self::connections::Connections;
 use self::step::{CONTAINER_KEYS, HANDLER_KEYS, Place};
 use self::tree::Node;
-use crate::problems::{Loaded, both};
+use crate::problems::{Loaded, Problems, both};
 use crate::{id, source};
 
 const PACKAGE_KEYS: &[&str] =
     &["name", "id", "parameters", "connections", "checkpoint", "save", "max_concurrent", "steps"];
 
 pub fn load(file: Arc<SourceFile>) -> Loaded<Package> {
+    package(file).map_err(|problems| Problems(problems.0.into_iter().map(blame_odd_space).collect()))
+}
+
+/// A no-break space, as pasted from a web page, looks like a space but is text to YAML.
+fn blame_odd_space(problem: Diagnostic) -> Diagnostic {
+    let Some(span) = &problem.span else { return problem };
+    // The parser may notice only on the next line.
+    let mut near = span.file.text.lines().zip(1..).take(span.line()).skip(span.line().saturating_sub(2));
+    let odd = near.find_map(|(text, line)| {
+        let spaced = |word: &str| word.chars().next().filter(|first| first.is_whitespace() && !first.is_ascii());
+        let after_marks = text.split([':', '-', ',']).skip(1);
+        std::iter::once(text.trim_start_matches(' ')).chain(after_marks).find_map(spaced).zip(Some(line))
+    });
+    match odd {
+        Some((space, line)) => {
+            let code = u32::from(space);
+            problem.help(format!("line {line} has a special space, U+{code:04X}, where YAML needs a plain one"))
+        }
+        None => problem,
+    }
+}
+
+fn package(file: Arc<SourceFile>) -> Loaded<Package> {
     let document = tree::parse(&file)?;
     let fields = document.fields(&[PACKAGE_KEYS, CONTAINER_KEYS, HANDLER_KEYS])?;
     let connections = Connections::read(fields.get("connections"))?;

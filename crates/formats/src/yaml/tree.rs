@@ -174,7 +174,10 @@ fn syntax_error(file: &Arc<SourceFile>, error: &ScanError) -> Diagnostic {
     let found = file.text[start..].chars().next();
     let span = Span { file: file.clone(), range: start..start + found.map_or(0, char::len_utf8) };
     let help = match found {
-        Some('\t') => "indent with spaces, not tabs",
+        _ if file.text[..start].trim_end_matches(' ').ends_with('\t') || found == Some('\t') => {
+            "indent with spaces, not tabs"
+        }
+        Some('`') => "remove the ``` lines that were copied with the text, or put the value in quotes",
         Some('@') => "put a value that starts with `@` or `{{` in quotes",
         _ => {
             "check the indentation, and put a value in single quotes if it holds `: `, `\\` or `\"`, or starts with a sign"

@@ -77,6 +77,20 @@ fn folding_cannot_turn_sql_into_a_comment() {
 }
 
 #[test]
+fn marks_of_pasting_are_named() {
+    for (text, help) in [
+        ("name:\u{A0}a\nsteps: []", "line 1 has a special space, U+00A0"),
+        ("steps:\n- name: a\n  steps:\u{A0}[]", "line 3 has a special space"),
+        ("variables:\n\u{3000}a: 1\nsteps: []", "line 2 has a special space, U+3000"),
+        ("```yaml\nsteps: []\n```", "remove the ```"),
+        ("variables:\n\ta: 1\nsteps: []", "not tabs"),
+    ] {
+        let problem = problems(load_text("p.yaml", text)).remove(0);
+        assert!(problem.help.as_ref().is_some_and(|given| given.contains(help)), "{text}: {problem:?}");
+    }
+}
+
+#[test]
 fn a_sensitive_value_is_in_no_message() {
     let found = problems(load_text("p.yaml", "parameters: {pin: {value: 0123, sensitive: true}}\nsteps: []"));
     assert_eq!(found[0].message, "the value does not fit its type");
