@@ -109,7 +109,7 @@ impl<'a> Planner<'a> {
         let restarted =
             ancestors(key).chain(own).find(|above| has_place(self.before, above) && !has_place(&self.state, above));
         let Some(site) = restarted.and_then(|key| self.tree.get(&key)) else { return true };
-        let why = ancestors(&site.key).chain([site.key.clone()]).find_map(|key| self.decided.get(&key));
+        let why = std::iter::once(site.key.clone()).chain(ancestors(&site.key)).find_map(|key| self.decided.get(&key));
         let why = why.map(|(_, reason)| format!(" ({reason})")).unwrap_or_default();
         let cause = format!("`{}` starts again from its first item{why}, so no single item can be left out", site.path);
         let help = "fix the item or remove it from the loop's input, and resume without this option";

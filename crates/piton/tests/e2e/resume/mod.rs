@@ -1,1 +1,12 @@
+//! Runs that fail or are killed, and are resumed. Each must end as a run that was never interrupted.
 
+mod changes;
+mod doubts;
+mod failures;
+mod file_loops;
+mod flows;
+mod loops;
+mod reloads;
+mod story;
+mod time;
+mod transactions;
