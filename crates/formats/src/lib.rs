@@ -10,11 +10,20 @@ mod yaml;
 
 use std::path::Path;
 
-use piton_model::{Diagnostic, Package};
+use piton_model::{Diagnostic, HandlerEvent, Package};
 
 use crate::overrides::Overrides;
 pub use crate::overrides::variable_path;
 use crate::problems::Problems;
+
+/// The events that can have handlers.
+const EVENTS: [HandlerEvent; 5] = [
+    HandlerEvent::OnPreExecute,
+    HandlerEvent::OnPostExecute,
+    HandlerEvent::OnError,
+    HandlerEvent::OnWarning,
+    HandlerEvent::OnTaskFailed,
+];
 
 #[derive(Debug)]
 pub enum LoadError {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use piton_expr::Locale;
-use piton_model::{Body, ForcedResult, Handler, HandlerEvent, Step, StepKind, StepOptions, Task, TransactionOption};
+use piton_model::{Body, ForcedResult, Handler, Step, StepKind, StepOptions, Task, TransactionOption};
 
 use super::connections::Connections;
 use super::properties::Properties;
@@ -11,7 +11,7 @@ use super::xml::Element;
 use super::{constraints, declarations, file_format, loops, names, task};
 use crate::overrides::Scope;
 use crate::problems::{Loaded, all, both, problem};
-use crate::{graph, id};
+use crate::{EVENTS, graph, id};
 
 /// Reads what is particular to one kind of executable.
 pub type Reader = for<'a> fn(Element<'a>, &mut Properties<'a>, &Place<'a>) -> Loaded<StepKind>;
@@ -20,13 +20,6 @@ const CONTAINERS: &[(&str, &str, Reader)] = &[
     ("Sequence Container", "STOCK:SEQUENCE", sequence),
     ("For Loop Container", "STOCK:FORLOOP", loops::for_loop),
     ("Foreach Loop Container", "STOCK:FOREACHLOOP", loops::foreach),
-];
-const EVENTS: [HandlerEvent; 5] = [
-    HandlerEvent::OnPreExecute,
-    HandlerEvent::OnPostExecute,
-    HandlerEvent::OnError,
-    HandlerEvent::OnWarning,
-    HandlerEvent::OnTaskFailed,
 ];
 /// The elements that an executable may hold, with or without a plural wrapper.
 const PARTS: &str = "Property PropertyExpression Variable Executable PrecedenceConstraint EventHandler ObjectData \

@@ -34,8 +34,9 @@ pub fn load(file: Arc<SourceFile>) -> Loaded<Package> {
 /// A no-break space, as pasted from a web page, looks like a space but is text to YAML.
 fn blame_odd_space(problem: Diagnostic) -> Diagnostic {
     let Some(span) = &problem.span else { return problem };
-    // The parser may notice only on the next line.
-    let mut near = span.file.text.lines().zip(1..).take(span.line()).skip(span.line().saturating_sub(2));
+    // The parser may notice only on the next line that has text.
+    let lines: Vec<_> = span.file.text.lines().zip(1..).take(span.line()).collect();
+    let mut near = lines.into_iter().rev().filter(|(text, _)| !text.trim().is_empty()).take(2);
     let odd = near.find_map(|(text, line)| {
         let spaced = |word: &str| word.chars().next().filter(|first| first.is_whitespace() && !first.is_ascii());
         let after_marks = text.split([':', '-', ',']).skip(1);

@@ -11,7 +11,7 @@ use super::connections::Connections;
 use super::tree::Node;
 use super::{declarations, order, task};
 use crate::problems::{Loaded, all, both};
-use crate::{graph, id};
+use crate::{EVENTS, graph, id};
 
 /// What the package, a handler and every step can have.
 pub const CONTAINER_KEYS: &[&str] = &[
@@ -28,13 +28,6 @@ pub const CONTAINER_KEYS: &[&str] = &[
 ];
 /// One for each of `EVENTS`, then the key that may group them.
 pub const HANDLER_KEYS: &[&str] = &["on_start", "on_end", "on_error", "on_warning", "on_task_failed", "handlers"];
-const EVENTS: [HandlerEvent; 5] = [
-    HandlerEvent::OnPreExecute,
-    HandlerEvent::OnPostExecute,
-    HandlerEvent::OnError,
-    HandlerEvent::OnWarning,
-    HandlerEvent::OnTaskFailed,
-];
 const STEP_KEYS: &[&str] = &["name", "id", "after", "join", "if", "always", "repeatable"];
 const LOOPS: &[&str] = &["for", "foreach"];
 

@@ -79,7 +79,7 @@ fn folding_cannot_turn_sql_into_a_comment() {
 #[test]
 fn marks_of_pasting_are_named() {
     for (text, help) in [
-        ("name:\u{A0}a\nsteps: []", "line 1 has a special space, U+00A0"),
+        ("name:\u{A0}a\n\nsteps: []", "line 1 has a special space, U+00A0"),
         ("steps:\n- name: a\n  steps:\u{A0}[]", "line 3 has a special space"),
         ("variables:\n\u{3000}a: 1\nsteps: []", "line 2 has a special space, U+3000"),
         ("```yaml\nsteps: []\n```", "remove the ```"),
