@@ -1,0 +1,149 @@
+//! Each kind of fault at each durable operation of each small package.
+
+use crate::chance::{Chance, amount};
+use crate::scenarios::{self, Known};
+use crate::world::{Engine, FAILED, Fault, KILLED, Results, World};
+
+const CRASHES: [&str; 3] = ["kill-before", "kill-after", "power-loss"];
+/// A resume has settled what the crash left within about this many operations.
+const RECOVERY_OPERATIONS: usize = 30;
+
+struct Trials {
+    known: Known,
+    engine: Engine,
+    reference: Results,
+    operations: Vec<String>,
+    chance: Chance,
+}
+
+impl Trials {
+    fn new(known: Known, engine: Engine) -> Trials {
+        let (reference, operations) = World::reference(&known.scenario, engine);
+        known.verify(&reference);
+        let chance = Chance::new(std::thread::current().name().unwrap_or_default());
+        Trials { known, engine, reference, operations, chance }
+    }
+
+    /// The numbers of the operations that start with `prefix`, or a sample of them.
+    fn points(&mut self, prefix: &str, quick: usize) -> Vec<usize> {
+        let all = (1..=self.operations.len()).filter(|number| self.operations[number - 1].starts_with(prefix));
+        // Most operations are SQLite's writes of single pages, which differ little.
+        let (pages, others) = all.partition(|number| {
+            let operation = &self.operations[number - 1];
+            operation.starts_with("write") && operation.contains(".db")
+        });
+        let quick = if self.engine == Engine::Postgres { quick / 2 } else { quick };
+        [(others, quick), (pages, quick / 4)]
+            .into_iter()
+            .flat_map(|(points, quick)| self.chance.sample(points, amount(quick, usize::MAX)))
+            .collect()
+    }
+
+    fn world(&self) -> World {
+        World::new(&self.known.scenario, self.engine)
+    }
+
+    fn expect_resume_after_crashes(&mut self, kind: &'static str, seeds: impl Fn(&mut Chance) -> usize, quick: usize) {
+        let mut killed = 0;
+        for at in self.points("", quick) {
+            let mut world = self.world();
+            let attempt = world.run(Some(Fault { kind, at, seed: seeds(&mut self.chance) }));
+            // Threads make the number of operations vary a little.
+            world.expect(&attempt, &[if attempt.struck.is_some() { KILLED } else { 0 }]);
+            killed += usize::from(attempt.status == KILLED);
+            world.expect_resume(&self.reference);
+        }
+        assert!(killed > 0);
+    }
+
+    fn expect_resume_after_errors(&mut self, kind: &'static str, prefix: &str) {
+        let mut failed = 0;
+        for at in self.points(prefix, 10) {
+            let mut world = self.world();
+            let attempt = world.run(Some(Fault { kind, at, seed: 0 }));
+            world.expect(&attempt, &[0, FAILED]);
+            failed += usize::from(attempt.status == FAILED);
+            world.expect_resume(&self.reference);
+        }
+        assert!(failed > 0);
+    }
+}
+
+fn kill(mut trials: Trials) {
+    trials.expect_resume_after_crashes("kill-before", |_| 0, 8);
+    trials.expect_resume_after_crashes("kill-after", |_| 0, 12);
+}
+
+fn power_loss(mut trials: Trials) {
+    trials.expect_resume_after_crashes("power-loss", |_| 0, 16);
+    for _ in 0..amount(1, 3) {
+        trials.expect_resume_after_crashes("power-loss", |chance| chance.within(1..1_000_000), 12);
+    }
+}
+
+fn full_disk(mut trials: Trials) {
+    trials.expect_resume_after_errors("full-disk", "write");
+}
+
+fn failed_sync(mut trials: Trials) {
+    trials.expect_resume_after_errors("failed-sync", "sync");
+}
+
+fn crashes_during_resume(mut trials: Trials) {
+    for _ in 0..amount(1, 3) {
+        for first in trials.points("", 10) {
+            let mut world = trials.world();
+            let chance = &mut trials.chance;
+            let attempt = world.run(Some(crash(chance, first)));
+            world.expect(&attempt, &[KILLED, 0]);
+            for _ in 0..2 {
+                let at = chance.within(1..RECOVERY_OPERATIONS);
+                let attempt = world.resume(Some(crash(chance, at)));
+                world.expect(&attempt, &[KILLED, 0]);
+            }
+            world.expect_resume(&trials.reference);
+        }
+    }
+}
+
+pub fn crash(chance: &mut Chance, at: usize) -> Fault {
+    Fault { kind: chance.pick(&CRASHES), at, seed: chance.within(0..2) * chance.within(1..1_000_000) }
+}
+
+macro_rules! resumes {
+    ($($name:ident: $known:expr, $engine:ident;)*) => {$(
+        mod $name {
+            use super::*;
+            resumes!(@tests $known, $engine: kill power_loss full_disk failed_sync crashes_during_resume);
+        }
+    )*};
+    (@tests $known:expr, $engine:ident: $($test:ident)*) => {$(
+        #[test]
+        fn $test() {
+            super::$test(Trials::new($known, Engine::$engine));
+        }
+    )*};
+}
+
+resumes! {
+    sql_chain: scenarios::sql_chain(), Sqlite;
+    parallel_branches: scenarios::parallel_branches(), Sqlite;
+    for_loop: scenarios::for_loop(), Sqlite;
+    recordset_loop: scenarios::recordset_loop(), Sqlite;
+    file_loop: scenarios::file_loop(), Sqlite;
+    file_tasks: scenarios::file_tasks(), Sqlite;
+    child_package: scenarios::child_package(), Sqlite;
+    transaction: scenarios::transaction(), Sqlite;
+    handwritten_transaction: scenarios::handwritten_transaction(), Sqlite;
+    handlers: scenarios::handlers(), Sqlite;
+    dtsx: scenarios::dtsx(true), Sqlite;
+    into_table: scenarios::into_table(10), Sqlite;
+    into_file: scenarios::into_file(10), Sqlite;
+    into_appended_file: scenarios::into_appended_file(), Sqlite;
+    into_tables_and_file: scenarios::into_tables_and_file(), Sqlite;
+    with_rejects: scenarios::with_rejects(), Sqlite;
+    from_keyed_query: scenarios::from_keyed_query(), Sqlite;
+    postgres_sql_chain: scenarios::sql_chain(), Postgres;
+    postgres_transaction: scenarios::transaction(), Postgres;
+    postgres_tables_and_file: scenarios::into_tables_and_file(), Postgres;
+}

@@ -1,0 +1,262 @@
+//! Small packages. No table has a key, so that work done twice shows. Each package comes with facts about its results,
+//! so that the reference run is itself checked.
+
+use crate::world::{PACKAGE, Results, Scenario};
+
+const SCHEMA: &str = "
+    CREATE TABLE log (step text, value bigint);
+    CREATE TABLE sales (id bigint, note text);
+    CREATE TABLE large (id bigint, note text);";
+
+pub struct Known {
+    pub scenario: Scenario,
+    /// For tables and files, how many lines they end with.
+    counts: Vec<(&'static str, usize)>,
+    /// The row in which the package leaves its variable.
+    total: Option<i64>,
+}
+
+impl Known {
+    /// The steps may use the variables `n`, `i`, `file` and `rows`.
+    fn new(steps: &str, counts: &[(&'static str, usize)], total: Option<i64>) -> Known {
+        let last = total.map(|_| "  - { name: Total, sql: \"INSERT INTO log VALUES ('total', ?)\", params: ['@n'] }\n");
+        let package = format!(
+            "variables: {{ n: 0, i: 0, file: '', rows: {{ type: object }} }}\nconnections: {{ db: '${{DATABASE}}' }}\nsteps:{steps}\n{}",
+            last.unwrap_or_default()
+        );
+        let scenario = Scenario { files: vec![(PACKAGE.into(), package)], schema: SCHEMA.into(), arguments: Vec::new() };
+        Known { scenario, counts: counts.to_vec(), total }
+    }
+
+    fn file(mut self, name: &str, content: impl Into<String>) -> Known {
+        self.scenario.files.push((name.into(), content.into()));
+        self
+    }
+
+    fn commit_every(mut self, rows: usize) -> Known {
+        self.scenario.arguments = vec!["--commit-every".into(), rows.to_string()];
+        self
+    }
+
+    pub fn verify(&self, results: &Results) {
+        for (name, count) in &self.counts {
+            assert_eq!(results.lines(name).len(), *count, "lines of {name}");
+        }
+        let log = results.lines("table log");
+        assert!(self.total.is_none_or(|total| log.contains(&format!("total|{total}"))), "{log:?}");
+    }
+}
+
+fn sales(ids: impl IntoIterator<Item = usize>) -> String {
+    let row = |id: usize| match id % 5 {
+        0 => format!("{id},\"two\nlines, é\"\n"),
+        _ => format!("{id},sale number {id}\n"),
+    };
+    ids.into_iter().map(row).fold("id,note\n".to_owned(), |text, row| text + &row)
+}
+
+pub fn sql_chain() -> Known {
+    let steps = r#"
+  - { name: First, sql: "INSERT INTO log VALUES ('first', 3) RETURNING value", into: [n] }
+  - { name: Double, set: { n: "@n * 2" } }
+  - { name: Second, sql: "INSERT INTO log VALUES ('second', ?); UPDATE log SET value = value + 1", params: ["@n"] }
+  - { name: Sum, sql: "SELECT CAST(sum(value) AS bigint) FROM log", into: [i] }
+  - { name: Add, set: { n: "@n + @i" } }"#;
+    Known::new(steps, &[("table log", 3)], Some(17))
+}
+
+pub fn parallel_branches() -> Known {
+    let steps = r#"
+  - { name: Left, sql: "INSERT INTO log VALUES ('left', 2) RETURNING value", into: [n] }
+  - { name: Left again, sql: "INSERT INTO log VALUES ('left again', ?)", params: ["@n"] }
+  - { name: Right, after: [], sql: "INSERT INTO log VALUES ('right', 5) RETURNING value", into: [i] }
+  - { name: Taken, after: [{ step: Right, if: "@i == 5" }], set: { i: "@i + 1" } }
+  - { name: Not taken, after: [{ step: Right, if: "@i != 5" }], sql: "INSERT INTO log VALUES ('not taken', 0)" }
+  - { name: Join, after: [Left again, Taken], set: { n: "@n * @i" } }"#;
+    Known::new(steps, &[("table log", 4)], Some(12))
+}
+
+pub fn for_loop() -> Known {
+    let steps = r#"
+  - name: Count
+    for: { init: "@i = 1", while: "@i <= 3", next: "@i = @i + 1" }
+    steps:
+      - { name: Add, set: { n: "@n * 10 + @i" } }
+      - { name: Log, sql: "INSERT INTO log VALUES ('turn', ?)", params: ["@n"] }"#;
+    Known::new(steps, &[("table log", 4)], Some(123))
+}
+
+pub fn recordset_loop() -> Known {
+    let steps = r#"
+  - { name: Seed, sql: "INSERT INTO sales VALUES (1, 'a'), (2, 'b'), (3, 'c')" }
+  - { name: Fetch, sql: "SELECT id FROM sales ORDER BY id", into: rows }
+  - name: Each row
+    foreach: { rows: rows, as: [i] }
+    steps:
+      - { name: Copy, sql: "INSERT INTO sales VALUES (?, 'copy')", params: ["@i"] }
+      - { name: Add, set: { n: "@n * 10 + @i" } }"#;
+    Known::new(steps, &[("table sales", 6)], Some(123))
+}
+
+pub fn file_loop() -> Known {
+    let steps = r#"
+  - name: Each file
+    foreach: { files: inbox/*.csv, as: file }
+    steps:
+      - name: Load
+        flow:
+          - read: { csv: "{{ @file }}", types: { id: int } }
+          - count: i
+          - write: { table: sales }
+      - { name: Add, set: { n: "@n * 10 + @i" } }
+      - { name: Archive, move: { from: "{{ @file }}", to: archive/ } }"#;
+    Known::new(steps, &[("table sales", 7), ("archive/a.csv", 5), ("inbox/b.csv", 0)], Some(43))
+        .file("inbox/a.csv", sales(1..5))
+        .file("inbox/b.csv", sales(5..8))
+        .commit_every(2)
+}
+
+pub fn file_tasks() -> Known {
+    let steps = r#"
+  - { name: Make, mkdir: stage/deep }
+  - { name: Copy, copy: { from: in.csv, to: stage/deep/copy.csv } }
+  - { name: Rename, rename: { from: in.csv, to: old.csv } }
+  - { name: Copy folder, copy_folder: { from: stage, to: backup } }
+  - { name: Replace, copy: { from: other.csv, to: stage/deep/copy.csv, overwrite: true } }
+  - { name: Move folder, move_folder: { from: stage, to: done } }
+  - { name: Delete, delete: old.csv }
+  - { name: Empty, empty_folder: junk }"#;
+    let counts = [("backup/deep/copy.csv", 4), ("done/deep/copy.csv", 2), ("old.csv", 0), ("junk/a", 0)];
+    Known::new(steps, &counts, None)
+        .file("in.csv", sales(1..4))
+        .file("other.csv", sales(1..2))
+        .file("junk/a", "a")
+        .file("junk/sub/b", "b")
+}
+
+pub fn child_package() -> Known {
+    let steps = r#"
+  - name: Twice
+    for: { init: "@i = 1", while: "@i <= 2", next: "@i = @i + 1" }
+    steps:
+      - { name: Call, package: child.yaml, with: { turn: "@i" } }
+      - { name: Add, set: { n: "@n + @i" } }"#;
+    let child = r#"
+parameters: { turn: 0 }
+variables: { own: 100 }
+connections: { db: "${DATABASE}" }
+steps:
+  - { name: Raise, set: { own: "@own + @turn" } }
+  - { name: One, sql: "INSERT INTO log VALUES ('one', ?)", params: ["@own"] }
+  - { name: Two, sql: "INSERT INTO log VALUES ('two', ?)", params: ["@own"] }"#;
+    Known::new(steps, &[("table log", 5)], Some(3)).file("child.yaml", child)
+}
+
+pub fn transaction() -> Known {
+    let steps = r#"
+  - { name: Before, sql: "INSERT INTO log VALUES ('before', 1)" }
+  - name: Together
+    transaction: required
+    steps:
+      - { name: Open, sql: "INSERT INTO log VALUES ('open', 4) RETURNING value", into: [i] }
+      - { name: Add, set: { n: "@n + @i" } }
+      - name: Load
+        flow:
+          - read: { csv: in.csv, types: { id: int } }
+          - write: { table: sales }
+      - { name: Close, sql: "UPDATE log SET value = value + 10" }"#;
+    Known::new(steps, &[("table log", 3), ("table sales", 6)], Some(4)).file("in.csv", sales(1..7)).commit_every(2)
+}
+
+pub fn handwritten_transaction() -> Known {
+    let steps = r#"
+  - { name: Before, sql: "INSERT INTO log VALUES ('before', 1)" }
+  - { name: Begin, sql: BEGIN }
+  - { name: Open, sql: "INSERT INTO log VALUES ('open', 4) RETURNING value", into: [i] }
+  - { name: Add, set: { n: "@n + @i" } }
+  - { name: Close, sql: "UPDATE log SET value = value + 10" }
+  - { name: Commit, sql: COMMIT }"#;
+    let mut known = Known::new(steps, &[("table log", 3)], Some(4));
+    let package = &mut known.scenario.files[0].1;
+    *package = package.replace("'${DATABASE}'", "{ url: '${DATABASE}', retain: true }");
+    known
+}
+
+pub fn handlers() -> Known {
+    let steps = r#"
+  - name: Stage
+    on_start: [{ name: Opening, sql: "INSERT INTO log VALUES ('opening', ?)", params: ["@n"] }]
+    on_end: [{ name: Closing, sql: "INSERT INTO log VALUES ('closing', ?)", params: ["@n"] }]
+    steps:
+      - name: Doomed
+        sql: "INSERT INTO log VALUES ('undone', 0); SELECT 1 / 0"
+        on_error:
+          propagate: false
+          steps:
+            - { name: Report, sql: "INSERT INTO log VALUES ('report', 5) RETURNING value", into: [i] }
+            - { name: Count, set: { n: "@n + @i" } }
+      - { name: Mend, after: [{ step: Doomed, on: failure }], sql: "INSERT INTO log VALUES ('mend', ?)", params: ["@n"] }"#;
+    Known::new(steps, &[("table log", 5)], Some(5))
+}
+
+/// Without its checkpoint properties it gets no markers.
+pub fn dtsx(asks_for_checkpoints: bool) -> Known {
+    let properties = r#"DTS:CheckpointFileName="checkpoint.xml" DTS:CheckpointUsage="1" DTS:SaveCheckpoints="True""#;
+    let text = include_str!("package.dtsx").replace(properties, if asks_for_checkpoints { properties } else { "" });
+    let mut known = Known::new("", &[("table log", 3)], Some(7));
+    known.scenario.files = vec![("package.dtsx".into(), text)];
+    known
+}
+
+fn load(items: &str, counts: &[(&'static str, usize)], rows: usize) -> Known {
+    let steps = format!("\n  - name: Load\n    flow: [{{ read: {{ csv: in.csv, types: {{ id: int }} }} }}, {{ count: n }}, {items}]");
+    Known::new(&steps, counts, Some(rows as i64)).file("in.csv", sales(1..=rows)).commit_every(rows.div_ceil(40).max(3))
+}
+
+pub fn into_table(rows: usize) -> Known {
+    load("{ write: { table: sales } }", &[("table sales", rows)], rows)
+}
+
+pub fn into_file(rows: usize) -> Known {
+    load("{ write: { csv: out.csv } }", &[("out.csv", 1 + rows + rows / 5)], rows).file("out.csv", "last night's\n")
+}
+
+pub fn into_appended_file() -> Known {
+    load("{ write: { csv: out.csv, append: true } }", &[("out.csv", 15)], 10).file("out.csv", sales(98..100))
+}
+
+pub fn into_tables_and_file() -> Known {
+    let items = "{ tee: [{ filter: id > 6 }, { write: { table: large } }] }, { write: { table: sales } }, { write: { csv: out.csv } }";
+    load(items, &[("table large", 4), ("table sales", 10), ("out.csv", 13)], 10)
+}
+
+pub fn with_rejects() -> Known {
+    let steps = r#"
+  - name: Load
+    flow:
+      - read: { csv: in.csv, types: { id: int }, rejects: [{ count: i }, { write: { csv: rejects.csv } }] }
+      - count: n
+      - write: { table: sales }
+  - { name: Add, set: { n: "@n * 10 + @i" } }"#;
+    let input = "id,note\n1,a\nx,b\n3,c\n4,d\ny,e\n6,f\n7,g\n8,h\nz,i\n10,j\n";
+    Known::new(steps, &[("table sales", 7), ("rejects.csv", 4)], Some(73)).file("in.csv", input).commit_every(3)
+}
+
+pub fn from_keyed_query() -> Known {
+    let steps = r#"
+  - { name: Seed, sql: "INSERT INTO large VALUES (1, 'a'), (2, 'b'), (4, 'c'), (5, 'd'), (7, 'e'), (8, 'f'), (9, 'g')" }
+  - name: Load
+    flow:
+      - read: { sql: "SELECT id, note FROM large", key: id }
+      - count: n
+      - write: { table: sales }"#;
+    Known::new(steps, &[("table sales", 7)], Some(7)).commit_every(3)
+}
+
+/// Its step `Program` leaves no marker, so a kill can leave its outcome unknown.
+pub fn program() -> Known {
+    let steps = r#"
+  - { name: Before, sql: "INSERT INTO log VALUES ('before', 1) RETURNING value", into: [n] }
+  - { name: Program, run: [sh, -c, "echo ran >> ran.txt"] }"#;
+    Known::new(steps, &[("table log", 2), ("ran.txt", 1)], Some(1))
+}
