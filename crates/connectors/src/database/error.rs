@@ -10,6 +10,8 @@ pub enum DbErrorKind {
     Unreachable,
     /// The session is gone, and what it was doing may or may not have happened.
     ConnectionLost,
+    /// The disk failed under an embedded database. Only a later process can tell whether a commit under way lasted.
+    DiskFailed,
     Cancelled,
     /// The database refused a statement or a row.
     Rejected,
@@ -37,6 +39,11 @@ impl DbError {
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
+    }
+
+    /// Whether a commit may have happened despite this error.
+    pub fn leaves_doubt(&self) -> bool {
+        matches!(self.kind, DbErrorKind::ConnectionLost | DbErrorKind::DiskFailed)
     }
 
     pub(crate) fn other(message: impl Into<String>) -> Self {

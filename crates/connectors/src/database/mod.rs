@@ -96,7 +96,7 @@ pub trait Database: Send {
     /// On SQLite this waits for the write lock.
     fn begin(&mut self) -> Result<(), DbError>;
 
-    /// After [`DbErrorKind::ConnectionLost`] the outcome is unknown. After any other error the work is rolled back.
+    /// After an error the work is rolled back, unless the error [`DbError::leaves_doubt`].
     fn commit(&mut self) -> Result<(), DbError>;
 
     /// Does nothing outside a transaction.

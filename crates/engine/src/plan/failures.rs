@@ -68,8 +68,11 @@ impl Planner<'_> {
         let doubtful: Vec<_> = self.state.steps.keys().filter(|key| is_in_doubt(key)).cloned().collect();
         for key in doubtful {
             let name = self.state.steps[&key].name.clone();
-            let unknown =
-                format!("`{name}` was running when the run was killed, and it is not known whether its work was done");
+            let how = match super::verdict_of(self.before, &key) {
+                Some(_) => "got no answer from its database",
+                None => "was running when the run was killed",
+            };
+            let unknown = format!("`{name}` {how}, and it is not known whether its work was done");
             let Some(site) = self.tree.get(&key) else {
                 self.refuse_unless_forced(format!("{unknown}; it is no longer in the package"), Remedy::Fresh);
                 continue;

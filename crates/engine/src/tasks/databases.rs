@@ -99,6 +99,10 @@ impl Work<'_> {
                 return Err(Diagnostic::new("cancelled"));
             }
             let (cause, ddl) = (failure.cause, failure.ddl);
+            if cause.leaves_doubt() {
+                // This trouble passes, and is no reason to give up the markers for the rest of the attempt.
+                return Err(unreachable(connection, cause));
+            }
             attempt.warn(
                 self.frame.site,
                 &format!("`{connection}` has no usable table for commit markers ({cause}), so a kill during a commit will need a decision. To provide one:\n{ddl}"),
@@ -182,9 +186,10 @@ impl Work<'_> {
                 Err(error) => error,
                 Ok(()) => match database.commit() {
                     Ok(()) => return Ok(()),
-                    Err(error) if error.kind != DbErrorKind::ConnectionLost => error,
+                    Err(error) if !error.leaves_doubt() => error,
                     Err(error) => {
                         self.own_sessions.lock().clear();
+                        let marker = marker.filter(|_| error.kind == DbErrorKind::ConnectionLost);
                         match marker.map(|marker| self.settle(address, &marker)) {
                             Some(Ok(true)) => return Ok(()),
                             Some(Ok(false)) => error,

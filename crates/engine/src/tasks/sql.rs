@@ -1,10 +1,11 @@
 //! Execute SQL.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use piton_checkpoint::{Change, Content, Footprint, Started, VariableKey};
-use piton_connectors::database::{Address, Database, Rows, Session};
+use piton_connectors::database::{Address, Database, DbError, Rows, Session};
 use piton_connectors::sql::{self, Effect, Kind};
 use piton_expr::{Batch, Column, Value};
 use piton_model::{Diagnostic, ForcedResult, ResultColumn, SqlResult, SqlTask, TextSource, TransactionOption};
@@ -20,6 +21,8 @@ struct Statements<'a> {
     values: Vec<Value>,
     effect: Effect,
     address: Address,
+    /// An error came in place of the database's answer, so a commit may have happened.
+    is_unanswered: Cell<bool>,
 }
 
 pub fn run(task: &SqlTask, work: &Work) -> Result<(), Stop> {
@@ -48,7 +51,8 @@ pub fn run(task: &SqlTask, work: &Work) -> Result<(), Stop> {
         statements.run_atomically(&session)
     } else {
         let only_begins = !is_enclosed && effect.controls_transaction && begins_only(text);
-        let may_commit = if is_enclosed { effect.controls_transaction } else { writes && !is_fleeting && !only_begins };
+        let may_end = effect.controls_transaction && !rolls_back_only(text);
+        let may_commit = if is_enclosed { may_end } else { writes && !is_fleeting && !only_begins };
         statements.run_as_written(&session, may_commit)
     };
     if let Some(retained) = &retained {
@@ -112,7 +116,7 @@ impl<'a> Statements<'a> {
             text = positional;
         }
         let effect = sql::classify(&text, address.dialect());
-        Ok(Self { task, work, text, values, effect, address })
+        Ok(Self { task, work, text, values, effect, address, is_unanswered: Cell::new(false) })
     }
 
     /// One transaction, with a commit marker where there can be one.
@@ -200,7 +204,7 @@ impl<'a> Statements<'a> {
                     .into());
             }
         }
-        started.asks = false;
+        started.asks &= self.is_unanswered.get();
         work.with_verdict(work.started(started));
         result.map_err(|mut problem| {
             work.view.replace_writes(Vec::new());
@@ -268,7 +272,9 @@ impl<'a> Statements<'a> {
                 if self.work.attempt.cancel.is_cancelled() {
                     return Err(Diagnostic::new("cancelled"));
                 }
-                let rows = database.execute(&batch.text, values, want).map_err(|error| match batches.len() {
+                let rows = database.execute(&batch.text, values, want);
+                self.is_unanswered.set(rows.as_ref().is_err_and(DbError::leaves_doubt));
+                let rows = rows.map_err(|error| match batches.len() {
                     1 => Diagnostic::from(error),
                     _ => {
                         Diagnostic::from(error).context(format!("in the batch at line {} of the SQL", batch.first_line))
@@ -328,6 +334,12 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 fn has_word(text: &str, wanted: &str) -> bool {
     words(text).any(|word| word.eq_ignore_ascii_case(wanted))
+}
+
+fn rolls_back_only(text: &str) -> bool {
+    let is_part =
+        |word: &str| ["rollback", "tran", "transaction", "work"].iter().any(|part| word.eq_ignore_ascii_case(part));
+    words(text).all(is_part)
 }
 
 /// Whether the text opens a transaction and cannot also end it.

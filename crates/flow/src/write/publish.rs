@@ -1,7 +1,7 @@
 //! Makes a temporary file's content appear at its target, and takes back an append that did not stand.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use piton_model::{Diagnostic, FileLayout};
@@ -44,10 +44,12 @@ impl FileTarget<'_> {
     }
 
     fn replace(&self, written: &Written, keep: bool) -> io::Result<()> {
+        let path = copy_of(&self.temporary);
         if !keep {
+            // An earlier attempt may have stopped while it made its copy.
+            durable::remove_file(&path)?;
             return durable::rename(&self.temporary, &self.target);
         }
-        let path = copy_of(&self.temporary);
         let mut copy = File::create(&path)?;
         copy.set_permissions(fs::metadata(&self.temporary)?.permissions())?;
         io::copy(&mut open_range(&self.temporary, 0, written.length)?, &mut copy)?;
@@ -86,7 +88,11 @@ impl FileTarget<'_> {
                 && hash_range(&self.target, 0, written.length)?
                     .is_some_and(|hasher| hash_text(&hasher) == written.hash)),
         };
-        check().map_err(|error| self.failed(error))
+        // A kill may have come before the syncs.
+        let sync = || File::open(&self.target)?.sync_data().and_then(|()| durable::sync_parent(&self.target));
+        let published = check()
+            .and_then(|is_there| if is_there && self.target.exists() { sync().map(|()| true) } else { Ok(is_there) });
+        published.map_err(|error| self.failed(error))
     }
 }
 
@@ -154,15 +160,17 @@ impl Retractions {
     }
 }
 
-/// Whether the `past` bytes after the base are the append's, or its beginning.
+/// Whether the `past` bytes after the base are the append's, or its beginning. A power cut may have zeroed some.
 fn is_ours(staged: &Staged, appended: &Appended, past: u64) -> io::Result<bool> {
-    if past >= appended.length {
+    if past > appended.length || !staged.temporary.exists() {
         return Ok(past == appended.length && is_whole(appended)?);
     }
-    if !staged.temporary.exists() {
-        return Ok(false);
+    let mut ours = BufReader::new(content(&staged.temporary, appended)?).bytes();
+    for found in BufReader::new(open_range(&appended.from.target, appended.base, past)?).bytes() {
+        let (found, written) = (found?, ours.next().transpose()?);
+        if found != 0 && Some(found) != written {
+            return Ok(past == appended.length && is_whole(appended)?);
+        }
     }
-    let (ours, _) = hash_all(content(&staged.temporary, appended)?.take(past))?;
-    let found = hash_range(&appended.from.target, appended.base, past)?;
-    Ok(found.is_some_and(|found| found.digest128() == ours.digest128()))
+    Ok(true)
 }

@@ -238,6 +238,7 @@ impl<'a> Transaction<'a> {
                 self.roll_back(context);
                 self.settle(&marker, connected, failed(error), context)?;
             }
+            Err(error) if error.leaves_doubt() => return Err(unknown(failed(error))),
             Err(error) => return Err(CommitError::NotCommitted(failed(error).into())),
         }
         Ok(())
@@ -257,10 +258,7 @@ impl<'a> Transaction<'a> {
             let committed = markers.settle(session.lock().as_mut(), marker)?;
             Ok((committed, session))
         };
-        let Some(Ok((committed, session))) = connected.markers.as_ref().map(look) else {
-            let unknown = Diagnostic { message: format!("{lost}; whether the commit happened is not known"), ..lost };
-            return Err(CommitError::Unknown(Stopped::new(StopKind::Unknown, unknown)));
-        };
+        let Some(Ok((committed, session))) = connected.markers.as_ref().map(look) else { return Err(unknown(lost)) };
         if !committed {
             return Err(CommitError::NotCommitted(lost.into()));
         }
@@ -279,6 +277,11 @@ impl<'a> Transaction<'a> {
         ));
         Ok(())
     }
+}
+
+fn unknown(cause: Diagnostic) -> CommitError {
+    let message = format!("{cause}; whether the commit happened is not known");
+    CommitError::Unknown(Stopped::new(StopKind::Unknown, Diagnostic { message, ..cause }))
 }
 
 fn statement(session: &mut dyn Database, sql: &str) -> Result<(), DbError> {

@@ -78,11 +78,12 @@ impl Sqlite {
             ErrorCode::DiskFull => {
                 DbError::other(format!("{path} cannot grow: the disk is full")).help("free some space")
             }
-            ErrorCode::SystemIoFailure
-            | ErrorCode::DatabaseCorrupt
-            | ErrorCode::NotADatabase
-            | ErrorCode::CannotOpen
-            | ErrorCode::ReadOnly => DbError::other(format!("{path}: {message}{}", self.system_cause())),
+            ErrorCode::SystemIoFailure => {
+                DbError::new(super::DbErrorKind::DiskFailed, format!("{path}: {message}{}", self.system_cause()))
+            }
+            ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::CannotOpen | ErrorCode::ReadOnly => {
+                DbError::other(format!("{path}: {message}{}", self.system_cause()))
+            }
             ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig => {
                 DbError { is_about_data: true, ..DbError::rejected(message) }
             }
