@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use piton_checkpoint::{Items, ListedFile, LoopState};
+use piton_checkpoint::{Content, Items, ListedFile, LoopState, StepKey};
+use piton_expr::Value;
 use piton_model::{Diagnostic, Enumerator, FileEnumerator, Loop, StepKind};
 use piton_system::unix;
 
@@ -67,6 +68,7 @@ impl Planner<'_> {
                     self.check_readers(site, &path);
                     current.stamp = file_list::stamp(&path, false)?;
                 }
+                self.follow_move(&path);
                 files.push(current);
             }
         }
@@ -105,6 +107,22 @@ impl Planner<'_> {
         }
         files.extend(arrivals);
         Ok(())
+    }
+
+    /// If the run has moved with its package's folder, the variables that name the current file must follow it.
+    fn follow_move(&mut self, path: &Path) {
+        let then = || {
+            let inside = path.strip_prefix(self.tree.get(&StepKey::ROOT)?.folder()).ok()?;
+            Some(self.before.run.as_ref()?.package.parent()?.join(inside))
+        };
+        let Some(then) = then().filter(|then| then != path) else { return };
+        for write in self.state.variables.values_mut().flat_map(|variable| &mut variable.writes) {
+            if let Some(Content::Scalar(value) | Content::Boxed(value)) = &mut write.content
+                && value.as_str().is_some_and(|text| Path::new(text) == then)
+            {
+                *value = Value::text(path.to_string_lossy());
+            }
+        }
     }
 
     /// Whether the current iteration has left anything behind, or may have.
