@@ -1,37 +1,47 @@
-//! Work that leaves no commit marker. A crash around it must be refused with nothing changed, and any other resumed.
+//! Work that leaves no commit marker. Trouble around it must be refused with nothing changed, and any other resumed.
+
+use piton_testkit::Loss;
 
 use crate::scenarios::{self, Known};
-use crate::world::{Attempt, Engine, Fault, KILLED, REFUSED, World};
+use crate::world::{Engine, FAILED, Fault, KILLED, REFUSED, Results, World};
 
-/// `has_happened` is the operator's look at whether the step of that name did its work.
-fn expect_decisions(known: Known, has_happened: impl Fn(&World, &str) -> bool) {
+const DONE: &str = "--done";
+const REPEAT: &str = "--repeat-interrupted";
+
+/// The operator's look at whether the step of that name did its work.
+type Look = fn(&World, &str) -> bool;
+
+/// Resumes to the end, and gives the decision that it took.
+fn resume_deciding(world: &mut World, reference: &Results, has_happened: Look) -> Option<&'static str> {
+    let before = world.results();
+    let attempt = world.resume(None);
+    world.expect(&attempt, &[0, REFUSED]);
+    let decision = (attempt.status == REFUSED).then(|| {
+        world.expect_results(&before);
+        world.check(attempt.stderr.contains(DONE) && attempt.stderr.contains("--from"), "no way on is named");
+        let step = attempt.stderr.split('`').nth(1).unwrap();
+        let decision = if has_happened(world, step) { DONE } else { REPEAT };
+        let arguments = [decision, step];
+        let attempt = world.attempt("resume", &arguments[..if decision == DONE { 2 } else { 1 }], None);
+        world.expect(&attempt, &[0]);
+        decision
+    });
+    world.expect_results(reference);
+    decision
+}
+
+fn expect_decisions(known: Known, has_happened: Look) {
     let (reference, operations) = World::reference(&known.scenario, Engine::Sqlite);
     known.verify(&reference);
-    let (mut decisions, mut resumed) = (Vec::new(), 0);
-    let is_page = |at: &usize| operations[at - 1].starts_with("write") && operations[at - 1].contains(".db");
-    for at in (1..=operations.len()).filter(|at| !is_page(at)) {
+    let mut outcomes = Vec::new();
+    for at in (1..=operations.len()).filter(|at| !operations[at - 1].contains(".db")) {
         let mut world = World::new(&known.scenario, Engine::Sqlite);
         let crashed = world.run(Some(Fault { kind: "power-loss", at, seed: 0 }));
         world.expect(&crashed, &[KILLED]);
-        let before = world.results();
-        let attempt = world.resume(None);
-        world.expect(&attempt, &[0, REFUSED]);
-        if attempt.status == REFUSED {
-            world.expect_results(&before);
-            world.check(attempt.stderr.contains("--done") && attempt.stderr.contains("--from"), "no way on is named");
-            let step = attempt.stderr.split('`').nth(1).unwrap();
-            let decision = if has_happened(&world, step) { "--done" } else { "--repeat-interrupted" };
-            let arguments = if decision == "--done" { vec![decision, step] } else { vec![decision] };
-            let attempt = world.attempt("resume", &arguments, None);
-            world.expect(&attempt, &[0]);
-            decisions.push(decision);
-        } else {
-            resumed += 1;
-        }
-        world.expect_results(&reference);
+        outcomes.push(resume_deciding(&mut world, &reference, has_happened));
     }
-    assert!(decisions.contains(&"--done") && decisions.contains(&"--repeat-interrupted"), "{decisions:?}");
-    assert!(resumed > decisions.len(), "{resumed} resumed, and {} were refused", decisions.len());
+    assert!(outcomes.contains(&Some(DONE)) && outcomes.contains(&Some(REPEAT)), "{outcomes:?}");
+    assert!(outcomes.iter().flatten().count() * 2 < outcomes.len(), "too many refusals: {outcomes:?}");
 }
 
 #[test]
@@ -42,8 +52,31 @@ fn a_program() {
 #[test]
 fn a_dtsx_without_checkpoint_properties() {
     expect_decisions(scenarios::dtsx(false), |world, step| {
-        let status = Attempt::from(world.command("status").output().unwrap());
-        let turn = format!("turn|{}", status.events[0]["variables"]["User::i"]);
+        let turn = format!("turn|{}", world.status()["variables"]["User::i"]);
         world.rows("SELECT * FROM log").contains(&if step == "Total" { "total|7".to_owned() } else { turn })
     });
+}
+
+fn has_committed(world: &World, step: &str) -> bool {
+    world.check(step == "Commit", "only the COMMIT can be in doubt");
+    !world.rows("SELECT * FROM log WHERE step = 'open'").is_empty()
+}
+
+#[test]
+fn a_handwritten_transaction() {
+    expect_decisions(scenarios::handwritten_transaction(), has_committed);
+}
+
+#[test]
+fn a_handwritten_commit_that_gets_no_answer() {
+    let known = scenarios::handwritten_transaction();
+    let (reference, _) = World::reference(&known.scenario, Engine::Postgres);
+    for (loss, decision) in [(Loss::Reply, DONE), (Loss::Request, REPEAT)] {
+        let mut world = World::new(&known.scenario, Engine::Postgres);
+        let _proxy = world.connect_through_proxy(2, loss);
+        let attempt = world.run(None);
+        world.expect(&attempt, &[FAILED]);
+        let taken = resume_deciding(&mut world, &reference, has_committed);
+        world.check(taken == Some(decision), format_args!("expected a refusal, and then {decision}"));
+    }
 }

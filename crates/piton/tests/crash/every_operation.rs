@@ -36,6 +36,8 @@ impl Trials {
         [(others, quick), (pages, quick / 4)]
             .into_iter()
             .flat_map(|(points, quick)| self.chance.sample(points, amount(quick, usize::MAX)))
+            // The exit is where anything that was never synced shows.
+            .chain(prefix.is_empty().then_some(self.operations.len()))
             .collect()
     }
 
@@ -62,8 +64,12 @@ impl Trials {
             let mut world = self.world();
             let attempt = world.run(Some(Fault { kind, at, seed: 0 }));
             world.expect(&attempt, &[0, FAILED]);
-            failed += usize::from(attempt.status == FAILED);
-            world.expect_resume(&self.reference);
+            if attempt.status == FAILED {
+                failed += 1;
+                world.expect_resume(&self.reference);
+            } else {
+                world.expect_results(&self.reference);
+            }
         }
         assert!(failed > 0);
     }
@@ -134,7 +140,6 @@ resumes! {
     file_tasks: scenarios::file_tasks(), Sqlite;
     child_package: scenarios::child_package(), Sqlite;
     transaction: scenarios::transaction(), Sqlite;
-    handwritten_transaction: scenarios::handwritten_transaction(), Sqlite;
     handlers: scenarios::handlers(), Sqlite;
     dtsx: scenarios::dtsx(true), Sqlite;
     into_table: scenarios::into_table(10), Sqlite;

@@ -35,11 +35,6 @@ fn container_transaction() {
 }
 
 #[test]
-fn handwritten_transaction() {
-    expect_resumes(scenarios::handwritten_transaction());
-}
-
-#[test]
 fn flow() {
     expect_resumes(scenarios::into_tables_and_file());
 }

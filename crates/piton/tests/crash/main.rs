@@ -6,6 +6,7 @@
 #![cfg(target_os = "linux")]
 
 mod chance;
+mod changed_input;
 mod decisions;
 mod every_operation;
 mod lost_reply;

@@ -144,7 +144,8 @@ impl Generator<'_> {
         let mut step = self.container(inside);
         if self.chance.one_in(2) {
             let (init, next) = (format!("@{item} = 0"), format!("@{item} = @{item} + 1"));
-            step["for"] = json!({ "init": init, "while": format!("@{item} < {}", self.chance.within(0..4)), "next": next });
+            step["for"] =
+                json!({ "init": init, "while": format!("@{item} < {}", self.chance.within(0..4)), "next": next });
             step["variables"][item] = json!(0);
         } else {
             step["foreach"] = json!({ "files": "in/*.csv", "as": item, "name": "stem" });
@@ -167,7 +168,11 @@ fn generate(chance: &mut Chance) -> Scenario {
     let mut generator = Generator { chance, names: 0, files };
     let package = generator.package(Place::default());
     generator.files.insert(0, (PACKAGE.into(), format!("{package:#}")));
-    Scenario { files: generator.files, schema: "CREATE TABLE log (step text, state text)".into(), arguments: Vec::new() }
+    Scenario {
+        files: generator.files,
+        schema: "CREATE TABLE log (step text, state text)".into(),
+        arguments: Vec::new(),
+    }
 }
 
 fn expect_resumes(scenario: &Scenario, chance: &mut Chance) {

@@ -24,7 +24,8 @@ impl Known {
             "variables: {{ n: 0, i: 0, file: '', rows: {{ type: object }} }}\nconnections: {{ db: '${{DATABASE}}' }}\nsteps:{steps}\n{}",
             last.unwrap_or_default()
         );
-        let scenario = Scenario { files: vec![(PACKAGE.into(), package)], schema: SCHEMA.into(), arguments: Vec::new() };
+        let scenario =
+            Scenario { files: vec![(PACKAGE.into(), package)], schema: SCHEMA.into(), arguments: Vec::new() };
         Known { scenario, counts: counts.to_vec(), total }
     }
 
@@ -196,7 +197,8 @@ pub fn handlers() -> Known {
             - { name: Report, sql: "INSERT INTO log VALUES ('report', 5) RETURNING value", into: [i] }
             - { name: Count, set: { n: "@n + @i" } }
       - { name: Mend, after: [{ step: Doomed, on: failure }], sql: "INSERT INTO log VALUES ('mend', ?)", params: ["@n"] }"#;
-    Known::new(steps, &[("table log", 5)], Some(5))
+    // The container's handlers also hear of its two steps' starts and ends.
+    Known::new(steps, &[("table log", 9)], Some(5))
 }
 
 /// Without its checkpoint properties it gets no markers.
@@ -209,7 +211,9 @@ pub fn dtsx(asks_for_checkpoints: bool) -> Known {
 }
 
 fn load(items: &str, counts: &[(&'static str, usize)], rows: usize) -> Known {
-    let steps = format!("\n  - name: Load\n    flow: [{{ read: {{ csv: in.csv, types: {{ id: int }} }} }}, {{ count: n }}, {items}]");
+    let steps = format!(
+        "\n  - name: Load\n    flow: [{{ read: {{ csv: in.csv, types: {{ id: int }} }} }}, {{ count: n }}, {items}]"
+    );
     Known::new(&steps, counts, Some(rows as i64)).file("in.csv", sales(1..=rows)).commit_every(rows.div_ceil(40).max(3))
 }
 

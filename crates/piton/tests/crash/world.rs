@@ -73,7 +73,7 @@ impl World {
         let url = postgres.as_ref().map_or(format!("sqlite:{SQLITE_FILE}"), |database| database.url());
         let root = TempDir::new().unwrap();
         let (package, arguments) = (scenario.files[0].0.clone(), scenario.arguments.clone());
- let world = World { root, postgres, package, arguments, url, story: String::new() };
+        let world = World { root, postgres, package, arguments, url, story: String::new() };
         for (name, content) in &scenario.files {
             fs::create_dir_all(world.path(name).parent().unwrap()).unwrap();
             fs::write(world.path(name), content).unwrap();
@@ -138,6 +138,11 @@ impl World {
         attempt
     }
 
+    /// What `status --json` says of the run.
+    pub fn status(&self) -> serde_json::Value {
+        Attempt::from(self.command("status").output().unwrap()).events.pop().unwrap_or_default()
+    }
+
     pub fn note(&mut self, what: fmt::Arguments, attempt: &Attempt) {
         self.story += &format!("--- {what}: status {}\n{}", attempt.status, attempt.stderr);
     }
@@ -190,18 +195,21 @@ impl World {
             Value::Null => "NULL".into(),
             other => format!("{other:?}"),
         };
-        let join = |row: &rusqlite::Row| Ok(Vec::from_iter((0..columns).map(|index| show(row.get_unwrap(index)))).join("|"));
+        let join =
+            |row: &rusqlite::Row| Ok(Vec::from_iter((0..columns).map(|index| show(row.get_unwrap(index)))).join("|"));
         statement.query_map([], join).unwrap().map(Result::unwrap).collect()
     }
 
-    /// Takes in the marker table and every stray file, since success must leave none behind.
+    /// Takes in the marker table and every stray file, since success must leave none behind without a warning.
+    /// Only a lock file may outlast a kill.
     pub fn results(&self) -> Results {
         let mut results = Results::default();
         let tables = match self.postgres {
             Some(_) => "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
             None => "SELECT name FROM sqlite_master WHERE type = 'table'",
         };
-        for table in self.rows(tables) {
+        let was_warned = self.story.contains("has succeeded, but its commit markers stay");
+        for table in self.rows(tables).into_iter().filter(|table| !was_warned || table != "piton_commits") {
             let mut rows = self.rows(&format!("SELECT * FROM {table}"));
             rows.sort_unstable();
             if !rows.is_empty() {
@@ -235,7 +243,11 @@ impl From<Output> for Attempt {
 
 impl Attempt {
     pub fn rows_read(&self) -> usize {
-        self.events.iter().filter(|event| event["event"] == "step").filter_map(|event| event["rows_read"].as_u64()).sum::<u64>() as usize
+        self.events
+            .iter()
+            .filter(|event| event["event"] == "step")
+            .filter_map(|event| event["rows_read"].as_u64())
+            .sum::<u64>() as usize
     }
 }
 
@@ -250,7 +262,7 @@ impl Results {
             if entry.path().is_dir() {
                 self.0.insert(format!("{name}/"), Vec::new());
                 self.add_files(&entry.path(), &format!("{name}/"));
-            } else if !name.starts_with(SQLITE_FILE) {
+            } else if !name.starts_with(SQLITE_FILE) && !name.ends_with(".lock") {
                 let content = fs::read(entry.path()).unwrap();
                 self.0.insert(name, String::from_utf8_lossy(&content).split_inclusive('\n').map(Into::into).collect());
             }
