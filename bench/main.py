@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from postgres import Postgres, throwaway_postgres
+from restart import KILLED_AT, Restart, kill_and_resume
 from workload import JOBS, OUTPUT_SQLITE
 
 BENCH = Path(__file__).resolve().parent
@@ -97,13 +98,16 @@ def piton_command(piton: Path, job: str, postgres_url: str) -> list[str]:
     return [str(piton), "run", "to-table.yaml", "--connection", f"warehouse={url}"]
 
 
+def environment(folder: Path) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PITON_")}
+    return inherited | {"PITON_STATE_DIR": str(folder / "state")}
+
+
 def measure(command: list[str], folder: Path) -> Measure:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PITON_")}
-    environment["PITON_STATE_DIR"] = str(folder / "state")
     os.sync()
     with (folder / "log").open("wb") as log:
         start = time.perf_counter()
-        with subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log) as process:
+        with subprocess.Popen(command, cwd=folder, env=environment(folder), stdout=log, stderr=log) as process:
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - start
             process.returncode = os.waitstatus_to_exitcode(status)
@@ -119,21 +123,35 @@ class Bench:
     piton: Path | None
     postgres: Postgres | None
 
+    def empty_database(self) -> str:
+        if not self.postgres:
+            return ""
+        self.postgres.reset()
+        return self.postgres.url
+
+    def check(self, tool: str, job: str, folder: Path, url: str) -> None:
+        found = digest(job, folder, url)
+        if wrong := [name for name, value in self.expected.items() if found[name] != value]:
+            sys.exit(f"{tool} to {job} gave a wrong result: {found['rows']:,} rows, differing in {', '.join(wrong)}")
+
     def run(self, tool: str, job: str) -> Measure:
-        url = ""
-        if self.postgres:
-            self.postgres.reset()
-            url = self.postgres.url
+        url = self.empty_database()
         if self.piton and tool == "piton":
             command = piton_command(self.piton, job, url)
         else:
             command = script(f"peer_{tool}", job, url)
         with run_folder(self.inputs) as folder:
             result = measure(command, folder)
-            found = digest(job, folder, url)
-        if wrong := [name for name, value in self.expected.items() if found[name] != value]:
-            sys.exit(f"{tool} to {job} gave a wrong result: {found['rows']:,} rows, differing in {', '.join(wrong)}")
+            self.check(tool, job, folder, url)
         print(f"{job}: {tool} took {result.seconds:.2f} s", file=sys.stderr)
+        return result
+
+    def restart(self, piton: Path, job: str) -> Restart | None:
+        url = self.empty_database()
+        with run_folder(self.inputs) as folder:
+            os.sync()
+            result = kill_and_resume(piton_command(piton, job, url), folder, environment(folder))
+            self.check("a resume of piton", job, folder, url)
         return result
 
 
@@ -149,6 +167,21 @@ def print_job(job: str, results: dict[str, list[Measure]]) -> None:
         print(f"| {' | '.join(cells)} |")
 
 
+def print_restarts(restarts: dict[str, list[Restart]], results: dict[str, dict[str, list[Measure]]]) -> None:
+    print(
+        f"\npiton, killed with {KILLED_AT:.0%} of the input read, and run again. Each row is the median by seconds.\n"
+    )
+    print("| Job | Rows committed | Rows that the resume read | Seconds of checks | Share of a full run |")
+    print("| --- | ---: | ---: | ---: | ---: |")
+    for job, runs in restarts.items():
+        if not runs:
+            print(f"| {job} | too quick to kill after a commit | | | |")
+            continue
+        run = sorted(runs, key=lambda run: run.check_seconds)[len(runs) // 2]
+        share = run.check_seconds / statistics.median(full.seconds for full in results[job]["piton"])
+        print(f"| {job} | {run.rows_committed:,} | {run.rows_read:,} | {run.check_seconds:.2f} | {share:.1%} |")
+
+
 def main() -> None:
     arguments = parse_arguments()
     # Leave by an exception, so that the server stops and the run's files go.
@@ -159,11 +192,16 @@ def main() -> None:
     expected = digest("expected", inputs)
 
     results: dict[str, dict[str, list[Measure]]] = {}
+    restarts: dict[str, list[Restart]] = {}
     for job in arguments.jobs:
         with throwaway_postgres() if job == "postgres" else nullcontext() as postgres:
             bench = Bench(inputs, expected, piton, postgres)
             # Taking turns spreads any drift in the machine's speed over all the tools.
             rounds = [{tool: bench.run(tool, job) for tool in tools} for _ in range(arguments.repeat)]
+            if piton and sys.platform == "linux":
+                restarts[job] = [run for _ in range(arguments.repeat) if (run := bench.restart(piton, job))]
+                if any(run.rows_committed + run.rows_read != arguments.rows for run in restarts[job]):
+                    sys.exit(f"a resume to {job} did not read exactly the rest: {restarts[job]}")
         results[job] = {tool: [measures[tool] for measures in rounds] for tool in tools}
 
     megabytes = (inputs / "orders.csv").stat().st_size / 1e6
@@ -173,6 +211,8 @@ def main() -> None:
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
     for job, by_tool in results.items():
         print_job(job, by_tool)
+    if restarts:
+        print_restarts(restarts, results)
 
 
 if __name__ == "__main__":
