@@ -2,6 +2,7 @@
 
 mod csv;
 mod declared;
+mod plain;
 
 use std::path::Path;
 

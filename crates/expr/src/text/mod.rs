@@ -1,6 +1,7 @@
 //! Values to and from text.
 
 mod date;
+mod digits;
 pub(crate) mod number;
 mod read;
 mod write;

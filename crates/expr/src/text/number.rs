@@ -1,32 +1,30 @@
 //! Reading numbers from text.
 
-use super::TextStyle;
+use super::{TextStyle, digits};
 use crate::DataType;
 use crate::computed::quoted;
 use crate::exact::power_of_ten;
 
 /// The unscaled value of the plainest spelling, such as `-12.34`, in at most 18 digits.
-#[inline]
+#[inline(always)]
 pub fn read_plain(text: &[u8], point: Option<u8>, scale: u8) -> Option<i128> {
-    let (negative, digits) = match text {
+    let (negative, text) = match text {
         [b'-', rest @ ..] => (true, rest),
         _ => (false, text),
     };
-    if digits.is_empty() || digits.len() > 18 {
-        return None;
-    }
-    let (mut value, mut places) = (0i64, 0);
-    for (at, &byte) in digits.iter().enumerate() {
-        let digit = byte.wrapping_sub(b'0');
-        if digit < 10 {
-            value = value * 10 + i64::from(digit);
-        } else if Some(byte) == point && places == 0 && at + 1 < digits.len() {
-            places = (digits.len() - at - 1) as u8;
-        } else {
-            return None;
+    // The point is most often where the type has it.
+    let find = |point: u8| match text.len().checked_sub(usize::from(scale) + 1) {
+        Some(usual) if text[usual] == point => Some(usual),
+        _ => text.iter().position(|&byte| byte == point),
+    };
+    let (value, places) = match point.filter(|_| text.len() <= 18).and_then(find) {
+        None => (digits::read(text)?, 0),
+        Some(at) => {
+            let (whole, places) = (if at == 0 { 0 } else { digits::read(&text[..at])? }, (text.len() - at - 1) as u8);
+            (whole * power_of_ten(places) as u64 + digits::read(&text[at + 1..])?, places)
         }
-    }
-    let value = i128::from(if negative { -value } else { value });
+    };
+    let value = i128::from(if negative { -(value as i64) } else { value as i64 });
     match scale.checked_sub(places)? {
         0 => Some(value),
         missing @ ..=18 => Some(value * power_of_ten(missing)),

@@ -9,8 +9,8 @@ use arrow_array::{BinaryViewArray, BooleanArray, StringViewArray};
 use chrono::Datelike;
 
 use super::TextStyle;
+use super::digits::{self, Short, write_scaled};
 use crate::calendar::{Moment, TICKS_PER_SECOND, date_of, date_time_of, split};
-use crate::exact::power_of_ten;
 use crate::{Column, DataType};
 
 /// Spells the rows of a column. The strict style is ISO 8601, and lossless.
@@ -71,6 +71,26 @@ impl<'a> TextWriter<'a> {
         }
     }
 
+    /// What [`Self::write`] appends, and its length, for most exact numbers and dates. The row may be null.
+    #[inline(always)]
+    pub fn short(&self, row: usize) -> Option<Short> {
+        match &self.values {
+            Values::I4(values) => digits::short(values[row].into(), 0, 0),
+            Values::I8(values) => digits::short(values[row], 0, 0),
+            Values::Exact(values, scale) if self.point.is_ascii() && !self.trims() => {
+                digits::short(values[row].try_into().ok()?, *scale, self.point as u8)
+            }
+            Values::Date(values) => spell_date(values[row]),
+            _ => None,
+        }
+    }
+
+    /// Whether zeros at the end of a fraction are left out.
+    #[inline]
+    fn trims(&self) -> bool {
+        self.data_type == DataType::Cy && !self.style.strict
+    }
+
     /// The text of a row that is not null.
     pub fn text(&self, row: usize) -> String {
         let mut out = Vec::new();
@@ -80,7 +100,7 @@ impl<'a> TextWriter<'a> {
 
     #[inline]
     fn write_exact(&self, value: i128, scale: usize, out: &mut Vec<u8>) {
-        let trims = self.data_type == DataType::Cy && !self.style.strict;
+        let trims = self.trims();
         match i64::try_from(value) {
             Ok(value) if scale <= 18 && self.point.is_ascii() && !trims => {
                 write_scaled(value, scale, self.point as u8, out);
@@ -184,74 +204,20 @@ fn pair(value: u32) -> [u8; 2] {
     [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]
 }
 
-/// A number with `scale` digits, at most 18, after the point.
+/// None for a year that has not four digits.
 #[inline(always)]
-fn write_scaled(value: i64, scale: usize, point: u8, out: &mut Vec<u8>) {
-    if value < 0 {
-        out.push(b'-');
-    }
-    let digits = value.unsigned_abs();
-    if scale == 0 {
-        return write_digits(digits, 1, out);
-    }
-    let unit = power_of_ten(scale as u8) as u64;
-    write_digits(digits / unit, 1, out);
-    out.push(point);
-    write_digits(digits % unit, scale, out);
-}
-
-const EIGHT_DIGITS: u64 = 100_000_000;
-
-/// Pads with zeros to `width`, which is at least 1.
-#[inline(always)]
-fn write_digits(value: u64, width: usize, out: &mut Vec<u8>) {
-    if value >= EIGHT_DIGITS || width > 8 {
-        return write_many_digits(value, width, out);
-    }
-    // Splits the number in halves three times, each time in all lanes of a word at once, with no branch on its length.
-    let fours = (value / 10_000) | (value % 10_000) << 32;
-    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
-    let twos = hundreds | (fours - hundreds * 100) << 16;
-    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    let digits = tens | (twos - tens * 10) << 8;
-    let zeros = (digits.trailing_zeros() as usize / 8).min(8 - width);
-    let end = out.len() + 8 - zeros;
-    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
-    out.truncate(end);
-}
-
-#[inline(never)]
-fn write_many_digits(value: u64, width: usize, out: &mut Vec<u8>) {
-    write_digits(value / EIGHT_DIGITS, width.saturating_sub(8).max(1), out);
-    write_digits(value % EIGHT_DIGITS, 8, out);
+fn spell_date(days: i32) -> Option<Short> {
+    let date = date_of(days);
+    let year @ 0..=9999 = date.year() as u32 else { return None };
+    let ([y0, y1], [y2, y3], [m0, m1], [d0, d1]) =
+        (pair(year / 100), pair(year % 100), pair(date.month()), pair(date.day()));
+    Some(([y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, 0, 0, 0, 0, 0, 0], 10))
 }
 
 #[inline]
 fn write_date(days: i32, out: &mut Vec<u8>) {
-    let date = date_of(days);
-    let year @ 0..=9999 = date.year() as u32 else {
-        let _ = write!(out, "{date}");
-        return;
-    };
-    let ([y0, y1], [y2, y3], [m0, m1], [d0, d1]) =
-        (pair(year / 100), pair(year % 100), pair(date.month()), pair(date.day()));
-    out.extend_from_slice(&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1]);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn digits_are_those_of_the_standard_library() {
-        let halves = (0..10_000).flat_map(|half| [half, half * 10_001]);
-        let edges = (0..20).flat_map(|power| [10_u64.pow(power) - 1, 10_u64.pow(power)]);
-        for value in halves.chain(edges).chain([u64::MAX]) {
-            for width in [1, 2, 8, 9, 18] {
-                let mut out = b"x".to_vec();
-                write_digits(value, width, &mut out);
-                assert_eq!(out, format!("x{value:0width$}").as_bytes());
-            }
-        }
+    match spell_date(days) {
+        Some((text, len)) => out.extend_from_slice(&text[..len]),
+        None => _ = write!(out, "{}", date_of(days)),
     }
 }

@@ -1,14 +1,11 @@
 //! Writes CSV that reads back as it was written.
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, StringViewArray};
-use arrow_buffer::NullBuffer;
+use arrow_array::Array;
 use memchr::memmem;
 use piton_expr::{Column, FaultKind, Field, RowFault, TextStyle, TextWriter};
 use piton_model::{CsvLayout, Diagnostic};
 
-use super::{Refusal, push_quoted};
-use crate::simd::find16;
+use super::{Refusal, plain, push_quoted};
 use crate::syntax::{Padding, Syntax, USUAL_DELIMITERS, is_line_end};
 
 pub struct CsvWriter {
@@ -16,15 +13,8 @@ pub struct CsvWriter {
     pub delimiter: Vec<u8>,
     qualifier: Vec<u8>,
     null_text: Option<Vec<u8>>,
-    /// In the common format, the only bytes that call for quotes. No number or date holds one.
-    special_bytes: Option<[u8; 4]>,
-}
-
-enum Source<'a> {
-    /// Quoted if it is empty or has a special byte.
-    Text(&'a StringViewArray, [u8; 4]),
-    NeverQuoted(TextWriter<'a>),
-    Any(TextWriter<'a>),
+    /// Set for the common format.
+    special_bytes: Option<plain::Special>,
 }
 
 impl CsvWriter {
@@ -80,35 +70,11 @@ impl CsvWriter {
         style: &TextStyle,
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        let source_of = |column| self.source(column, style);
-        let sources: Vec<_> = columns.iter().map(source_of).collect();
-        let null_text = self.null_text.as_deref().unwrap_or_default();
         let empty_row = self.null_text.is_none().then(|| first_row_of_nulls(columns, rows)).flatten();
-        let (&delimiter_start, delimiter_rest) = self.delimiter.split_first().unwrap_or((&b',', &[]));
-        let mut field = Vec::new();
-
-        for row in 0..empty_row.unwrap_or(rows) {
-            for (index, (source, nulls)) in sources.iter().enumerate() {
-                match source {
-                    _ if nulls.is_some_and(|nulls| nulls.is_null(row)) => {
-                        null_text.iter().for_each(|&byte| out.push(byte));
-                    }
-                    Source::Text(array, special_bytes) => push_text(array, row, *special_bytes, out),
-                    Source::NeverQuoted(writer) => writer.write(row, out),
-                    Source::Any(writer) => {
-                        field.clear();
-                        writer.write(row, &mut field);
-                        // In a file of one column, a usual delimiter would make the name look like a title.
-                        let misleads = sources.len() == 1 && field.iter().any(|byte| USUAL_DELIMITERS.contains(byte));
-                        self.push_field(&field, misleads, out)
-                            .map_err(|message| (index, RowFault { row, kind: FaultKind::Error, message }))?;
-                    }
-                }
-                out.push(delimiter_start);
-                delimiter_rest.iter().for_each(|&byte| out.push(byte));
-            }
-            out.truncate(out.len() - self.delimiter.len());
-            out.push(b'\n');
+        let rows = empty_row.unwrap_or(rows);
+        match self.special_bytes.filter(|_| !columns.iter().any(|column| column.data_type.is_binary())) {
+            Some(special) => plain::write_rows(columns, rows, style, special, out),
+            None => self.write_any_rows(columns, rows, style, out)?,
         }
         empty_row.map_or(Ok(()), |row| {
             let message = "every column is null, and an empty row is passed over when a file is read; \
@@ -117,13 +83,34 @@ impl CsvWriter {
         })
     }
 
-    fn source<'a>(&self, column: &'a Column, style: &'a TextStyle) -> (Source<'a>, Option<&'a NullBuffer>) {
-        let source = match (self.special_bytes, column.array.as_string_view_opt()) {
-            (Some(special_bytes), Some(array)) => Source::Text(array, special_bytes),
-            (Some(_), None) if !column.data_type.is_binary() => Source::NeverQuoted(TextWriter::new(column, style)),
-            _ => Source::Any(TextWriter::new(column, style)),
-        };
-        (source, column.array.nulls())
+    fn write_any_rows(
+        &self,
+        columns: &[Column],
+        rows: usize,
+        style: &TextStyle,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        let sources: Vec<_> =
+            columns.iter().map(|column| (TextWriter::new(column, style), column.array.nulls())).collect();
+        let mut field = Vec::new();
+        for row in 0..rows {
+            for (index, (writer, nulls)) in sources.iter().enumerate() {
+                if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                    out.extend_from_slice(self.null_text.as_deref().unwrap_or_default());
+                } else {
+                    field.clear();
+                    writer.write(row, &mut field);
+                    // In a file of one column, a usual delimiter would make the name look like a title.
+                    let misleads = sources.len() == 1 && field.iter().any(|byte| USUAL_DELIMITERS.contains(byte));
+                    self.push_field(&field, misleads, out)
+                        .map_err(|message| (index, RowFault { row, kind: FaultKind::Error, message }))?;
+                }
+                out.extend_from_slice(&self.delimiter);
+            }
+            out.truncate(out.len() - self.delimiter.len());
+            out.push(b'\n');
+        }
+        Ok(())
     }
 
     fn push_field(&self, text: &[u8], misleads: bool, out: &mut Vec<u8>) -> Result<(), String> {
@@ -155,46 +142,4 @@ impl CsvWriter {
 fn first_row_of_nulls(columns: &[Column], rows: usize) -> Option<usize> {
     let nulls: Vec<_> = columns.iter().map(|column| column.array.nulls()).collect::<Option<_>>()?;
     (0..rows).find(|&row| nulls.iter().all(|nulls| nulls.is_null(row)))
-}
-
-/// Checks and copies 16 bytes at a time, then drops what was copied past the text's end.
-#[inline(always)]
-fn push_text(array: &StringViewArray, row: usize, special_bytes: [u8; 4], out: &mut Vec<u8>) {
-    let view = array.views()[row];
-    let (len, start) = (view as u32 as usize, out.len());
-    let is_plain = if len <= 12 {
-        // The rest of a short view is zeros.
-        let block = (view >> 32).to_le_bytes();
-        out.extend_from_slice(&block);
-        len != 0 && find16(&block, special_bytes) == 0
-    } else {
-        let text = &array.data_buffers()[(view >> 64) as u32 as usize][(view >> 96) as usize..];
-        text.get(..len.next_multiple_of(32)).is_some_and(|text| {
-            let mut first_special = usize::MAX;
-            for (index, pair) in text.as_chunks::<32>().0.iter().enumerate() {
-                out.extend_from_slice(pair);
-                let halves = pair.as_chunks().0;
-                let found =
-                    u32::from(find16(&halves[0], special_bytes)) | u32::from(find16(&halves[1], special_bytes)) << 16;
-                let offset = if found == 0 { usize::MAX } else { 32 * index + found.trailing_zeros() as usize };
-                first_special = first_special.min(offset);
-            }
-            first_special >= len
-        })
-    };
-    if is_plain {
-        out.truncate(start + len);
-    } else {
-        out.truncate(start);
-        push_doubtful_text(array.value(row).as_bytes(), special_bytes, out);
-    }
-}
-
-#[inline(never)]
-fn push_doubtful_text(text: &[u8], special_bytes: [u8; 4], out: &mut Vec<u8>) {
-    if text.is_empty() || text.iter().any(|byte| special_bytes.contains(byte)) {
-        push_quoted(text, b"\"", out);
-    } else {
-        out.extend_from_slice(text);
-    }
 }

@@ -112,6 +112,30 @@ fn encodings() {
     assert_mentions(&fault.message, &["'Я'", "windows-1252"]);
 }
 
+#[test]
+fn the_common_format_is_written_as_any_other_is() {
+    let texts: Vec<_> =
+        (0..70).flat_map(|len| ["a".repeat(len), "é".repeat(len) + ",", "a".repeat(len) + "\""]).collect();
+    let kinds = [
+        (DataType::STRING, texts.iter().map(String::as_str).collect()),
+        (DataType::I8, vec!["0", "-7", "123456789", "-9223372036854775808"]),
+        (DataType::Numeric { precision: 30, scale: 2 }, vec!["0", "-0.05", "1234567.89", "12345678901234567890123"]),
+        (DataType::Cy, vec!["1.5", "-0.0001"]),
+        (DataType::DbDate, vec!["0001-01-01", "2024-02-29"]),
+        (DataType::R8, vec!["0.25"]),
+    ];
+    for width in [2, 6, 400] {
+        let fill = |(index, (data_type, values)): (usize, &(DataType, Vec<&str>))| {
+            let rows = (index..index + 250).map(|row| (row % 11 != index % 7).then(|| values[row % values.len()]));
+            column(*data_type, &rows.collect::<Vec<_>>()).slice(3, 240)
+        };
+        let columns: Vec<_> = kinds.iter().cycle().take(width).enumerate().map(fill).collect();
+        let with_null =
+            |null: &str| written(&csv_with(CsvLayout { null: Some(null.into()), ..Default::default() }), &columns);
+        assert_eq!(with_null(""), with_null("NULL").replace("NULL", ""));
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 

@@ -64,13 +64,12 @@ impl Sqlite {
 
     fn set_pragmas(&self) -> rusqlite::Result<()> {
         // EXTRA is FULL, and also syncs the folder when a rollback journal is deleted.
-        self.connection.execute_batch(
-            "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA cache_size = -16384",
-        )?;
+        self.connection.execute_batch("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")?;
         if self.connection.query_one("PRAGMA page_count", [], |row| row.get::<_, i64>(0))? == 0 {
             self.connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")?;
         }
-        Ok(())
+        // This comes last, as SQLite turns the kilobytes into pages of the size that they have now.
+        self.connection.execute_batch("PRAGMA cache_size = -16384")
     }
 }
 
