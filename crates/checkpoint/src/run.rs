@@ -44,6 +44,11 @@ pub struct Arguments {
     pub run_key: Option<String>,
     pub commit_every: Option<u64>,
     pub repeat_interrupted: bool,
+    /// The package's name within its project. The engine copies it and the next field from the load options.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configurations: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ mod yaml;
 
 use std::path::Path;
 
-use piton_model::{Diagnostic, HandlerEvent, Package};
+use piton_model::{Diagnostic, HandlerEvent, LoadOptions, Package};
 
 use crate::overrides::Overrides;
 pub use crate::overrides::variable_path;
@@ -67,7 +67,7 @@ pub fn is_package(path: &Path) -> bool {
 
 /// Loads a package. Each override is a dtexec property path with its value; the caller itself applies those for
 /// which [`variable_path`] answers.
-pub fn load(path: &Path, overrides: &[(String, String)]) -> Result<Package, LoadError> {
+pub fn load(path: &Path, _options: &LoadOptions, overrides: &[(String, String)]) -> Result<Package, LoadError> {
     let shown = path.display();
     if let Ok(false) = path.try_exists() {
         return Err(LoadError::NotFound(Diagnostic::new(format!("there is no package at {shown}"))));

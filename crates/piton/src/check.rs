@@ -31,7 +31,7 @@ pub fn check(options: &CheckOptions, json: bool) -> Exit {
     }
     let (mut runnable, mut obstacles) = (0_u64, BTreeMap::<String, u64>::new());
     for path in &packages {
-        let audit = piton_engine::audit(path, &arguments, &Files, &here());
+        let audit = piton_engine::audit(path, &options.common.load(), &arguments, &Files, &here());
         let (features, problems) = match &audit {
             Ok(audit) => {
                 let invalid = |blocker: &Diagnostic| Problem::new(ProblemKind::Invalid, blocker.clone());

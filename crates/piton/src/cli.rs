@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, Subcommand};
 use piton_checkpoint::{Argument, Arguments};
+use piton_model::{LoadOptions, Password};
 
 const CONNECTION_PREFIX: &str = "PITON_CONNECTION_";
 
@@ -38,6 +39,15 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct PackageOptions {
+    /// The package to take from an .ispac or .dtproj
+    #[arg(long = "package", value_name = "NAME")]
+    pub member: Option<String>,
+    /// The password of a protected package or project
+    #[arg(long, value_name = "PASSWORD", env = "PITON_DECRYPT", hide_env_values = true, allow_hyphen_values = true)]
+    pub decrypt: Option<String>,
+    /// Apply an XML configuration file (.dtsConfig), after the package's own configurations
+    #[arg(long = "config", value_name = "FILE", value_parser = |file: &str| std::path::absolute(file))]
+    pub configurations: Vec<PathBuf>,
     /// Set a parameter, a variable, or a property by its dtexec path
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = name_and_value)]
     pub sets: Vec<(String, String)>,
@@ -64,7 +74,7 @@ pub struct PackageOptions {
 
 #[derive(Args)]
 pub struct RunOptions {
-    /// A .dtsx or .yaml file
+    /// A .dtsx or .yaml file, or an .ispac or .dtproj with --package
     pub package: PathBuf,
     #[command(flatten)]
     pub common: PackageOptions,
@@ -111,7 +121,7 @@ pub struct StatusOptions {
 
 #[derive(Args)]
 pub struct ResetOptions {
-    /// A .dtsx or .yaml file
+    /// A .dtsx or .yaml file, or an .ispac or .dtproj with --package
     pub package: PathBuf,
     #[command(flatten)]
     pub common: PackageOptions,
@@ -136,6 +146,14 @@ pub struct EvalOptions {
 }
 
 impl PackageOptions {
+    pub fn load(&self) -> LoadOptions {
+        LoadOptions {
+            package: self.member.clone(),
+            password: self.decrypt.as_ref().filter(|password| !password.is_empty()).map(Password::new),
+            configurations: self.configurations.clone(),
+        }
+    }
+
     pub fn arguments(&self) -> Result<Arguments, String> {
         let argument = |(name, value), from_environment| Argument { name, value, withheld: false, from_environment };
         let environment = std::env::vars_os().filter_map(|(name, value)| {
@@ -163,6 +181,7 @@ impl PackageOptions {
             run_key: self.run_key.clone(),
             commit_every: self.commit_every,
             repeat_interrupted: self.repeat_interrupted,
+            ..Arguments::default()
         })
     }
 }

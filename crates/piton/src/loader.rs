@@ -5,14 +5,19 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use piton_engine::{Loader, Observer, Problem, ProblemKind, Surroundings};
 use piton_formats::LoadError;
-use piton_model::Package;
+use piton_model::{LoadOptions, Package};
 use piton_system::Cancel;
 
 pub struct Files;
 
 impl Loader for Files {
-    fn load(&self, path: &Path, overrides: &[(String, String)]) -> Result<Package, Vec<Problem>> {
-        piton_formats::load(path, overrides).map_err(|error| match error {
+    fn load(
+        &self,
+        path: &Path,
+        options: &LoadOptions,
+        overrides: &[(String, String)],
+    ) -> Result<Package, Vec<Problem>> {
+        piton_formats::load(path, options, overrides).map_err(|error| match error {
             LoadError::NotFound(problem) => vec![Problem::new(ProblemKind::NotFound, problem)],
             LoadError::BadOverride(problem) => vec![Problem::bad_argument(problem)],
             LoadError::Invalid(problems) => {

@@ -6,7 +6,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use piton_checkpoint::Arguments;
 use piton_engine::{Problem, ProblemKind, Remedy};
-use piton_model::Diagnostic;
+use piton_model::{Diagnostic, LoadOptions};
 use serde_json::{Value, json};
 
 use crate::output::{print_json, quoted, tell, tell_styled};
@@ -26,6 +26,7 @@ pub enum Exit {
 /// The commands for one run of one package.
 pub struct Commands<'a> {
     pub package: &'a Path,
+    pub load: &'a LoadOptions,
     pub arguments: &'a Arguments,
     /// The decisions that this command was given, which one that was refused has not recorded.
     pub decisions: Vec<String>,
@@ -94,6 +95,7 @@ impl Commands<'_> {
             Remedy::Fresh => ("run", "--fresh".to_owned(), "start over".to_owned()),
         };
         let mut words = vec!["piton".to_owned(), verb.to_owned(), quoted(&self.package.to_string_lossy())];
+        words.extend(self.load.package.iter().map(|name| format!("--package {}", quoted(name))));
         words.extend(
             self.arguments.checkpoint.iter().map(|file| format!("--checkpoint {}", quoted(&file.to_string_lossy()))),
         );
@@ -102,7 +104,8 @@ impl Commands<'_> {
         let given = self.arguments;
         let has_more = !given.sets.is_empty()
             || given.connections.iter().any(|connection| !connection.from_environment)
-            || !given.path_maps.is_empty();
+            || !given.path_maps.is_empty()
+            || !self.load.configurations.is_empty();
         // A resume inherits the arguments of its run, but not those of a command that was refused.
         let is_needed = match verb {
             "resume" => has_more && shown.is_some() && *remedy != Remedy::Resume,
@@ -138,7 +141,8 @@ fn spell_arguments(arguments: &Arguments) -> (Vec<String>, bool) {
     let maps =
         arguments.path_maps.iter().map(|(prefix, folder)| spell("--map-path", prefix, &folder.to_string_lossy()));
     let options = plain.into_iter().map(|(option, argument)| spell(option, &argument.name, &argument.value));
-    (options.chain(maps).collect(), withheld.is_empty())
+    let files = arguments.configurations.iter().map(|file| format!("--config {}", quoted(&file.to_string_lossy())));
+    (options.chain(maps).chain(files).collect(), withheld.is_empty())
 }
 
 pub fn texts(commands: &[(String, String)]) -> Vec<&str> {

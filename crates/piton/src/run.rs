@@ -40,6 +40,7 @@ fn execute(options: &RunOptions, mode: Mode, directives: Directives, json: bool)
     }
     let mut commands = Commands {
         package: &request.package,
+        load: &request.load,
         arguments: &request.arguments,
         decisions: decisions(&request.directives),
     };
@@ -80,6 +81,7 @@ fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Result<R
         from_environment.map(|age| humantime::parse_duration(&age).map_err(|error| format!("PITON_MAX_AGE: {error}")));
     Ok(Request {
         package: options.package.clone(),
+        load: options.common.load(),
         mode,
         fresh: options.fresh,
         dry_run: options.dry_run,

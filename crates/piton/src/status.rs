@@ -4,6 +4,7 @@ use std::path::Path;
 
 use piton_checkpoint::{Content, Ending, Items, Outcome, RunState, StepRecord};
 use piton_engine::{Directives, FinishedRun, Mode, Problem, ProblemKind, Remedy, Request, RunStatus};
+use piton_model::LoadOptions;
 use piton_system::Cancel;
 use serde_json::{Map, Value, json};
 
@@ -58,9 +59,22 @@ fn with_request(
         Err(cause) => return bad_command_line(cause, json),
     };
     let (package, directives) = (package.to_owned(), Directives::default());
-    let request =
-        Request { package, mode: Mode::Run, fresh: false, dry_run: false, arguments, directives, max_age: None };
-    let commands = Commands { package: &request.package, arguments: &request.arguments, decisions: Vec::new() };
+    let request = Request {
+        package,
+        load: options.load(),
+        mode: Mode::Run,
+        fresh: false,
+        dry_run: false,
+        arguments,
+        directives,
+        max_age: None,
+    };
+    let commands = Commands {
+        package: &request.package,
+        load: &request.load,
+        arguments: &request.arguments,
+        decisions: Vec::new(),
+    };
     action(&request, &Progress::new(false)).unwrap_or_else(|problems| commands.refuse(&problems, json))
 }
 
@@ -103,7 +117,8 @@ fn show_run(status: &RunStatus, state: &RunState, in_detail: bool) {
                 moment(run.started),
                 run.attempt
             ));
-            print(format!("  package     {}", run.package.display()));
+            let member = run.arguments.package.as_ref().map(|name| format!(", {name}")).unwrap_or_default();
+            print(format!("  package     {}{member}", run.package.display()));
         }
         None => print(format!("Package {}: {condition}", state.package_id)),
     }
@@ -119,7 +134,9 @@ fn show_run(status: &RunStatus, state: &RunState, in_detail: bool) {
         print(format!("  variable    {name} = {value}"));
     }
     if let Some(run) = state.run.as_ref().filter(|_| status.holder.is_none()) {
-        let commands = Commands { package: &run.package, arguments: &run.arguments, decisions: Vec::new() };
+        let load = LoadOptions { package: run.arguments.package.clone(), ..LoadOptions::default() };
+        let commands =
+            Commands { package: &run.package, load: &load, arguments: &run.arguments, decisions: Vec::new() };
         commands.spell([&Remedy::Resume]).iter().for_each(|(command, _)| print(format!("  next        {command}")));
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use piton_checkpoint::{Arguments, RunState};
 use piton_flow::Guarantee;
-use piton_model::{ConnectionKind, Diagnostic, Location, Task, Unsupported};
+use piton_model::{ConnectionKind, Diagnostic, LoadOptions, Location, Task, Unsupported};
 
 use crate::context::{Inputs, RunFacts, Site, View};
 use crate::library::Library;
@@ -44,8 +44,14 @@ struct Checker<'a> {
     audit: Audit,
 }
 
-pub fn audit(path: &Path, arguments: &Arguments, loader: &dyn Loader, here: &Path) -> Result<Audit, Vec<Problem>> {
-    let library = Library::new(loader);
+pub fn audit(
+    path: &Path,
+    options: &LoadOptions,
+    arguments: &Arguments,
+    loader: &dyn Loader,
+    here: &Path,
+) -> Result<Audit, Vec<Problem>> {
+    let library = Library::new(loader, options);
     let root = Site::root(library.main(path, &[])?);
     let facts = RunFacts::idle(Inputs::new(&root, arguments, loader, here).map_err(Problem::bad_argument)?);
     let is_imposed = arguments.checkpoint.is_some() || arguments.commit_every.is_some();

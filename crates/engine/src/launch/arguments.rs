@@ -17,7 +17,8 @@ pub fn load(
     surroundings: &Surroundings,
     library: &Library,
 ) -> Result<(Arc<Site>, Inputs), Vec<Problem>> {
-    let given = &request.arguments;
+    let (package, configurations) = (request.load.package.clone(), request.load.configurations.clone());
+    let given = &Arguments { package, configurations, ..request.arguments.clone() };
     let arguments = recorded.map_or_else(|| given.clone(), |recorded| inherit(recorded, given));
     let inherited_sets = recorded.iter().flat_map(|recorded| &recorded.sets);
     let properties = inherited_sets.clone().filter(|set| !set.withheld).chain(&given.sets);
@@ -108,6 +109,8 @@ fn inherit(recorded: &Arguments, given: &Arguments) -> Arguments {
         run_key: recorded.run_key.clone(),
         commit_every: given.commit_every.or(recorded.commit_every),
         repeat_interrupted: given.repeat_interrupted || recorded.repeat_interrupted,
+        package: given.package.clone(),
+        configurations: if given.configurations.is_empty() { recorded } else { given }.configurations.clone(),
     }
 }
 

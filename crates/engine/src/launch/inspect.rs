@@ -85,10 +85,10 @@ pub fn status(
     request: &Request,
     surroundings: &Surroundings,
 ) -> Result<(Vec<RunStatus>, Option<FinishedRun>), Vec<Problem>> {
-    let registry = Registry::new(surroundings.state_folder.as_deref(), &request.package);
+    let registry = Registry::new(surroundings.state_folder.as_deref(), request);
     let mut runs = statuses(&registry, &request.arguments);
     if runs.is_empty() {
-        let library = Library::new(surroundings.loader);
+        let library = Library::new(surroundings.loader, &request.load);
         runs.extend(
             Setup::new(request, surroundings, &library, &registry, None)?.policy.own_file.and_then(RunStatus::of),
         );
@@ -98,14 +98,14 @@ pub fn status(
 
 /// Discards the checkpoints that have the request's run key, and gives their files.
 pub fn reset(request: &Request, surroundings: &Surroundings) -> Result<Vec<PathBuf>, Vec<Problem>> {
-    let registry = Registry::new(surroundings.state_folder.as_deref(), &request.package);
+    let registry = Registry::new(surroundings.state_folder.as_deref(), request);
     let arguments = &request.arguments;
     let mut entries = entries_for(&registry, arguments);
     let other_keys: Vec<_> = entries.iter().filter_map(|(_, entry)| entry.run_key.clone()).collect();
     entries.retain(|(_, entry)| entry.run_key == arguments.run_key || arguments.checkpoint.is_some());
     let mut places: Vec<_> =
         entries.into_iter().map(|(slot, entry)| Place { file: entry.checkpoint, slot, is_unasked: false }).collect();
-    let library = Library::new(surroundings.loader);
+    let library = Library::new(surroundings.loader, &request.load);
     // A package that no longer loads can still have its recorded runs discarded.
     let setup = match Setup::new(request, surroundings, &library, &registry, None) {
         Err(problems) if places.is_empty() => return Err(problems),

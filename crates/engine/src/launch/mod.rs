@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use piton_checkpoint::{Arguments, Ending, Lock, LockError, RunInfo, RunState};
-use piton_model::Diagnostic;
+use piton_model::{Diagnostic, LoadOptions};
 use piton_system::{Cancel, durable};
 
 use crate::context::{Inputs, RunFacts, Site};
@@ -34,6 +34,7 @@ pub enum Mode {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub package: PathBuf,
+    pub load: LoadOptions,
     pub mode: Mode,
     pub fresh: bool,
     pub dry_run: bool,
@@ -90,8 +91,8 @@ struct Setup<'a> {
 }
 
 pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclusion, Vec<Problem>> {
-    let library = Library::new(surroundings.loader);
-    let registry = Registry::new(surroundings.state_folder.as_deref(), &request.package);
+    let library = Library::new(surroundings.loader, &request.load);
+    let registry = Registry::new(surroundings.state_folder.as_deref(), request);
     let interrupted = match request.mode {
         Mode::Resume => inspect::latest_interrupted(&registry, &request.arguments)?,
         Mode::Run => None,

@@ -18,6 +18,7 @@ use piton_system::durable;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Request;
 use crate::definition;
 
 pub struct Registry {
@@ -43,11 +44,13 @@ pub fn slot(text: &str) -> String {
 }
 
 impl Registry {
-    pub fn new(state_folder: Option<&Path>, package: &Path) -> Self {
+    pub fn new(state_folder: Option<&Path>, request: &Request) -> Self {
+        let package = &request.package;
         let package =
             package.canonicalize().or_else(|_| std::path::absolute(package)).unwrap_or_else(|_| package.to_owned());
         let stem: String = package.file_stem().unwrap_or_default().to_string_lossy().chars().take(40).collect();
-        let name = format!("{stem}-{}", slot(&package.to_string_lossy()));
+        let member = request.load.package_key().map(|name| format!("\0{name}")).unwrap_or_default();
+        let name = format!("{stem}-{}", slot(&format!("{}{member}", package.display())));
         Self { folder: state_folder.map(|folder| folder.join("runs").join(name)) }
     }
 

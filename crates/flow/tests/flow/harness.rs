@@ -100,7 +100,7 @@ impl World {
         let connections = "connections: { db: 'sqlite:main.db', other: 'sqlite:other.db' }\n";
         let steps = format!("steps:\n  - name: Load\n    flow:\n{}", items.replace("DB", "connection: db"));
         self.write("package.yaml", format!("{head}{connections}{steps}"));
-        let package = piton_formats::load(&self.path("package.yaml"), &[]).unwrap();
+        let package = piton_formats::load(&self.path("package.yaml"), &Default::default(), &[]).unwrap();
         let StepKind::Container { body, .. } = package.root.kind else { panic!("the root is a container") };
         let StepKind::Task(task) = &body.steps[0].kind else { panic!("the step is a task") };
         let Task::Flow(flow) = &**task else { panic!("the task is a flow") };

@@ -34,7 +34,7 @@ fn the_examples_load() {
     let Some(paths) = files("examples", "yaml") else { return };
     assert!(paths.len() >= 2);
     for path in paths {
-        assert!(load(&path, &[]).unwrap().root.children().len() >= 3);
+        assert!(load(&path, &Default::default(), &[]).unwrap().root.children().len() >= 3);
     }
 }
 
@@ -43,7 +43,7 @@ fn every_real_package_from_2012_on_loads_and_has_no_unknown_property() {
     let Some(paths) = files("corpus", "dtsx") else { return };
     let (mut loaded, mut expressions) = (0, 0);
     for path in paths {
-        let package = match load(&path, &[]) {
+        let package = match load(&path, &Default::default(), &[]) {
             Ok(package) => package,
             Err(LoadError::Invalid(problems)) => {
                 let causes = ["package format 2 ", "package format 3 ", "encrypted packages "];

@@ -10,7 +10,7 @@ pub fn load_files(files: &[(&str, &[u8])], overrides: &[(&str, &str)]) -> Result
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
     let overrides: Vec<_> = overrides.iter().map(|&(path, value)| (path.to_owned(), value.to_owned())).collect();
-    load(&folder.path().join(files[0].0), &overrides)
+    load(&folder.path().join(files[0].0), &Default::default(), &overrides)
 }
 
 pub fn load_text(name: &str, text: &str) -> Result<Package, LoadError> {

@@ -53,7 +53,10 @@ fn other_files_are_refused_by_name() {
         let problem = problems(load_text(name, text)).remove(0);
         assert!(problem.message.contains(message), "{problem:?}");
     }
-    assert!(matches!(piton_formats::load(Path::new("absent.dtsx"), &[]), Err(LoadError::NotFound(_))));
+    assert!(matches!(
+        piton_formats::load(Path::new("absent.dtsx"), &Default::default(), &[]),
+        Err(LoadError::NotFound(_))
+    ));
 }
 
 #[test]
