@@ -4,7 +4,7 @@ use piton_expr::DataType;
 use piton_flow::{Report, validate};
 use piton_model::{ComponentKind, Disposition, NewColumn};
 
-use crate::harness::{Variables, World, assert_has, counts, on_both};
+use crate::harness::{World, assert_has, counts, on_both};
 
 #[test]
 fn rows_are_filtered_joined_derived_counted_and_loaded() {
@@ -252,8 +252,10 @@ fn a_recordset_holds_every_row_in_order() {
 #[test]
 fn validation_checks_what_is_declared_and_no_more() {
     let world = World::sqlite();
-    let problems =
-        |items: &str| validate(&world.job(items).flow, &Variables).iter().map(ToString::to_string).collect::<String>();
+    let problems = |items: &str| {
+        let job = world.job(items);
+        validate(&job.flow, &job.variables).iter().map(ToString::to_string).collect::<String>()
+    };
     assert_eq!(problems("- read: { csv: absent.csv }\n- filter: anything > @limit"), "");
     assert_has(&problems("- read: { csv: absent.csv }\n- filter: anything > @nothing"), &["nothing"]);
     let typed = "- read: { table: t, DB, columns: [id], types: { id: int } }\n";

@@ -111,7 +111,16 @@ impl World {
             asked: true,
             ..Restart::default()
         };
-        Job { world: self, flow: flow.clone(), restart, retained: None, cancel: None, reports: Vec::new(), saves: 0 }
+        Job {
+            world: self,
+            flow: flow.clone(),
+            variables: Variables(vec![("limit".into(), 3.into())]),
+            restart,
+            retained: None,
+            cancel: None,
+            reports: Vec::new(),
+            saves: 0,
+        }
     }
 }
 
@@ -124,6 +133,7 @@ pub fn rows_of(session: &Session, sql: &str) -> Vec<String> {
 pub struct Job<'a> {
     world: &'a World,
     pub flow: Flow,
+    pub variables: Variables,
     /// There are markers if checkpoints are asked for.
     pub restart: Restart,
     /// The session of `db`, if it outlasts the flow.
@@ -254,11 +264,13 @@ impl TestHost<'_> {
     }
 }
 
-pub struct Variables;
+/// The last of a name counts.
+pub struct Variables(pub Vec<(String, Value)>);
 
 impl Scope for Variables {
     fn variable(&self, name: &VariableName) -> Result<Value, String> {
-        if name.name == "limit" { Ok(3.into()) } else { Err(format!("there is no variable `{name}`")) }
+        let found = self.0.iter().rfind(|(known, _)| *known == name.name);
+        found.map(|(_, value)| value.clone()).ok_or_else(|| format!("there is no variable `{name}`"))
     }
 
     fn now(&self) -> DateTime<FixedOffset> {
@@ -272,7 +284,7 @@ impl Scope for Variables {
 
 impl Host for TestHost<'_> {
     fn scope(&self) -> &dyn Scope {
-        &Variables
+        &self.job.variables
     }
 
     fn text(&self, setting: &Setting<String>) -> Result<String, Diagnostic> {

@@ -2,6 +2,7 @@
 
 mod components;
 mod connections;
+mod corpus;
 mod files;
 mod harness;
 mod interruptions;
