@@ -20,6 +20,14 @@ pub enum Change {
         step: StepKey,
         note: serde_json::Value,
     },
+    /// A flow has appended to files inside the transaction of `step`, as its note says.
+    Appended {
+        step: StepKey,
+        note: serde_json::Value,
+    },
+    AppendsTakenBack {
+        step: StepKey,
+    },
     Wrote {
         step: StepKey,
         variable: VariableKey,
@@ -91,6 +99,8 @@ impl RunState {
                 record.started = Some(started);
             }
             Change::Noted { step, note } => self.record(step).note = Some(note),
+            Change::Appended { step, note } => self.record(step).appends.push(note),
+            Change::AppendsTakenBack { step } => self.record(step).appends.clear(),
             Change::Wrote { step, variable, content } => self.write_variable(step, variable, content),
             Change::Touched { step, footprint } => self.footprints.entry(step).or_default().merge(footprint),
             Change::Finished { step, name, verdict } => self.finish(step, name, verdict),
@@ -180,6 +190,7 @@ impl RunState {
         if is_done {
             record.started = None;
             record.note = None;
+            record.appends.clear();
         }
         record.name = name;
         record.verdict = Some(verdict);

@@ -38,6 +38,8 @@ pub struct StepRecord {
     pub started: Option<Started>,
     /// What the task has saved of its own progress.
     pub note: Option<serde_json::Value>,
+    /// For a container with a transaction, the notes of the flows in it that have appended to files, oldest first.
+    pub appends: Vec<serde_json::Value>,
     pub looping: Option<LoopState>,
     /// How its own work ended.
     pub verdict: Option<Verdict>,

@@ -1,10 +1,10 @@
 //! One attempt at a flow, from the record of earlier ones to its results.
 
 use std::cell::Cell;
-use std::fs;
 
 use piton_expr::Locale;
 use piton_model::{Commit, ComponentKind, Diagnostic, Flow};
+use piton_system::durable;
 
 use crate::components::{Operator, Sink};
 use crate::databases::{Connected, Databases};
@@ -85,7 +85,7 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     let start = start(&plan, &groups, &files, &recalled, &mut sources, context)?;
     // Each attempt takes back the appends of the one before, so only the latest can have left any.
     let latest = restart.saved.as_ref().or(restart.abandoned.last());
-    Retractions::find(latest.into_iter().flat_map(|progress| &progress.files), context)?.apply()?;
+    Retractions::find(latest.into_iter().flat_map(|progress| &progress.files), restart.allow_duplicates)?.apply()?;
     for (group, cut) in groups.iter().zip(&start.cuts) {
         for (cut, table) in cut.iter().flat_map(|cut| cut.tables.iter().map(move |table| (cut, table))) {
             if let Some(Operator::Destination(destination)) =
@@ -144,13 +144,16 @@ fn conclude(
             _ => return Ok(None),
         }
     }
-    Retractions::find(progress.files.iter().filter(|staged| !published.contains(&&staged.temporary)), context)?
-        .apply()?;
+    Retractions::find(
+        progress.files.iter().filter(|staged| !published.contains(&&staged.temporary)),
+        context.restart.allow_duplicates,
+    )?
+    .apply()?;
     for (file, written) in waiting {
         file.publish(written, false, &mut progress, context)?;
     }
     // An append leaves its temporary file until the very end.
-    published.into_iter().for_each(|temporary| drop(fs::remove_file(temporary)));
+    published.into_iter().for_each(|temporary| drop(durable::remove_file(temporary)));
     context.host.report(Report::Resumed { rows: cut.source_rows() });
     Ok(Some(cut.clone()))
 }

@@ -24,6 +24,8 @@ struct StoredStep {
     started: Option<Started>,
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "even_null")]
     note: Option<serde_json::Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    appends: Vec<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none", rename = "loop")]
     looping: Option<StoredLoop>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,18 +48,21 @@ fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<serde_
 
 pub(super) fn write_records(out: &mut Output, state: &RunState) -> io::Result<()> {
     state.steps.iter().try_for_each(|(key, record)| {
-        let StepRecord { name, started, note, looping, verdict, settled } = record.clone();
+        let StepRecord { name, started, note, appends, looping, verdict, settled } = record.clone();
         let looping =
             looping.map(|LoopState { items, finished, inside, errors }| StoredLoop { items, finished, inside, errors });
-        data::write(keys::open(out, "piton:Step", key), &StoredStep { name, started, note, looping, verdict, settled })
+        data::write(
+            keys::open(out, "piton:Step", key),
+            &StoredStep { name, started, note, appends, looping, verdict, settled },
+        )
     })
 }
 
 pub(super) fn read_record(node: Node) -> Result<StepRecord, ReadError> {
-    let StoredStep { name, started, note, looping, verdict, settled } = data::read(node)?;
+    let StoredStep { name, started, note, appends, looping, verdict, settled } = data::read(node)?;
     let looping =
         looping.map(|StoredLoop { items, finished, inside, errors }| LoopState { items, finished, inside, errors });
-    Ok(StepRecord { name, started, note, looping, verdict, settled })
+    Ok(StepRecord { name, started, note, appends, looping, verdict, settled })
 }
 
 pub(super) fn write_containers(out: &mut Output, state: &RunState) {

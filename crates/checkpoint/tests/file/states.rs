@@ -130,6 +130,7 @@ pub fn change() -> BoxedStrategy<Change> {
     prop_oneof![
         1 => (step(), text(), started).prop_map(|(step, name, started)| Change::Started { step, name, started }),
         2 => (step(), note()).prop_map(|(step, note)| Change::Noted { step, note }),
+        1 => (step(), note()).prop_map(|(step, note)| Change::Appended { step, note }),
         5 => (step(), variable(), content()).prop_map(|(step, variable, content)| Change::Wrote { step, variable, content }),
         1 => (step(), footprint).prop_map(|(step, footprint)| Change::Touched { step, footprint }),
         3 => (step(), text(), verdict()).prop_map(|(step, name, verdict)| Change::Finished { step, name, verdict }),

@@ -46,6 +46,11 @@ impl Inputs {
         format!("{FILE_RESOURCE}{}", self.portable(&path.to_string_lossy()))
     }
 
+    /// The file behind a name in a footprint, unless that is a table's.
+    pub fn resource_file(&self, name: &str) -> Option<PathBuf> {
+        Some(self.restored(name.strip_prefix(FILE_RESOURCE)?).components().collect())
+    }
+
     pub fn portable(&self, text: &str) -> String {
         text.replace(&self.folder_prefix, "./")
     }

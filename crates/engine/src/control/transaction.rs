@@ -1,14 +1,17 @@
 //! A container's own transaction, which makes it one unit: rolled back and rerun whole, or committed for good.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
-use piton_checkpoint::{Change, Outcome, Started};
+use piton_checkpoint::{Change, Items, LoopState, Outcome, Started};
 use piton_connectors::database::{Address, Session};
 use piton_model::Diagnostic;
 
 use super::{Attempt, Stop};
-use crate::tasks::Work;
+use crate::context::Site;
+use crate::tasks::{Work, take_back_appends};
+use crate::{Problem, Remedy};
 
 /// The note of a unit whose steps are all done, and whose COMMIT may have been sent.
 pub const COMMITTING: &str = "committing";
@@ -73,12 +76,28 @@ impl Attempt<'_> {
     pub(super) fn in_transaction(&self, work: &Work, perform: impl FnOnce() -> Result<(), Stop>) -> Result<(), Stop> {
         let Some(unit) = &work.frame.own_unit else { return perform() };
         let site = work.frame.site;
-        if let Some(earlier) = work.earlier() {
-            if work.find_marker(&earlier)?.is_some() {
+        let earlier = work.earlier();
+        if let Some(earlier) = &earlier {
+            if work.find_marker(earlier)?.is_some() {
                 // Its steps all have verdicts, so this only reports them and counts their errors.
                 return perform();
             }
+            if self.has_taken_an_item_away(site) && !self.rules.force {
+                // The next plan knows of the rollback, and tells whether the files are back.
+                self.record([Change::Withdrawn { step: site.key.clone() }])?;
+                let cause = format!(
+                    "the transaction of `{}` was rolled back, but it has taken away files that it had loaded; put them back",
+                    site.label()
+                );
+                return Err(self.halt(Problem::refusal(cause, [Remedy::Mended, Remedy::Force])).into());
+            }
+        }
+        take_back_appends(work)?;
+        if earlier.is_some() {
             self.record([Change::Forgot { step: site.key.clone() }])?;
+        } else if self.ledger.read(|state| state.steps.get(&site.key).is_some_and(|record| !record.appends.is_empty()))
+        {
+            self.record([Change::AppendsTakenBack { step: site.key.clone() }])?;
         }
         unit.is_open.store(true, SeqCst);
         let result = perform();
@@ -99,5 +118,23 @@ impl Attempt<'_> {
         let note = Change::Noted { step: site.key.clone(), note: COMMITTING.into() };
         self.announce([work.started(started.clone()), note])?;
         work.commit(&session, &address, &started, String::new())
+    }
+
+    /// Whether a step in the container has moved or deleted a file that a loop had reached, and the file is still gone.
+    fn has_taken_an_item_away(&self, container: &Site) -> bool {
+        let key = &container.key;
+        self.ledger.read(|state| {
+            let mut items = HashSet::new();
+            for (step, record) in state.steps.iter().filter(|(step, _)| step.is_within(key) || key.is_below(step)) {
+                if let Some(LoopState { items: Items::Files { files, .. }, finished, .. }) = &record.looping {
+                    // The earlier iterations of a loop around the container have committed.
+                    let (first, count) = if step.is_within(key) { (0, files.len()) } else { (*finished as usize, 1) };
+                    items.extend(files.iter().skip(first).take(count).map(|file| file.path.file_name()));
+                }
+            }
+            let altered = key.descendants(&state.footprints).flat_map(|(_, footprint)| &footprint.alters);
+            let mut files = altered.filter_map(|name| self.facts.inputs.resource_file(name));
+            files.any(|file| items.contains(&file.file_name()) && !file.exists())
+        })
     }
 }

@@ -21,6 +21,11 @@ impl Planner<'_> {
 
     fn undo_handwritten(&mut self, connection: &str, undone: &BTreeMap<StepKey, u64>) {
         let reason = format!("the transaction on `{connection}` was not committed");
+        if let Some((key, file)) = undone.keys().find_map(|key| Some((key, self.appended_file(key)?))) {
+            let name = &self.state.footprints[key].name;
+            let cause = format!("{reason}, so `{name}` runs again, and would append to {file} once more");
+            self.refuse_unless_forced(cause, self.redoing(key));
+        }
         let mut in_order: Vec<_> = undone.iter().map(|(key, ticket)| (ticket, key)).collect();
         in_order.sort();
         for (place, (_, key)) in in_order.into_iter().enumerate() {
@@ -33,6 +38,18 @@ impl Planner<'_> {
             let later = self.reopen_around(site);
             later.iter().chain([key]).for_each(|key| self.redo_unless_lasting(key, undone, &reason));
         }
+    }
+
+    /// A file to which the step, if it is a flow that has finished, appended.
+    fn appended_file(&self, key: &StepKey) -> Option<String> {
+        let footprint = self
+            .state
+            .footprints
+            .get(key)
+            .filter(|_| self.is_finished(key) || self.advanced_loop_above(key).is_some())?;
+        let file =
+            footprint.writes.difference(&footprint.alters).find_map(|name| self.facts.inputs.resource_file(name))?;
+        Some(file.display().to_string())
     }
 
     /// Forgets a step, but for the work in it that the transaction did not cover and so did not undo.

@@ -14,6 +14,7 @@ use piton_expr::{Scope, Value};
 use piton_flow::{Finished, Host, Overrule, Progress, Report, Restart, StopKind, Stopped};
 use piton_model::{Commit, ComponentKind, Diagnostic, Flow, Location, Setting, TransactionOption};
 use piton_system::Cancel;
+use serde::Deserialize;
 
 use super::Work;
 use crate::control::Stop;
@@ -80,8 +81,39 @@ pub fn run(flow: &Flow, work: &Work) -> Result<(), Stop> {
     for (connection, retained, table) in temporary {
         work.built_session_state(connection, &retained, &[table], false, !has_lasting_destination);
     }
+    note_appends(work);
     work.put_sessions_back();
     Ok(keep_results(finished, work)?)
+}
+
+/// Tells the transaction around a finished flow what a rollback will not take back.
+fn note_appends(work: &Work) {
+    let units = work.frame.chain().filter(|frame| frame.own_unit.as_ref().is_some_and(|unit| unit.is_open()));
+    let Some(step) = units.last().map(|frame| frame.site.key.clone()) else { return };
+    let note = work.attempt.ledger.read(|state| state.steps.get(&work.frame.site.key)?.note.clone());
+    if let Some(note) = note.filter(|note| Progress::deserialize(note).is_ok_and(|progress| progress.has_appended())) {
+        work.with_verdict(Change::Appended { step, note });
+    }
+}
+
+/// Cuts off what the flows in a container appended to files before its transaction was rolled back.
+pub fn take_back_appends(container: &Work) -> Result<(), Stop> {
+    let (attempt, key) = (container.attempt, &container.frame.site.key);
+    let notes: Vec<_> = attempt.ledger.read(|state| {
+        let Some(finished) = state.steps.get(key).map(|record| &record.appends).filter(|notes| !notes.is_empty())
+        else {
+            return Vec::new();
+        };
+        // The flow that was interrupted came last.
+        let interrupted = key.descendants(&state.abandoned).filter(|(_, abandoned)| !abandoned.accepted);
+        finished.iter().chain(interrupted.filter_map(|(_, abandoned)| abandoned.notes.last())).cloned().collect()
+    });
+    for progress in notes.iter().rev().filter_map(|note| Progress::deserialize(note).ok()) {
+        progress
+            .take_back_appends(attempt.rules.allow_duplicates)
+            .map_err(|stopped| stop(stopped, container, false))?;
+    }
+    Ok(())
 }
 
 pub fn in_one_transaction(flow: &Flow) -> Flow {

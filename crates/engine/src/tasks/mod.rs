@@ -16,7 +16,7 @@ use piton_model::{ComponentKind, Diagnostic, Reference, Task, TextSource};
 
 use crate::context::View;
 use crate::control::Stop;
-pub use flow::{discard_files, in_one_transaction, rows_committed};
+pub use flow::{discard_files, in_one_transaction, rows_committed, take_back_appends};
 pub use process::end_leftover_programs;
 pub use sql::find_column;
 pub use work::Work;

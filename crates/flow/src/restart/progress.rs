@@ -1,10 +1,10 @@
 //! What is stored in checkpoints and markers. Every name here is part of their format.
 
-use std::fs;
 use std::path::PathBuf;
 
 use piton_expr::{Batch, Value};
 use piton_flat_file::Position;
+use piton_system::durable;
 use serde::{Deserialize, Serialize};
 
 /// How far one execution of a flow has come.
@@ -155,15 +155,15 @@ impl Progress {
 
     /// Whether a later attempt has to take account of rows that this one wrote, or may have.
     pub fn has_committed(&self) -> bool {
-        self.cuts().any(Cut::has_rows) || self.files.iter().any(|file| file.appended.is_some())
+        self.cuts().any(Cut::has_rows) || self.has_appended()
     }
 
     /// Removes its temporary files, for a load that will not be resumed.
     pub fn discard_files(&self) {
         for file in &self.files {
             // One that stays is only litter, and the next run of the step reuses its name.
-            let _ = fs::remove_file(&file.temporary);
-            let _ = fs::remove_file(crate::write::copy_of(&file.temporary));
+            let _ = durable::remove_file(&file.temporary);
+            let _ = durable::remove_file(&crate::write::copy_of(&file.temporary));
         }
     }
 

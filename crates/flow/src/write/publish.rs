@@ -40,7 +40,7 @@ impl FileTarget<'_> {
             let _ = target.set_len(appended.base);
             return Err(self.failed(error));
         }
-        if keep { Ok(()) } else { fs::remove_file(&self.temporary).map_err(|error| self.failed(error)) }
+        if keep { Ok(()) } else { durable::remove_file(&self.temporary).map_err(|error| self.failed(error)) }
     }
 
     fn replace(&self, written: &Written, keep: bool) -> io::Result<()> {
@@ -117,12 +117,23 @@ fn length_of(path: &Path) -> io::Result<u64> {
     }
 }
 
+impl Progress {
+    pub fn has_appended(&self) -> bool {
+        self.files.iter().any(|staged| staged.appended.is_some())
+    }
+
+    /// Cuts off what it appended, for a flow that is to run again.
+    pub fn take_back_appends(&self, allow_duplicates: bool) -> Result<(), Stopped> {
+        Ok(Retractions::find(self.files.iter(), allow_duplicates)?.apply()?)
+    }
+}
+
 /// Appends whose bytes have been verified, and can be cut off.
 pub struct Retractions(Vec<Appended>);
 
 impl Retractions {
     /// Changes nothing.
-    pub fn find<'a>(staged: impl Iterator<Item = &'a Staged>, context: &Context) -> Result<Self, Stopped> {
+    pub fn find<'a>(staged: impl Iterator<Item = &'a Staged>, allow_duplicates: bool) -> Result<Self, Stopped> {
         let mut found = Vec::new();
         for (staged, appended) in staged.filter_map(|staged| Some((staged, staged.appended.as_ref()?))) {
             let target = &appended.from.target;
@@ -133,7 +144,7 @@ impl Retractions {
             }
             if is_ours(staged, appended, past).map_err(failed)? {
                 found.push(appended.clone());
-            } else if !context.restart.allow_duplicates {
+            } else if !allow_duplicates {
                 let (path, base) = (target.display(), appended.base);
                 return Err(Stopped::refused(
                     format!(
