@@ -1,5 +1,7 @@
 //! Work that leaves no commit marker. Trouble around it must be refused with nothing changed, and any other resumed.
 
+use std::fs;
+
 use piton_testkit::Loss;
 
 use crate::scenarios::{self, Known};
@@ -79,4 +81,41 @@ fn a_handwritten_commit_that_gets_no_answer() {
         let taken = resume_deciding(&mut world, &reference, has_committed);
         world.check(taken == Some(decision), format_args!("expected a refusal, and then {decision}"));
     }
+}
+
+#[test]
+fn a_rollback_after_an_input_was_archived_is_refused_until_it_is_put_back() {
+    let known = scenarios::file_loop_in_a_transaction();
+    let (reference, operations) = World::reference(&known.scenario, Engine::Sqlite);
+    known.verify(&reference);
+    let mut refusals = 0;
+    for at in (1..=operations.len()).filter(|at| !operations[at - 1].starts_with("write")) {
+        let mut world = World::new(&known.scenario, Engine::Sqlite);
+        world.run(Some(Fault { kind: "kill-after", at, seed: 0 }));
+        let before = world.results();
+        let archived = ["a.csv", "b.csv"].into_iter().filter(|name| world.path(&format!("archive/{name}")).exists());
+        for name in archived.filter(|_| before.lines("table sales").is_empty()).collect::<Vec<_>>() {
+            let attempt = world.resume(None);
+            world.expect(&attempt, &[REFUSED]);
+            world.check(attempt.stderr.contains(" back"), "no way on is named");
+            fs::rename(world.path(&format!("archive/{name}")), world.path(&format!("inbox/{name}"))).unwrap();
+            refusals += 1;
+        }
+        world.expect_resume(&reference);
+    }
+    assert!(refusals > 0);
+}
+
+#[test]
+fn an_append_inside_a_handwritten_transaction_is_not_repeated_unasked() {
+    let mut world = World::new(&scenarios::append_in_a_handwritten_transaction().scenario, Engine::Sqlite);
+    world.execute("CREATE TRIGGER trouble BEFORE UPDATE ON log BEGIN SELECT RAISE(ABORT, 'trouble'); END");
+    let attempt = world.run(None);
+    world.expect(&attempt, &[FAILED]);
+    world.execute("DROP TRIGGER trouble");
+    let before = world.results();
+    let attempt = world.resume(None);
+    world.expect(&attempt, &[REFUSED]);
+    world.check(attempt.stderr.contains("out.csv once more"), "the file is not named");
+    world.expect_results(&before);
 }

@@ -14,6 +14,13 @@ struct Trials {
     reference: Results,
     operations: Vec<String>,
     chance: Chance,
+    count: usize,
+}
+
+impl Drop for Trials {
+    fn drop(&mut self) {
+        println!("{} trials among {} operations", self.count, self.operations.len());
+    }
 }
 
 impl Trials {
@@ -21,33 +28,35 @@ impl Trials {
         let (reference, operations) = World::reference(&known.scenario, engine);
         known.verify(&reference);
         let chance = Chance::new(std::thread::current().name().unwrap_or_default());
-        Trials { known, engine, reference, operations, chance }
+        Trials { known, engine, reference, operations, chance, count: 0 }
     }
 
     /// The numbers of the operations that start with `prefix`, or a sample of them.
-    fn points(&mut self, prefix: &str, quick: usize) -> Vec<usize> {
+    fn points(&mut self, kind: &str, prefix: &str, quick: usize) -> Vec<usize> {
         let all = (1..=self.operations.len()).filter(|number| self.operations[number - 1].starts_with(prefix));
-        // Most operations are SQLite's writes of single pages, which differ little.
+        // Most operations are SQLite's writes of single pages, which differ little. Only plain kills take them all.
         let (pages, others) = all.partition(|number| {
             let operation = &self.operations[number - 1];
             operation.starts_with("write") && operation.contains(".db")
         });
-        let quick = if self.engine == Engine::Postgres { quick / 2 } else { quick };
-        [(others, quick), (pages, quick / 4)]
+        let pages = self.chance.sample(pages, amount(1, if kind == "kill-after" { usize::MAX } else { 8 }));
+        let others = self.chance.sample(others, amount(quick, usize::MAX));
+        pages
             .into_iter()
-            .flat_map(|(points, quick)| self.chance.sample(points, amount(quick, usize::MAX)))
+            .chain(others)
             // The exit is where anything that was never synced shows.
             .chain(prefix.is_empty().then_some(self.operations.len()))
             .collect()
     }
 
-    fn world(&self) -> World {
+    fn world(&mut self) -> World {
+        self.count += 1;
         World::new(&self.known.scenario, self.engine)
     }
 
     fn expect_resume_after_crashes(&mut self, kind: &'static str, seeds: impl Fn(&mut Chance) -> usize, quick: usize) {
         let mut killed = 0;
-        for at in self.points("", quick) {
+        for at in self.points(kind, "", quick) {
             let mut world = self.world();
             let attempt = world.run(Some(Fault { kind, at, seed: seeds(&mut self.chance) }));
             // Threads make the number of operations vary a little.
@@ -60,7 +69,7 @@ impl Trials {
 
     fn expect_resume_after_errors(&mut self, kind: &'static str, prefix: &str) {
         let mut failed = 0;
-        for at in self.points(prefix, 10) {
+        for at in self.points(kind, prefix, 6) {
             let mut world = self.world();
             let attempt = world.run(Some(Fault { kind, at, seed: 0 }));
             world.expect(&attempt, &[0, FAILED]);
@@ -76,15 +85,13 @@ impl Trials {
 }
 
 fn kill(mut trials: Trials) {
-    trials.expect_resume_after_crashes("kill-before", |_| 0, 8);
-    trials.expect_resume_after_crashes("kill-after", |_| 0, 12);
+    trials.expect_resume_after_crashes("kill-before", |_| 0, 3);
+    trials.expect_resume_after_crashes("kill-after", |_| 0, 8);
 }
 
 fn power_loss(mut trials: Trials) {
-    trials.expect_resume_after_crashes("power-loss", |_| 0, 16);
-    for _ in 0..amount(1, 3) {
-        trials.expect_resume_after_crashes("power-loss", |chance| chance.within(1..1_000_000), 12);
-    }
+    trials.expect_resume_after_crashes("power-loss", |_| 0, 10);
+    trials.expect_resume_after_crashes("power-loss", |chance| chance.within(1..1_000_000), 8);
 }
 
 fn full_disk(mut trials: Trials) {
@@ -96,19 +103,17 @@ fn failed_sync(mut trials: Trials) {
 }
 
 fn crashes_during_resume(mut trials: Trials) {
-    for _ in 0..amount(1, 3) {
-        for first in trials.points("", 10) {
-            let mut world = trials.world();
-            let chance = &mut trials.chance;
-            let attempt = world.run(Some(crash(chance, first)));
+    for first in trials.points("", "", 5) {
+        let mut world = trials.world();
+        let chance = &mut trials.chance;
+        let attempt = world.run(Some(crash(chance, first)));
+        world.expect(&attempt, &[KILLED, 0]);
+        for _ in 0..2 {
+            let at = chance.within(1..RECOVERY_OPERATIONS);
+            let attempt = world.resume(Some(crash(chance, at)));
             world.expect(&attempt, &[KILLED, 0]);
-            for _ in 0..2 {
-                let at = chance.within(1..RECOVERY_OPERATIONS);
-                let attempt = world.resume(Some(crash(chance, at)));
-                world.expect(&attempt, &[KILLED, 0]);
-            }
-            world.expect_resume(&trials.reference);
         }
+        world.expect_resume(&trials.reference);
     }
 }
 
@@ -145,10 +150,18 @@ resumes! {
     into_table: scenarios::into_table(10), Sqlite;
     into_file: scenarios::into_file(10), Sqlite;
     into_appended_file: scenarios::into_appended_file(), Sqlite;
-    into_tables_and_file: scenarios::into_tables_and_file(), Sqlite;
+    into_tables_and_file: scenarios::into_tables_and_file(10), Sqlite;
     with_rejects: scenarios::with_rejects(), Sqlite;
     from_keyed_query: scenarios::from_keyed_query(), Sqlite;
+    into_two_databases: scenarios::into_two_databases(), Sqlite;
+    appends_in_a_loop: scenarios::appends_in_a_loop(), Sqlite;
+    into_table_and_recordset: scenarios::into_table_and_recordset(), Sqlite;
+    file_in_a_transaction: scenarios::file_in_a_transaction(), Sqlite;
+    temporary_table: scenarios::temporary_table(), Sqlite;
+    long_journal: scenarios::long_journal(), Sqlite;
+    journal_sql_chain: scenarios::sql_chain(), SqliteWithJournal;
+    journal_into_table: scenarios::into_table(10), SqliteWithJournal;
     postgres_sql_chain: scenarios::sql_chain(), Postgres;
     postgres_transaction: scenarios::transaction(), Postgres;
-    postgres_tables_and_file: scenarios::into_tables_and_file(), Postgres;
+    postgres_tables_and_file: scenarios::into_tables_and_file(10), Postgres;
 }

@@ -36,5 +36,5 @@ fn container_transaction() {
 
 #[test]
 fn flow() {
-    expect_resumes(scenarios::into_tables_and_file());
+    expect_resumes(scenarios::into_tables_and_file(10));
 }

@@ -9,6 +9,7 @@ mod chance;
 mod changed_input;
 mod decisions;
 mod every_operation;
+mod first_format;
 mod lost_reply;
 mod random_kills;
 mod random_packages;

@@ -34,6 +34,16 @@ impl Known {
         self
     }
 
+    fn edit(mut self, old: &str, new: &str) -> Known {
+        let package = &mut self.scenario.files[0].1;
+        *package = package.replace(old, new);
+        self
+    }
+
+    fn retained(self) -> Known {
+        self.edit("'${DATABASE}'", "{ url: '${DATABASE}', retain: true }")
+    }
+
     fn commit_every(mut self, rows: usize) -> Known {
         self.scenario.arguments = vec!["--commit-every".into(), rows.to_string()];
         self
@@ -177,10 +187,7 @@ pub fn handwritten_transaction() -> Known {
   - { name: Add, set: { n: "@n + @i" } }
   - { name: Close, sql: "UPDATE log SET value = value + 10" }
   - { name: Commit, sql: COMMIT }"#;
-    let mut known = Known::new(steps, &[("table log", 3)], Some(4));
-    let package = &mut known.scenario.files[0].1;
-    *package = package.replace("'${DATABASE}'", "{ url: '${DATABASE}', retain: true }");
-    known
+    Known::new(steps, &[("table log", 3)], Some(4)).retained()
 }
 
 pub fn handlers() -> Known {
@@ -229,9 +236,9 @@ pub fn into_appended_file() -> Known {
     load("{ write: { csv: out.csv, append: true } }", &[("out.csv", 15)], 10).file("out.csv", sales(98..100))
 }
 
-pub fn into_tables_and_file() -> Known {
+pub fn into_tables_and_file(rows: usize) -> Known {
     let items = "{ tee: [{ filter: id > 6 }, { write: { table: large } }] }, { write: { table: sales } }, { write: { csv: out.csv } }";
-    load(items, &[("table large", 4), ("table sales", 10), ("out.csv", 13)], 10)
+    load(items, &[("table large", rows - 6), ("table sales", rows), ("out.csv", 1 + rows + rows / 5)], rows)
 }
 
 pub fn with_rejects() -> Known {
@@ -255,6 +262,96 @@ pub fn from_keyed_query() -> Known {
       - count: n
       - write: { table: sales }"#;
     Known::new(steps, &[("table sales", 7)], Some(7)).commit_every(3)
+}
+
+/// The second database is read back by a query with no key, which commits only at its end.
+pub fn into_two_databases() -> Known {
+    let steps = r#"
+  - { name: Create, connection: other, sql: "CREATE TABLE copy (id bigint, note text)" }
+  - name: Load
+    flow:
+      - read: { csv: in.csv, types: { id: int } }
+      - write: { table: sales, connection: db }
+      - write: { table: copy, connection: other }
+  - name: Fetch
+    flow: [{ read: { table: copy, connection: other } }, { count: n }, { write: { table: large, connection: db } }]"#;
+    Known::new(steps, &[("table sales", 7), ("table large", 7)], Some(7))
+        .edit("{ db:", "{ other: 'sqlite:data.db2', db:")
+        .edit("name: Total,", "name: Total, connection: db,")
+        .file("in.csv", sales(1..8))
+        .commit_every(3)
+}
+
+pub fn appends_in_a_loop() -> Known {
+    let steps = r#"
+  - name: Twice
+    for: { init: "@i = 1", while: "@i <= 2", next: "@i = @i + 1" }
+    steps:
+      - name: Load
+        flow: [{ read: { csv: in.csv } }, { write: { csv: out.csv, append: true } }]"#;
+    Known::new(steps, &[("out.csv", 15)], None).file("in.csv", sales(1..7)).commit_every(4)
+}
+
+pub fn into_table_and_recordset() -> Known {
+    let steps = r#"
+  - name: Load
+    flow: [{ read: { csv: in.csv, types: { id: int } } }, { write: { table: sales } }, { write: { variable: rows } }]
+  - name: Each row
+    foreach: { rows: rows, as: [i] }
+    steps: [{ name: Add, set: { n: "@n * 10 + @i" } }]"#;
+    Known::new(steps, &[("table sales", 5)], Some(12345)).file("in.csv", sales(1..6)).commit_every(2)
+}
+
+pub fn file_in_a_transaction() -> Known {
+    let steps = r#"
+  - name: Together
+    transaction: required
+    for: { init: "@i = 1", while: "@i <= 2", next: "@i = @i + 1" }
+    steps:
+      - name: Load
+        flow:
+          - read: { csv: in.csv, types: { id: int } }
+          - count: n
+          - write: { table: sales }
+          - write: { csv: out.csv, append: true }
+      - { name: Close, sql: "INSERT INTO log VALUES ('close', 1)" }"#;
+    Known::new(steps, &[("table sales", 8), ("out.csv", 9)], Some(4)).file("in.csv", sales(1..5))
+}
+
+/// A rollback does not bring back the files that it has archived.
+pub fn file_loop_in_a_transaction() -> Known {
+    file_loop().edit("    foreach:", "    transaction: required\n    foreach:")
+}
+
+pub fn append_in_a_handwritten_transaction() -> Known {
+    let load = "  - { name: Load, flow: [{ read: { csv: in.csv, types: { id: int } } }, { write: { table: sales } }, { write: { csv: out.csv, append: true } }] }";
+    handwritten_transaction()
+        .edit("  - { name: Add,", &format!("{load}\n  - {{ name: Add,"))
+        .file("in.csv", sales(1..4))
+}
+
+pub fn temporary_table() -> Known {
+    let steps = r#"
+  - { name: Create, sql: "CREATE TEMPORARY TABLE stage (id bigint, note text)" }
+  - name: Load
+    flow: [{ read: { csv: in.csv, types: { id: int } } }, { count: n }, { write: { table: stage } }]
+  - { name: Keep, sql: "INSERT INTO sales SELECT * FROM stage" }
+  - { name: Keep large, sql: "INSERT INTO large SELECT * FROM stage WHERE id > 3" }"#;
+    Known::new(steps, &[("table sales", 5), ("table large", 2)], Some(5))
+        .retained()
+        .file("in.csv", sales(1..6))
+        .commit_every(2)
+}
+
+/// Its entries outgrow the snapshot, which is then replaced during the run.
+pub fn long_journal() -> Known {
+    let steps = r#"
+  - name: Count
+    for: { init: "@i = 1", while: "@i <= 3", next: "@i = @i + 1" }
+    steps:
+      - { name: Fetch, sql: "SELECT hex(zeroblob(200000))", into: [file] }
+      - { name: Log, sql: "INSERT INTO log VALUES ('turn', ?) RETURNING value", params: ["@n + LEN(@file)"], into: [n] }"#;
+    Known::new(steps, &[("table log", 4)], Some(1_200_000))
 }
 
 /// Its step `Program` leaves no marker, so a kill can leave its outcome unknown.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Mutex;
 use std::{env, fmt, fs};
 
 use piton_testkit::{CommitProxy, Loss, Postgres, TestDatabase};
@@ -18,9 +19,14 @@ pub const NOT_FOUND: i32 = 4;
 pub const REFUSED: i32 = 7;
 pub const KILLED: i32 = -libc::SIGKILL;
 
+/// Emptying a database is much quicker than creating one.
+static SPARE_DATABASES: Mutex<Vec<TestDatabase>> = Mutex::new(Vec::new());
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Engine {
+    /// With a write-ahead log, as piton creates it.
     Sqlite,
+    SqliteWithJournal,
     Postgres,
 }
 
@@ -69,7 +75,8 @@ pub struct World {
 
 impl World {
     pub fn new(scenario: &Scenario, engine: Engine) -> World {
-        let postgres = (engine == Engine::Postgres).then(Postgres::database);
+        let spare = || SPARE_DATABASES.lock().unwrap().pop();
+        let postgres = (engine == Engine::Postgres).then(|| spare().unwrap_or_else(Postgres::database));
         let url = postgres.as_ref().map_or(format!("sqlite:{SQLITE_FILE}"), |database| database.url());
         let root = TempDir::new().unwrap();
         let (package, arguments) = (scenario.files[0].0.clone(), scenario.arguments.clone());
@@ -78,7 +85,12 @@ impl World {
             fs::create_dir_all(world.path(name).parent().unwrap()).unwrap();
             fs::write(world.path(name), content).unwrap();
         }
-        world.execute(&scenario.schema);
+        let preparation = match engine {
+            Engine::Sqlite => "PRAGMA journal_mode = WAL",
+            Engine::SqliteWithJournal => "PRAGMA journal_mode = DELETE",
+            Engine::Postgres => "DROP SCHEMA public CASCADE; CREATE SCHEMA public",
+        };
+        world.execute(&format!("{preparation}; {}", scenario.schema));
         world
     }
 
@@ -224,6 +236,12 @@ impl World {
         let connection = rusqlite::Connection::open(self.path(SQLITE_FILE)).unwrap();
         connection.pragma_update(None, "synchronous", "off").unwrap();
         connection
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        SPARE_DATABASES.lock().unwrap().extend(self.postgres.take());
     }
 }
 
