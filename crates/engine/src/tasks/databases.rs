@@ -13,9 +13,6 @@ use crate::control::Stop;
 use crate::sessions::Retained;
 use crate::{Problem, Remedy};
 
-/// How long to wait for the server to finish with a COMMIT whose reply was lost.
-const SETTLING_TIME: Duration = Duration::from_secs(30);
-
 impl Work<'_> {
     /// The session of the enclosing transaction or of a retained connection, or else the step's own.
     pub fn session(&self, connection: &str, address: &Address, writes: bool) -> Result<Session, Diagnostic> {
@@ -211,13 +208,8 @@ impl Work<'_> {
     fn settle(&self, address: &Address, marker: &Marker) -> Result<bool, DbError> {
         let session = self.attempt.sessions.open(address, self.attempt.cancel)?;
         let mut database = session.lock();
-        self.interruptibly(database.interrupter(), Some(SETTLING_TIME), || {
-            // Writing the same row waits for the lost transaction to end, one way or the other.
-            database.begin()?;
-            self.attempt.sessions.marker_table.write(&mut **database, marker)?;
-            database.rollback()?;
-            Ok(self.read_markers(&mut **database)?.iter().any(|found| found.ticket == marker.ticket))
-        })
+        let _interrupt = self.attempt.cancel.on_cancel(database.interrupter());
+        self.attempt.sessions.marker_table.settle(&mut **database, marker)
     }
 
     /// Runs `action`, calling `interrupt` when the run is cancelled or the time is up.
