@@ -1,6 +1,9 @@
 //! The real binary, driven as a user drives it.
 
+mod articles;
+mod examples;
 mod resume;
+mod rules;
 // Each test file takes what it needs of this.
 #[allow(dead_code, unused_imports)]
 mod support;

@@ -4,7 +4,9 @@ pub mod dtsx;
 mod outcome;
 mod project;
 mod running;
+mod steps;
 
 pub use outcome::Outcome;
 pub use project::{PITON, Project};
 pub use running::{Running, wait_until};
+pub use steps::{GATE, STEPS, log, logged, three_steps, three_steps_in_yaml, waiting};

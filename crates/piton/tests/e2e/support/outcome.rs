@@ -91,6 +91,11 @@ impl Outcome {
         steps.filter_map(|step| step["rows_read"].as_u64()).sum()
     }
 
+    /// The commands that it suggests typing next.
+    pub fn next(&self) -> Vec<String> {
+        serde_json::from_value(self.events("end")[0]["next"].clone()).unwrap()
+    }
+
     pub fn events(&self, event: &str) -> Vec<Value> {
         self.json().into_iter().filter(|line| line["event"] == event).collect()
     }

@@ -1,0 +1,153 @@
+//! Rule 10: secrets.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use piton_testkit::Postgres;
+
+use crate::support::dtsx::{package, parameter, sql, variable};
+use crate::support::{Project, three_steps, three_steps_in_yaml};
+
+const SECRET: &str = "hunter2-7Qx";
+
+/// Looks through every file that piton keeps, and through what it tells of them.
+#[track_caller]
+fn assert_not_kept(project: &Project, package: &str, secret: &str) {
+    let named = project.has("checkpoint.xml").then(|| project.path("checkpoint.xml"));
+    let files: Vec<_> = project.state_files().into_iter().chain(named).collect();
+    assert!(!files.is_empty());
+    for file in files {
+        let text = fs::read_to_string(&file).unwrap();
+        assert!(!text.contains(secret), "{}:\n{text}", file.display());
+        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{}", file.display());
+    }
+    for command in ["status", "resume --dry-run", "check"] {
+        project.piton(&format!("{command} {package}")).never_shows(secret);
+        project.piton_plain(&format!("{command} {package}")).never_shows(secret);
+    }
+}
+
+#[test]
+fn rule_10_a_database_password_is_kept_nowhere_and_the_run_resumes() {
+    for place in ["option", "environment", "yaml", "dtsx", "property", "parameter"] {
+        let mut project = Project::on_postgres();
+        let url = project.db.url();
+        assert!(url.contains(Postgres::PASSWORD));
+        project.write("p.yaml", three_steps_in_yaml());
+        project.write("p.dtsx", three_steps().checkpoints());
+        if place != "environment" {
+            project.unset_env("PITON_CONNECTION_DB");
+        }
+        let package = if matches!(place, "dtsx" | "property") { "p.dtsx" } else { "p.yaml" };
+        let options = match place {
+            "option" => format!("--connection db={url}"),
+            "property" => format!(r"--set \Package.Connections[db].Properties[ConnectionString]={url}"),
+            "parameter" => format!("--set url={url}"),
+            _ => String::new(),
+        };
+        match place {
+            "yaml" | "dtsx" => project.edit(
+                package,
+                "sqlite:db.sqlite",
+                &url.replace('&', if place == "dtsx" { "&amp;" } else { "&" }),
+            ),
+            "parameter" => project.edit(package, "sqlite:db.sqlite", "'{{ @url }}'\nparameters: { url: '' }"),
+            _ => {}
+        }
+        project.piton(&format!("run {package} {options}")).fails().ran(&["First"]).never_shows(Postgres::PASSWORD);
+        assert_not_kept(&project, package, Postgres::PASSWORD);
+        project.open_gate();
+        project.piton(&format!("resume {package} {options}")).succeeds().restored(&["First"]);
+    }
+}
+
+#[test]
+fn rule_10_a_wrong_password_is_in_no_error_and_the_right_one_resumes() {
+    let mut project = Project::on_postgres();
+    project.write("p.yaml", three_steps_in_yaml());
+    project.piton("run p.yaml").fails();
+    project.open_gate();
+    let wrong = project.db.url().replace(Postgres::PASSWORD, SECRET);
+    project.set_env("PITON_CONNECTION_DB", &wrong);
+    project.piton("run p.yaml").fails().says("password authentication failed").never_shows(SECRET);
+    assert_not_kept(&project, "p.yaml", SECRET);
+    let malformed =
+        [format!("db={wrong}?nonsense=1"), format!("db=Server=;Password={SECRET};'"), format!("bd={wrong}"), wrong];
+    for value in malformed {
+        let outcome = project.piton(&format!("run p.yaml --connection {value}")).never_shows(SECRET);
+        assert_ne!(outcome.code, Some(0));
+    }
+    project.set_env("PITON_CONNECTION_DB", project.db.url());
+    project.piton("run p.yaml").succeeds().restored(&["First"]);
+}
+
+#[test]
+fn rule_10_a_misplaced_password_is_in_no_usage_error() {
+    let project = Project::new();
+    project.write("p.yaml", three_steps_in_yaml());
+    let url = format!("nosuch://etl:{SECRET}@/sales");
+    for words in [
+        format!("--connection db {url}"),
+        format!("--conection=db={url}"),
+        format!("--set {url}"),
+        format!("--set token {SECRET}"),
+    ] {
+        project.piton(&format!("run p.yaml {words}")).exits(6).never_shows(SECRET);
+    }
+}
+
+#[test]
+fn rule_10_a_sensitive_parameter_is_refused_until_given_again_and_then_resumes() {
+    let project = Project::new();
+    let computed = variable("query", 8, "")
+        .set("EvaluateAsExpression", true)
+        .set("Expression", r#""SELECT [" + @[$Package::key] + "] FROM gate""#);
+    let steps = [
+        sql("First", "SELECT ?").bind(&["$Package::key"]),
+        sql("Second", "SELECT 1").property_expression("SqlStatementSource", "@query").restart_point(),
+    ];
+    let declared = [parameter("key", 8, "").set("Sensitive", true), computed];
+    project.write("p.dtsx", package("Nightly").checkpoints().with(declared).in_order(steps));
+    project.open_gate();
+    project.piton(&format!("run p.dtsx --set key={SECRET}")).fails().says("no such column: ***").never_shows(SECRET);
+    assert_not_kept(&project, "p.dtsx", SECRET);
+    project.piton("resume p.dtsx").refuses().says("--set '$Package::key=VALUE'");
+    project.piton("resume p.dtsx --set key=open").succeeds().restored(&["First"]);
+}
+
+const TOKEN: &str = "
+connections: { db: sqlite:db.sqlite }
+variables: { token: { value: '', sensitive: true }, header: '' }
+steps:
+  - { name: Fetch, FETCH }
+  - { name: Wrap, set: { header: '\"Bearer \" + @token' } }
+  - { name: Gate, sql: SELECT * FROM gate }
+  - { name: Use, sql: 'CREATE TABLE seen AS SELECT ?', params: ['@header'] }
+";
+
+#[test]
+fn rule_10_resumes_by_producing_a_sensitive_value_again() {
+    let project = Project::new();
+    project.write("p.yaml", TOKEN.replace("FETCH", "sql: SELECT value FROM vault, into: [token]"));
+    project.db.execute(&format!("CREATE TABLE vault AS SELECT '{SECRET}' AS value"));
+    project.piton("run p.yaml").fails().never_shows(SECRET);
+    assert_not_kept(&project, "p.yaml", SECRET);
+    project.db.execute("UPDATE vault SET value = 'renewed'");
+    project.open_gate();
+    project.piton("run p.yaml").succeeds().ran(&["Fetch", "Wrap", "Gate", "Use"]);
+    assert_eq!(project.db.lines("SELECT * FROM seen"), ["Bearer renewed"]);
+}
+
+#[test]
+fn rule_10_refuses_where_producing_it_again_would_repeat_work() {
+    let project = Project::new();
+    let fetch = "sql: INSERT INTO issued SELECT 1 RETURNING (SELECT value FROM vault), into: [token]";
+    project.write("p.yaml", TOKEN.replace("FETCH", fetch));
+    project.db.execute(&format!("CREATE TABLE vault AS SELECT '{SECRET}' AS value; CREATE TABLE issued (n integer)"));
+    project.piton("run p.yaml").fails().failed(&["Gate"]);
+    assert_not_kept(&project, "p.yaml", SECRET);
+    assert!(!project.db.lines("SELECT * FROM piton_commits").concat().contains(SECRET));
+    project.open_gate();
+    project.piton("run p.yaml").refuses().says("--from Fetch");
+    assert_eq!(project.db.count("issued"), 1);
+}
