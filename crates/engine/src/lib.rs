@@ -14,10 +14,11 @@ mod sessions;
 mod tasks;
 
 pub use check::{Audit, StepGuarantee, audit};
-pub use context::evaluate_alone;
+pub use context::{evaluate_alone, is_windows_path, map_windows_path};
 pub use event::{Event, Observer, StepOutcome};
 pub use launch::{
-    Conclusion, FinishedRun, Mode, Request, RunStatus, Stopped, Surroundings, execute, reset, status, unfinished_runs,
+    Conclusion, FinishedRun, Mode, Request, RunStatus, Stopped, Surroundings, current_iteration, execute, reset,
+    status, unfinished_runs, without_secrets,
 };
 pub use library::Loader;
 pub use piton_flow::Guarantee;

@@ -27,6 +27,8 @@ pub enum Remedy {
     Run,
     Status,
     Resume,
+    /// Resume with the recorded values, since those given now are meant for another run.
+    ResumeUnchanged,
     /// Resume, with a value for this variable or parameter.
     Set(String),
     /// Resume, once what the message names has been put right.

@@ -1,8 +1,8 @@
 //! Reads a package's file as text.
 
 use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use piton_model::{Diagnostic, SourceFile};
@@ -26,7 +26,16 @@ pub fn read(path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
         return Err(Diagnostic::new(format!("{shown} is not UTF-8 text, at line {line}"))
             .help("save it as UTF-8, or as UTF-16 with a byte order mark"));
     }
-    Ok(Arc::new(SourceFile { path: std::path::absolute(path).map_err(failed)?, text: text.into_owned() }))
+    Ok(Arc::new(SourceFile { path: in_real_folder(path).map_err(failed)?, text: text.into_owned() }))
+}
+
+/// However its folder is spelled, a package must be the same to its checkpoint.
+fn in_real_folder(file: &Path) -> io::Result<PathBuf> {
+    let file = std::path::absolute(file)?;
+    match file.parent().zip(file.file_name()) {
+        Some((folder, name)) => Ok(folder.canonicalize()?.join(name)),
+        None => Ok(file),
+    }
 }
 
 pub fn stem(file: &SourceFile) -> String {

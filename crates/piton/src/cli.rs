@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Args, Parser, Subcommand};
 use piton_checkpoint::{Argument, Arguments};
+use piton_engine::{is_windows_path, map_windows_path};
 use piton_model::{LoadOptions, Password};
 
 const CONNECTION_PREFIX: &str = "PITON_CONNECTION_";
@@ -49,20 +50,20 @@ pub struct PackageOptions {
     #[arg(long = "config", value_name = "FILE", value_parser = |file: &str| std::path::absolute(file))]
     pub configurations: Vec<PathBuf>,
     /// Set a parameter, a variable, or a property by its dtexec path
-    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = name_and_value)]
-    pub sets: Vec<(String, String)>,
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    pub sets: Vec<String>,
     /// Replace a connection: sqlite:FILE, postgres://, smtp://, a path or an SSIS connection string
     /// [env: PITON_CONNECTION_<NAME>]
     #[arg(long = "connection", value_name = "NAME=VALUE")]
     pub connections: Vec<String>,
     /// Rewrite Windows paths, as in 'C:\Data=/srv/data'; `;` separates several
-    #[arg(long = "map-path", value_name = "FROM=TO", env = "PITON_MAP_PATH", value_delimiter = ';', value_parser = name_and_value)]
-    pub path_maps: Vec<(String, String)>,
+    #[arg(long = "map-path", value_name = "FROM=TO", env = "PITON_MAP_PATH", value_delimiter = ';', value_parser = path_map)]
+    pub path_maps: Vec<(String, PathBuf)>,
     /// Turn checkpoints on, and keep them in this file
-    #[arg(long, value_name = "FILE", env = "PITON_CHECKPOINT", value_parser = checkpoint_file)]
-    pub checkpoint: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", env = "PITON_CHECKPOINT", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
+    pub checkpoint: Option<String>,
     /// Name this run, such as by its date; each key has its own checkpoint, and succeeds only once
-    #[arg(long, value_name = "KEY", env = "PITON_RUN_KEY", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "KEY", env = "PITON_RUN_KEY", value_parser = NonEmptyStringValueParser::new())]
     pub run_key: Option<String>,
     /// Commit loads after this many rows, so that they resume mid-flow; turns checkpoints on
     #[arg(long, value_name = "ROWS", env = "PITON_COMMIT_EVERY", value_parser = clap::value_parser!(u64).range(1..))]
@@ -161,28 +162,36 @@ impl PackageOptions {
             Some(argument((name, value.into_string().ok().filter(|value| !value.is_empty())?), true))
         });
         // Not left to the parser, whose message would repeat a password.
-        let given = self.connections.iter().map(|text| match name_and_value(text) {
-            Ok(pair) if !pair.0.contains("://") => Ok(argument(pair, false)),
-            _ => Err("--connection takes NAME=VALUE".to_owned()),
-        });
-        if self.checkpoint.as_ref().is_some_and(|file| file.to_string_lossy().contains(":/")) {
-            return Err("--checkpoint: keeping a checkpoint in a database is not supported yet; name a file".to_owned());
-        }
-        let absolute = |path: &str| std::path::absolute(path).map_err(|error| format!("--map-path: `{path}`: {error}"));
+        let given = |option: &'static str| {
+            move |text: &String| match name_and_value(text) {
+                Ok(pair) if !pair.0.contains("://") => Ok(argument(pair, false)),
+                _ => Err(format!("{option} takes NAME=VALUE")),
+            }
+        };
+        let connections = environment.map(Ok).chain(self.connections.iter().map(given("--connection")));
+        let checkpoint = self.checkpoint.as_deref().map(|text| self.checkpoint_file(text)).transpose();
         Ok(Arguments {
-            sets: self.sets.iter().map(|pair| argument(pair.clone(), false)).collect(),
-            connections: environment.map(Ok).chain(given).collect::<Result<_, _>>()?,
-            path_maps: self
-                .path_maps
-                .iter()
-                .map(|(from, to)| Ok((from.clone(), absolute(to)?)))
-                .collect::<Result<_, String>>()?,
-            checkpoint: self.checkpoint.clone(),
+            sets: self.sets.iter().map(given("--set")).collect::<Result<_, _>>()?,
+            connections: connections.collect::<Result<_, _>>()?,
+            path_maps: self.path_maps.clone(),
+            checkpoint: checkpoint.map_err(|cause| format!("--checkpoint: {cause}"))?,
             run_key: self.run_key.clone(),
             commit_every: self.commit_every,
             repeat_interrupted: self.repeat_interrupted,
             ..Arguments::default()
         })
+    }
+
+    fn checkpoint_file(&self, text: &str) -> Result<PathBuf, String> {
+        let file = match text {
+            _ if is_windows_path(text) => map_windows_path(text, &self.path_maps).map_err(|problem| problem.message)?,
+            _ if text.contains("://") || text.starts_with("sqlite:") => {
+                return Err("keeping a checkpoint in a database is not supported yet; name a file".to_owned());
+            }
+            _ => std::path::absolute(text).map_err(|error| error.to_string())?,
+        };
+        let is_folder = file.is_dir() || text.ends_with(['/', '\\']);
+        if is_folder { Err(format!("{} is a folder; name a file", file.display())) } else { Ok(file) }
     }
 }
 
@@ -193,7 +202,13 @@ fn name_and_value(text: &str) -> Result<(String, String), String> {
     }
 }
 
-fn checkpoint_file(text: &str) -> Result<PathBuf, String> {
-    let file = std::path::absolute(text).map_err(|error| error.to_string())?;
-    if file.is_dir() || text.ends_with('/') { Err("it is a folder; name a file".to_owned()) } else { Ok(file) }
+fn path_map(text: &str) -> Result<(String, PathBuf), String> {
+    let (from, to) = name_and_value(text)?;
+    if !is_windows_path(&from) {
+        return Err(
+            "FROM must start with a drive or `\\\\`; put the value in single quotes, or a shell drops its backslashes"
+                .to_owned(),
+        );
+    }
+    Ok((from, std::path::absolute(to).map_err(|error| error.to_string())?))
 }

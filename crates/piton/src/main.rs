@@ -4,18 +4,19 @@ mod check;
 mod cli;
 mod eval;
 mod loader;
+mod next;
 mod output;
 mod problems;
 mod progress;
 mod run;
 mod status;
+mod usage;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use crate::cli::{Cli, Command};
-use crate::problems::Exit;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -30,10 +31,7 @@ fn main() -> ExitCode {
             Command::Check(options) => check::check(&options, json),
             Command::Eval(options) => eval::eval(&options, json),
         },
-        Err(error) => {
-            let _ = error.print();
-            if error.use_stderr() { Exit::BadCommandLine } else { Exit::Success }
-        }
+        Err(error) => usage::report(error),
     };
     ExitCode::from(exit as u8)
 }

@@ -4,14 +4,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use piton_checkpoint::{Ending, RunInfo};
-use piton_engine::{Action, Conclusion, Decision, Directives, Mode, Request, Stopped};
+use piton_engine::{Action, Conclusion, Decision, Directives, Mode, Problem, Request, Stopped};
 use piton_system::{Cancel, unix};
 use serde_json::json;
 
 use crate::cli::{ResumeOptions, RunOptions};
 use crate::loader::surroundings;
-use crate::output::{counted, duration, moment, print, print_json, quoted, tell};
-use crate::problems::{Commands, Exit, bad_command_line, show_commands, show_problem, texts};
+use crate::next::{Commands, show_commands, texts};
+use crate::output::{counted, duration, moment, print, print_json, tell};
+use crate::problems::{Exit, bad_command_line, refuse, show_problem};
 use crate::progress::Progress;
 
 pub fn run(options: &RunOptions, json: bool) -> Exit {
@@ -38,11 +39,11 @@ fn execute(options: &RunOptions, mode: Mode, directives: Directives, json: bool)
     {
         tell(format!("warning: signals cannot be caught, and will act like a kill: {error}"));
     }
-    let mut commands = Commands {
-        package: &request.package,
-        load: &request.load,
-        arguments: &request.arguments,
-        decisions: decisions(&request.directives),
+    let surroundings = surroundings(&progress, &cancel);
+    let refuse = |problems: &[Problem]| {
+        let given = piton_engine::without_secrets(&request, &surroundings);
+        let all = problems.iter().find_map(|problem| problem.arguments.as_deref()).unwrap_or(&given).clone();
+        refuse(problems, &Commands::unrecorded(&request.package, all, given, &request.directives), json)
     };
     let succeeded = |outcome: &str| {
         if json {
@@ -50,8 +51,8 @@ fn execute(options: &RunOptions, mode: Mode, directives: Directives, json: bool)
         }
         Exit::Success
     };
-    match piton_engine::execute(&request, &surroundings(&progress, &cancel)) {
-        Err(problems) => commands.refuse(&problems, json),
+    match piton_engine::execute(&request, &surroundings) {
+        Err(problems) => refuse(&problems),
         Ok(Conclusion::Succeeded) => {
             tell(format!("The package succeeded in {}: {}.", duration(began.elapsed()), tally(&progress)));
             succeeded("succeeded")
@@ -61,15 +62,17 @@ fn execute(options: &RunOptions, mode: Mode, directives: Directives, json: bool)
             tell(format!(
                 "Nothing to do: the run that began at {started} succeeded at {finished}. Add --fresh to run it again."
             ));
+            if !request.directives.from.is_empty() {
+                tell("warning: --from has redone nothing, since a run that has succeeded keeps no checkpoint");
+            }
             succeeded("already finished")
         }
         Ok(Conclusion::Planned { run, decisions, problems }) => {
             show_plan(run.as_deref(), &decisions, json);
-            if problems.is_empty() { Exit::Success } else { commands.refuse(&problems, json) }
+            if problems.is_empty() { Exit::Success } else { refuse(&problems) }
         }
         Ok(Conclusion::Stopped(stopped)) => {
-            commands.decisions.clear();
-            show_stop(&stopped, &commands, &progress, json)
+            show_stop(&stopped, &Commands::recorded(&request.package, stopped.arguments.clone()), &progress, json)
         }
     }
 }
@@ -91,19 +94,6 @@ fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Result<R
     })
 }
 
-fn decisions(directives: &Directives) -> Vec<String> {
-    let done = directives.done.iter().map(|step| format!("--done {}", quoted(step)));
-    let from = directives.from.iter().map(|step| format!("--from {}", quoted(step)));
-    let flags = [
-        (directives.skip_item, "--skip-item"),
-        (directives.force, "--force"),
-        (directives.allow_duplicates, "--allow-duplicates"),
-    ];
-    done.chain(from)
-        .chain(flags.into_iter().filter(|(is_given, _)| *is_given).map(|(_, flag)| flag.to_owned()))
-        .collect()
-}
-
 fn tally(progress: &Progress) -> String {
     let ran = format!("{} ran", counted(progress.ran.load(Relaxed), "step"));
     match progress.restored.load(Relaxed) {
@@ -115,6 +105,9 @@ fn tally(progress: &Progress) -> String {
 fn show_plan(run: Option<&RunInfo>, decisions: &[Decision], json: bool) {
     tell(match run {
         Some(run) => format!("This would continue the run that began at {}.", moment(run.started)),
+        None if decisions.iter().all(|decision| decision.action == Action::Run) => {
+            "This would start a new run.".to_owned()
+        }
         None => "This would be the run's first attempt under piton.".to_owned(),
     });
     let width = decisions.iter().map(|decision| decision.path.chars().count()).max().unwrap_or(0);
@@ -149,6 +142,7 @@ fn show_stop(stopped: &Stopped, commands: &Commands, progress: &Progress, json: 
         Ending::Failed | Ending::Succeeded => (Exit::Failed, "failed", format!("The package failed{place}")),
     };
     tell(format!("{headline}: {}.", tally(progress)));
+    stopped.iterations.iter().for_each(|(path, iteration)| tell(format!("The loop `{path}` is at {iteration}.")));
     match &stopped.checkpoint {
         Some(file) if stopped.run_resumes => {
             tell(format!("Its progress is kept in {}, and `run` continues from there too.", file.display()))

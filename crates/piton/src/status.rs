@@ -2,24 +2,27 @@
 
 use std::path::Path;
 
-use piton_checkpoint::{Content, Ending, Items, Outcome, RunState, StepRecord};
+use piton_checkpoint::{Arguments, Content, Ending, Outcome, RunState, StepRecord};
 use piton_engine::{Directives, FinishedRun, Mode, Problem, ProblemKind, Remedy, Request, RunStatus};
-use piton_model::LoadOptions;
 use piton_system::Cancel;
 use serde_json::{Map, Value, json};
 
 use crate::cli::{PackageOptions, ResetOptions, StatusOptions};
 use crate::eval::json_value;
 use crate::loader::{state_folder, surroundings};
+use crate::next::Commands;
 use crate::output::{counted, moment, print, print_json, tell};
-use crate::problems::{Commands, Exit, bad_command_line, show_problem};
+use crate::problems::{Exit, bad_command_line, refuse, show_problem};
 use crate::progress::Progress;
 
 pub fn status(options: &StatusOptions, json: bool) -> Exit {
     let Some(path) = &options.package else {
-        let runs = match options.common.checkpoint.clone() {
-            Some(file) => RunStatus::of(file).into_iter().collect(),
-            None => state_folder().map(|folder| piton_engine::unfinished_runs(&folder)).unwrap_or_default(),
+        let runs = match options.common.arguments() {
+            Err(cause) => return bad_command_line(cause, json),
+            Ok(Arguments { checkpoint: Some(file), .. }) => RunStatus::of(file).into_iter().collect(),
+            Ok(arguments) => {
+                state_folder().map(|folder| piton_engine::unfinished_runs(&folder, &arguments)).unwrap_or_default()
+            }
         };
         return show_runs(&runs, None, false, json);
     };
@@ -58,9 +61,9 @@ fn with_request(
         Ok(arguments) => arguments,
         Err(cause) => return bad_command_line(cause, json),
     };
-    let (package, directives) = (package.to_owned(), Directives::default());
+    let directives = Directives::default();
     let request = Request {
-        package,
+        package: package.to_owned(),
         load: options.load(),
         mode: Mode::Run,
         fresh: false,
@@ -69,13 +72,11 @@ fn with_request(
         directives,
         max_age: None,
     };
-    let commands = Commands {
-        package: &request.package,
-        load: &request.load,
-        arguments: &request.arguments,
-        decisions: Vec::new(),
-    };
-    action(&request, &Progress::new(false)).unwrap_or_else(|problems| commands.refuse(&problems, json))
+    let progress = Progress::new(false);
+    action(&request, &progress).unwrap_or_else(|problems| {
+        let arguments = piton_engine::without_secrets(&request, &surroundings(&progress, &Cancel::default()));
+        refuse(&problems, &Commands::recorded(package, arguments), json)
+    })
 }
 
 fn show_runs(runs: &[RunStatus], finished: Option<&FinishedRun>, in_detail: bool, json: bool) -> Exit {
@@ -134,10 +135,8 @@ fn show_run(status: &RunStatus, state: &RunState, in_detail: bool) {
         print(format!("  variable    {name} = {value}"));
     }
     if let Some(run) = state.run.as_ref().filter(|_| status.holder.is_none()) {
-        let load = LoadOptions { package: run.arguments.package.clone(), ..LoadOptions::default() };
-        let commands =
-            Commands { package: &run.package, load: &load, arguments: &run.arguments, decisions: Vec::new() };
-        commands.spell([&Remedy::Resume]).iter().for_each(|(command, _)| print(format!("  next        {command}")));
+        let commands = Commands::recorded(&run.package, run.arguments.clone());
+        commands.spell([&Remedy::Resume]).iter().for_each(|next| print(format!("  next        {}", next.command)));
     }
 }
 
@@ -211,16 +210,8 @@ fn details(record: &StepRecord) -> String {
         .map(|rows| format!(", {} committed", counted(rows, "row")));
     let items = record.looping.as_ref().map(|looping| {
         let finished = counted(looping.finished, "iteration");
-        let current = match &looping.items {
-            Items::Files { files, .. } if looping.inside => {
-                usize::try_from(looping.finished).ok().and_then(|index| files.get(index))
-            }
-            _ => None,
-        };
-        format!(
-            ", {finished} finished{}",
-            current.map(|file| format!(", now at {}", file.path.display())).unwrap_or_default()
-        )
+        let current = piton_engine::current_iteration(record).map(|iteration| format!(", now at {iteration}"));
+        format!(", {finished} finished{}", current.unwrap_or_default())
     });
     let error =
         record.verdict.as_ref().and_then(|verdict| verdict.message.as_ref()).map(|message| format!(": {message}"));

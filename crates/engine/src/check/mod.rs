@@ -1,5 +1,6 @@
 //! What can be told of a package without running it or connecting.
 
+mod connection_names;
 mod expressions;
 mod guarantee;
 mod scope;
@@ -15,6 +16,7 @@ use piton_model::{ConnectionKind, Diagnostic, LoadOptions, Location, Task, Unsup
 use crate::context::{Inputs, RunFacts, Site, View};
 use crate::library::Library;
 use crate::{Loader, Problem};
+pub use connection_names::check_connection_names;
 use scope::TypeScope;
 
 pub struct Audit {
@@ -52,8 +54,9 @@ pub fn audit(
     here: &Path,
 ) -> Result<Audit, Vec<Problem>> {
     let library = Library::new(loader, options);
-    let root = Site::root(library.main(path, &[])?);
+    let root = Site::root(library.main(path, &crate::launch::properties(&arguments.sets, loader))?);
     let facts = RunFacts::idle(Inputs::new(&root, arguments, loader, here).map_err(Problem::bad_argument)?);
+    check_connection_names(&root, &facts, &library, &arguments.connections)?;
     let is_imposed = arguments.checkpoint.is_some() || arguments.commit_every.is_some();
     let asked = is_imposed || crate::launch::is_asked(&View::new(&root, &facts, &RunState::default()));
     Ok(Checker::run(&root, &facts, &library, Some(asked)))
@@ -62,6 +65,15 @@ pub fn audit(
 /// What would stop the package whatever its data, so that a run can refuse before its first task.
 pub fn blockers(package: &Arc<Site>, facts: &RunFacts, library: &Library) -> Vec<Diagnostic> {
     Checker::run(package, facts, library, None).blockers
+}
+
+/// None if only the run can tell.
+fn fixed_path(location: &Location, view: &View) -> Option<PathBuf> {
+    let is_fixed = match location {
+        Location::Path(path) => path.fixed().is_some(),
+        Location::Connection(name) => view.connection(name).is_ok_and(|connection| view.is_fixed(connection)),
+    };
+    view.location(location).ok().filter(|_| is_fixed)
 }
 
 impl Checker<'_> {
@@ -125,7 +137,8 @@ impl Checker<'_> {
             Err(problem) => return vec![problem],
         };
         let mut problems = Vec::new();
-        if self.facts.inputs.connection(name).is_none() {
+        let is_replaced = self.facts.inputs.connection(name).is_some();
+        if !is_replaced {
             connection
                 .unsupported
                 .iter()
@@ -133,7 +146,7 @@ impl Checker<'_> {
             problems = scope.check(&expressions::of_connection(connection));
         }
         let unusable = match connection.kind {
-            _ if !view.is_fixed(connection) || !connection.unsupported.is_empty() => None,
+            _ if !view.is_fixed(connection) || !(is_replaced || connection.unsupported.is_empty()) => None,
             ConnectionKind::Database => view.address(name).err(),
             ConnectionKind::Smtp => view.mail_server(name).err(),
             ConnectionKind::File | ConnectionKind::Other => None,
@@ -150,11 +163,7 @@ impl Checker<'_> {
 
     /// One that is missing may be put there by an earlier step, and one that is computed is checked when it is called.
     fn child_package(&mut self, location: &Location, site: &Arc<Site>, view: &View) {
-        let is_fixed = match location {
-            Location::Path(path) => path.fixed().is_some(),
-            Location::Connection(name) => view.connection(name).is_ok_and(|connection| view.is_fixed(connection)),
-        };
-        let Some(path) = view.location(location).ok().filter(|_| is_fixed) else { return };
+        let Some(path) = fixed_path(location, view) else { return };
         if !path.exists() {
             self.audit.notes.push(format!("`{}` calls {}, which is not there", site.path, path.display()));
             return;

@@ -11,7 +11,7 @@ mod view;
 
 pub use connections::connection_key;
 pub use inputs::Inputs;
-pub use paths::FILE_RESOURCE;
+pub use paths::{FILE_RESOURCE, is_windows_path, map_windows_path};
 pub use secrets::Secrets;
 pub use site::{Role, Site};
 pub use system::{RunFacts, evaluate_alone, real_time};

@@ -61,11 +61,11 @@ impl Inputs {
     }
 }
 
-pub(super) fn is_windows_path(path: &str) -> bool {
+pub fn is_windows_path(path: &str) -> bool {
     matches!(path.as_bytes(), [b'\\', b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':'] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\' | b'/', ..])
 }
 
-fn map_windows_path(written: &str, maps: &[(String, PathBuf)]) -> Result<PathBuf, Diagnostic> {
+pub fn map_windows_path(written: &str, maps: &[(String, PathBuf)]) -> Result<PathBuf, Diagnostic> {
     let parts = |path: &str| -> Vec<String> {
         path.split(['\\', '/']).filter(|part| !part.is_empty()).map(str::to_owned).collect()
     };

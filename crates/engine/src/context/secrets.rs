@@ -37,7 +37,7 @@ impl Secrets {
 
 /// SSIS cannot mark a variable as sensitive, so its name is the only sign.
 pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase();
+    let name = name.to_lowercase().replace("secretar", "");
     ["password", "passwd", "pwd", "secret"].iter().any(|word| name.contains(word))
 }
 

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use piton_checkpoint::{Argument, Arguments, Content};
 use piton_expr::Value;
-use piton_model::{Diagnostic, Task};
+use piton_model::Diagnostic;
 
 use super::{Request, Surroundings};
 use crate::context::{Declared, Inputs, Site, connection_key};
 use crate::library::Library;
-use crate::{Event, Problem, ProblemKind, Remedy};
+use crate::{Event, Loader, Problem, ProblemKind, Remedy};
 
 pub fn load(
     request: &Request,
@@ -21,13 +21,9 @@ pub fn load(
     let given = &Arguments { package, configurations, ..request.arguments.clone() };
     let arguments = recorded.map_or_else(|| given.clone(), |recorded| inherit(recorded, given));
     let inherited_sets = recorded.iter().flat_map(|recorded| &recorded.sets);
-    let properties = inherited_sets.clone().filter(|set| !set.withheld).chain(&given.sets);
-    let overrides: Vec<_> = properties
-        .filter(|set| is_property(set, surroundings))
-        .map(|set| (set.name.clone(), set.value.clone()))
-        .collect();
+    let overrides =
+        properties(inherited_sets.clone().filter(|set| !set.withheld).chain(&given.sets), surroundings.loader);
     let root = Site::root(library.main(&request.package, &overrides)?);
-    check_connection_names(&root, &given.connections)?;
     let inputs = with_sets(&root, arguments, inherited_sets.clone(), surroundings)?;
     let is_missing = |set: &&Argument| {
         Inputs::can_set(&root, &set.name, surroundings.loader)
@@ -63,8 +59,20 @@ pub fn with_sets<'a>(
     Inputs::new(root, &arguments, surroundings.loader, &surroundings.here).map_err(Problem::bad_argument)
 }
 
-pub fn is_property(set: &Argument, surroundings: &Surroundings) -> bool {
-    set.name.starts_with('\\') && surroundings.loader.variable_path(&set.name).is_none()
+pub fn is_property(set: &Argument, loader: &dyn Loader) -> bool {
+    set.name.starts_with('\\') && loader.variable_path(&set.name).is_none()
+}
+
+/// The sets that the loader applies.
+pub fn properties<'a>(sets: impl IntoIterator<Item = &'a Argument>, loader: &dyn Loader) -> Vec<(String, String)> {
+    sets.into_iter().filter(|set| is_property(set, loader)).map(|set| (set.name.clone(), set.value.clone())).collect()
+}
+
+/// The request's arguments as a checkpoint would record them, which is without their secrets.
+pub fn without_secrets(request: &Request, surroundings: &Surroundings) -> Arguments {
+    let loaded = load(request, None, surroundings, &Library::new(surroundings.loader, &request.load));
+    let unsorted = || Arguments { sets: Vec::new(), connections: Vec::new(), package: request.load.package.clone(), ..request.arguments.clone() };
+    loaded.map_or_else(|_| unsorted(), |(_, inputs)| inputs.recorded)
 }
 
 /// Describes the first parameter that the recorded run was given another value of.
@@ -116,24 +124,4 @@ fn inherit(recorded: &Arguments, given: &Arguments) -> Arguments {
 
 fn without_password(redacted: &str) -> String {
     redacted.replace(":***@", "@").replace("=***", "=")
-}
-
-/// A misspelled name would leave the package on the database that it was saved with.
-fn check_connection_names(root: &Arc<Site>, given: &[Argument]) -> Result<(), Problem> {
-    let known = || root.package.connections.iter().map(|connection| connection.name.as_str());
-    let is_unknown = |argument: &&Argument| {
-        !argument.from_environment && !known().any(|name| connection_key(name) == connection_key(&argument.name))
-    };
-    match given.iter().find(is_unknown).filter(|_| !calls_packages(root)) {
-        Some(unknown) => {
-            let problem = Diagnostic::new(format!("--connection: the package has no connection `{}`", unknown.name));
-            Err(Problem::bad_argument(problem.suggest(&unknown.name, known())))
-        }
-        None => Ok(()),
-    }
-}
-
-fn calls_packages(site: &Arc<Site>) -> bool {
-    matches!(site.step.task(), Some(Task::Package(_)))
-        || site.own_handlers().chain(site.members()).any(|inner| calls_packages(&inner))
 }

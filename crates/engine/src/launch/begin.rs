@@ -230,20 +230,20 @@ impl Setup<'_> {
             let cause = format!(
                 "the checkpoint holds an unfinished run that began at {started}, longer ago than --max-age ({limit})"
             );
-            return Err(Problem::refusal(cause, [Remedy::Resume, Remedy::Fresh]));
+            return Err(Problem::refusal(cause, [Remedy::ResumeUnchanged, Remedy::Fresh]));
         }
         let Some(recorded) = saved.run.as_ref().map(|run| &run.arguments).filter(|_| is_run) else { return Ok(()) };
         if let Some(change) = arguments::changed_parameter(&self.root, recorded, self.inputs()) {
             let other =
                 Diagnostic::new(format!("the checkpoint holds an unfinished run with other parameters: {change}"));
             let other = other.help("runs that are meant to be separate need a --run-key each");
-            return Err(Problem::new(ProblemKind::Refused, other).with([Remedy::Resume, Remedy::Fresh]));
+            return Err(Problem::new(ProblemKind::Refused, other).with([Remedy::ResumeUnchanged, Remedy::Fresh]));
         }
         // As in SSIS, variables come back from the checkpoint.
         let variables = recorded
             .sets
             .iter()
-            .filter(|set| !set.name.starts_with('$') && !arguments::is_property(set, self.surroundings));
+            .filter(|set| !set.name.starts_with('$') && !arguments::is_property(set, self.surroundings.loader));
         self.facts.inputs =
             arguments::with_sets(&self.root, self.request.arguments.clone(), variables, self.surroundings)?;
         Ok(())

@@ -10,6 +10,7 @@ use piton_connectors::markers::MarkerTable;
 use piton_model::{CheckpointUsage, Diagnostic};
 use piton_system::durable;
 
+use super::inspect::current_iteration;
 use super::registry::Entry;
 use super::{Conclusion, FinishedRun, Setup, Stopped};
 use crate::context::{View, real_time};
@@ -200,7 +201,18 @@ impl Setup<'_> {
             .is_some_and(|place| !place.is_unasked && Some(&place.file) == checkpoint.as_ref());
         remedies.retain(|remedy| checkpoint.is_some() || *remedy == Remedy::Run);
         let run_resumes = is_in_place && self.policy.usage != CheckpointUsage::Never;
-        Stopped { ending, problems, failures, checkpoint, run_resumes, remedies }
+        let iterations =
+            state.steps.values().filter_map(|record| Some((record.name.clone(), current_iteration(record)?)));
+        Stopped {
+            ending,
+            problems,
+            failures,
+            iterations: iterations.collect(),
+            checkpoint,
+            run_resumes,
+            arguments: self.inputs().recorded.clone(),
+            remedies,
+        }
     }
 
     /// Writes the checkpoint's orderly form, and gives its place.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use piton_checkpoint::{Arguments, RunState, StepKey};
+use piton_checkpoint::{Arguments, Items, RunState, StepKey, StepRecord};
 use piton_model::Diagnostic;
 use piton_system::durable;
 
@@ -43,6 +43,15 @@ impl RunStatus {
     }
 }
 
+/// The file or the iteration that a loop is inside.
+pub fn current_iteration(record: &StepRecord) -> Option<String> {
+    let looping = record.looping.as_ref().filter(|looping| looping.inside)?;
+    Some(match &looping.items {
+        Items::Files { files, .. } => files.get(usize::try_from(looping.finished).ok()?)?.path.display().to_string(),
+        _ => format!("iteration {}", looping.finished.saturating_add(1)),
+    })
+}
+
 /// The file that holds the entry's progress, if any still does.
 fn present_file(registry: &Registry, slot: &str, entry: &Entry) -> Option<PathBuf> {
     [Some(entry.checkpoint.clone()), registry.parked(slot)].into_iter().flatten().find(|file| file.exists())
@@ -76,8 +85,8 @@ fn statuses(registry: &Registry, arguments: &Arguments) -> Vec<RunStatus> {
 }
 
 /// Of every package.
-pub fn unfinished_runs(state_folder: &Path) -> Vec<RunStatus> {
-    Registry::all(state_folder).iter().flat_map(|registry| statuses(registry, &Arguments::default())).collect()
+pub fn unfinished_runs(state_folder: &Path, arguments: &Arguments) -> Vec<RunStatus> {
+    Registry::all(state_folder).iter().flat_map(|registry| statuses(registry, arguments)).collect()
 }
 
 /// The package's unfinished runs, and its latest success.

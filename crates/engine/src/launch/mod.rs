@@ -18,7 +18,8 @@ use piton_system::{Cancel, durable};
 use crate::context::{Inputs, RunFacts, Site};
 use crate::library::Library;
 use crate::{Decision, Directives, Loader, Observer, Problem, ProblemKind, Remedy};
-pub use inspect::{RunStatus, reset, status, unfinished_runs};
+pub use arguments::{properties, without_secrets};
+pub use inspect::{RunStatus, current_iteration, reset, status, unfinished_runs};
 use policy::Policy;
 pub use policy::is_asked;
 pub use registry::FinishedRun;
@@ -72,10 +73,14 @@ pub struct Stopped {
     pub problems: Vec<Problem>,
     /// The path and error of each step whose failure stands.
     pub failures: Vec<(String, String)>,
+    /// The path of each loop that was left inside an iteration, with that iteration.
+    pub iterations: Vec<(String, String)>,
     /// Where the progress is kept, if it is.
     pub checkpoint: Option<PathBuf>,
     /// Whether `run` would continue it, as `resume` does.
     pub run_resumes: bool,
+    /// Those of the whole run, without their secrets.
+    pub arguments: Arguments,
     pub remedies: Vec<Remedy>,
 }
 
@@ -123,6 +128,7 @@ impl<'a> Setup<'a> {
         let recorded = resumed.and_then(|found| found.state.run.as_ref()).map(|run| &run.arguments);
         let (root, inputs) = arguments::load(request, recorded, surroundings, library)?;
         let facts = RunFacts::idle(inputs);
+        crate::check::check_connection_names(&root, &facts, library, &request.arguments.connections)?;
         let policy = Policy::new(&root, &facts, registry, resumed)?;
         Ok(Self { request, surroundings, library, registry, root, facts, policy })
     }

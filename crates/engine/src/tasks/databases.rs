@@ -242,6 +242,6 @@ fn unreachable(connection: &str, error: DbError) -> Diagnostic {
     let problem = Diagnostic::from(error).context(format!("connection `{connection}`"));
     match problem.help {
         Some(_) => problem,
-        None => problem.help(format!("check the server, or name another with --connection '{connection}=URL'")),
+        None => problem.help(format!("to use another database, add --connection '{connection}=URL'")),
     }
 }

@@ -2,6 +2,7 @@
 
 mod articles;
 mod examples;
+mod features;
 mod resume;
 mod rules;
 // Each test file takes what it needs of this.

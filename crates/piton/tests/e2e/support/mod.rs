@@ -2,6 +2,7 @@
 
 pub mod dtsx;
 mod outcome;
+pub mod pipeline;
 mod project;
 mod running;
 mod steps;
