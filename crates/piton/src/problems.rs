@@ -83,7 +83,7 @@ pub fn show(diagnostic: &Diagnostic, level: &str) {
         let line_start = text[..start].rfind('\n').map_or(0, |end| end + 1);
         let line = text[line_start..].lines().next().unwrap_or_default();
         let end = line.floor_char_boundary(span.range.end.max(start) - line_start);
-        group = match may_hold_secret(line) {
+        group = match may_hold_secret(line) || is_value_of_secret(text, span.line()) {
             true => group.element(Origin::path(path).line(span.line())),
             false => {
                 let marked = AnnotationKind::Primary.span((start - line_start).min(end)..end);
@@ -95,6 +95,13 @@ pub fn show(diagnostic: &Diagnostic, level: &str) {
     let is_coloured =
         std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     tell_styled(&if is_coloured { Renderer::styled() } else { Renderer::plain() }.render(&[group]));
+}
+
+/// A declaration can have its value on one line, and what marks it as secret on another.
+fn is_value_of_secret(text: &str, line: usize) -> bool {
+    const REACH: usize = 5;
+    let mut around = text.lines().skip(line.saturating_sub(REACH + 1)).take(2 * REACH + 1);
+    text.lines().nth(line - 1).is_some_and(|own| own.to_lowercase().contains("value")) && around.any(may_hold_secret)
 }
 
 fn may_hold_secret(line: &str) -> bool {

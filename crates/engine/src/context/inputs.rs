@@ -133,7 +133,7 @@ impl Inputs {
 
     /// Lists the variables of `site` and the steps in it, so that a checkpoint shows them as SSIS's does.
     pub fn list_variables(&self, site: &Arc<Site>, listed: &mut BTreeMap<VariableKey, VariableRecord>) {
-        for variable in &site.step.variables {
+        for variable in site.step.variables.iter().filter(|variable| variable.expression.is_none()) {
             let declared = Declared::Variable(variable, site);
             let record = listed.entry(declared.key()).or_default();
             record.id = Some(variable.id.clone());

@@ -208,7 +208,7 @@ impl<'a> View<'a> {
         if let Declared::Variable(variable, _) = declared
             && let Some(expression) = &variable.expression
         {
-            return Some(expression.text.clone());
+            return Some(if declared.is_sensitive() { String::new() } else { expression.text.clone() });
         }
         Some(match self.facts.inputs.initial(declared).ok()? {
             Content::Scalar(value) | Content::Boxed(value) if !declared.is_sensitive() => {

@@ -140,7 +140,13 @@ impl Setup<'_> {
     fn take_place(&mut self) -> Result<Option<Lock>, Problem> {
         let Some(place) = self.policy.place.clone().filter(|_| !self.request.dry_run) else { return Ok(None) };
         if !place.is_unasked {
-            return lock(&place.file).map(Some);
+            return lock(&place.file).map(Some).map_err(|mut problem| {
+                if problem.kind == ProblemKind::Failed {
+                    let setting = if self.policy.own_file.is_some() { "--checkpoint" } else { "PITON_STATE_DIR" };
+                    problem.diagnostic.help = Some(format!("make its folder writable, or choose another with {setting}"));
+                }
+                problem
+            });
         }
         for number in 1..=MAX_SIDE_BY_SIDE {
             let slot = if number == 1 { place.slot.clone() } else { format!("{}-{number}", place.slot) };

@@ -170,7 +170,11 @@ fn entries(children: &[Node]) -> Loaded<Vec<Entry>> {
 
 fn syntax_error(file: &Arc<SourceFile>, error: &ScanError) -> Diagnostic {
     let offset = error.marker().byte_offset().unwrap_or(0);
-    let start = file.text.floor_char_boundary(offset);
+    let mut start = file.text.floor_char_boundary(offset);
+    // The parser blames the value before a line that is indented with a tab.
+    if error.kind().to_string().contains("found a tab") {
+        start += file.text[start..].find('\t').unwrap_or(0);
+    }
     let found = file.text[start..].chars().next();
     let span = Span { file: file.clone(), range: start..start + found.map_or(0, char::len_utf8) };
     let help = match found {

@@ -165,8 +165,8 @@ fn every_command_has_the_same_exit_codes() {
     let project = Project::new();
     project.write("broken.yaml", "stepz: []");
     for command in ["run", "resume", "status", "reset", "check"] {
-        project.piton(&format!("{command} missing.yaml")).exits(4).says("missing.yaml");
-        project.piton(&format!("{command} broken.yaml")).exits(5).says("broken.yaml:1:1");
+        project.piton_plain(&format!("{command} missing.yaml")).exits(4).says("missing.yaml");
+        project.piton_plain(&format!("{command} broken.yaml")).exits(5).says("broken.yaml:1:1");
         project.piton(&format!("{command} broken.yaml --nonsense")).exits(6);
         project.piton_plain(&format!("{command} --help")).succeeds().prints("Usage");
     }
