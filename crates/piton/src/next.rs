@@ -113,7 +113,9 @@ fn values(arguments: &Arguments, with_recordable: bool) -> Vec<String> {
     let Arguments { path_maps, configurations, commit_every, repeat_interrupted, .. } = arguments;
     given
         .chain(path_maps.iter().map(|(from, to)| option("--map-path", &format!("{from}={}", to.display()))))
-        .chain(configurations.iter().filter(|_| with_recordable).map(|file| option("--config", &file.to_string_lossy())))
+        .chain(
+            configurations.iter().filter(|_| with_recordable).map(|file| option("--config", &file.to_string_lossy())),
+        )
         .chain(commit_every.map(|rows| format!("--commit-every {rows}")))
         .chain(repeat_interrupted.then(|| "--repeat-interrupted".to_owned()))
         .collect()

@@ -71,7 +71,12 @@ pub fn properties<'a>(sets: impl IntoIterator<Item = &'a Argument>, loader: &dyn
 /// The request's arguments as a checkpoint would record them, which is without their secrets.
 pub fn without_secrets(request: &Request, surroundings: &Surroundings) -> Arguments {
     let loaded = load(request, None, surroundings, &Library::new(surroundings.loader, &request.load));
-    let unsorted = || Arguments { sets: Vec::new(), connections: Vec::new(), package: request.load.package.clone(), ..request.arguments.clone() };
+    let unsorted = || Arguments {
+        sets: Vec::new(),
+        connections: Vec::new(),
+        package: request.load.package.clone(),
+        ..request.arguments.clone()
+    };
     loaded.map_or_else(|_| unsorted(), |(_, inputs)| inputs.recorded)
 }
 

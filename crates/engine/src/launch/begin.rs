@@ -143,7 +143,8 @@ impl Setup<'_> {
             return lock(&place.file).map(Some).map_err(|mut problem| {
                 if problem.kind == ProblemKind::Failed {
                     let setting = if self.policy.own_file.is_some() { "--checkpoint" } else { "PITON_STATE_DIR" };
-                    problem.diagnostic.help = Some(format!("make its folder writable, or choose another with {setting}"));
+                    problem.diagnostic.help =
+                        Some(format!("make its folder writable, or choose another with {setting}"));
                 }
                 problem
             });

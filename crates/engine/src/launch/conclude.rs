@@ -72,7 +72,8 @@ impl Setup<'_> {
         problems.extend(recorded.err().filter(|_| problems.is_empty()));
         let has_run_to_its_end = result.is_ok() && problems.is_empty();
         let has_restart_point = !self.policy.follows_ssis || attempt.progress.failed_at_restart_point.load(SeqCst);
-        Ok(Conclusion::Stopped(self.stop(state, has_file, ending, problems, has_run_to_its_end, has_restart_point)))
+        let stopped = self.stop(state, has_file, ending, problems, has_run_to_its_end, has_restart_point);
+        Ok(Conclusion::Stopped(Box::new(stopped)))
     }
 
     fn open_ledger(&self, state: RunState, run: &RunInfo) -> Result<Ledger<'_>, Problem> {

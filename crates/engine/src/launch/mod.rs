@@ -64,7 +64,7 @@ pub enum Conclusion {
         decisions: Vec<Decision>,
         problems: Vec<Problem>,
     },
-    Stopped(Stopped),
+    Stopped(Box<Stopped>),
 }
 
 pub struct Stopped {
