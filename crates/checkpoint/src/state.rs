@@ -138,6 +138,10 @@ pub enum Items {
         files: Vec<ListedFile>,
     },
     Rows(Arc<Batch>),
+    /// A recordset that holds secrets, which is read afresh. The hash is of all else in it.
+    SecretRows {
+        hash: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

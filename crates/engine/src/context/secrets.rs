@@ -1,6 +1,8 @@
 //! The passwords and sensitive values met so far, so that they can be kept out of everything written.
 
 use parking_lot::RwLock;
+use piton_checkpoint::Content;
+use piton_expr::Batch;
 use piton_model::Diagnostic;
 
 #[derive(Default)]
@@ -26,6 +28,16 @@ impl Secrets {
         self.0.read().iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
     }
 
+    /// Tells recordsets apart by all but their secrets.
+    pub fn hash_without(&self, rows: &Batch) -> String {
+        let mut hash = xxhash_rust::xxh3::Xxh3::new();
+        for value in rows.columns.iter().flat_map(|column| (0..rows.rows).map(|row| column.value(row))) {
+            let text = value.to_exact_text().map(|text| self.hide(&piton_connectors::redact(&text)));
+            hash.update(format!("{text:?}").as_bytes());
+        }
+        format!("#{:016x}", hash.digest())
+    }
+
     pub fn hide_in(&self, diagnostic: Diagnostic) -> Diagnostic {
         let span = diagnostic.span.filter(|span| {
             let text = &span.file.text;
@@ -42,5 +54,17 @@ pub fn is_secret_name(name: &str) -> bool {
 }
 
 pub fn has_password(text: &str) -> bool {
-    piton_connectors::redact(text) != text
+    text.contains(['=', '@']) && piton_connectors::redact(text) != text
+}
+
+/// Whether a value, or any text in a recordset, passes the test.
+pub fn any_text(content: &Content, test: impl Fn(&str) -> bool) -> bool {
+    match content {
+        Content::Scalar(value) | Content::Boxed(value) => test(&value.to_string()),
+        Content::Rows(rows) => {
+            let texts = rows.columns.iter().filter(|column| column.data_type.is_text());
+            texts.flat_map(|column| column.texts().iter().flatten()).any(test)
+        }
+        Content::Empty | Content::Secret { .. } => false,
+    }
 }

@@ -9,7 +9,7 @@ use piton_checkpoint::{Change, Content, Time, VariableKey};
 use piton_expr::{Assignment, Batch, DataType, Expr, ExprError, Locale, Scope, Value, VariableName};
 use piton_model::{Diagnostic, Expression, Setting, SettingType, TemplatePart};
 
-use super::secrets::has_password;
+use super::secrets::{any_text, has_password};
 use super::system::real_time;
 use super::{Declared, RunFacts, Site, VariableStore, convert, explain};
 
@@ -103,6 +103,12 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Whether the variable held a secret, which the checkpoint did not keep.
+    pub fn is_lost(&self, name: &str) -> bool {
+        let declared = Declared::require(self.site, &VariableName::parse(name));
+        declared.is_ok_and(|declared| self.store.written(&declared.key()) == Some(Content::Secret { content: None }))
+    }
+
     pub fn assign(&self, assignment: &Expression) -> Result<(), Diagnostic> {
         let parsed = Assignment::parse(&assignment.text).map_err(|error| expression_error(assignment, error))?;
         let (value, is_secret) = self.tracing_secrets(|| parsed.value.evaluate(&self.scope()));
@@ -120,8 +126,7 @@ impl<'a> View<'a> {
     }
 
     pub fn write(&self, name: &str, content: Content) -> Result<(), Diagnostic> {
-        let echoes_secret = self.saw_secret()
-            && matches!(&content, Content::Scalar(value) if self.facts.inputs.secrets.occur_in(&value.to_string()));
+        let echoes_secret = self.saw_secret() && any_text(&content, |text| self.facts.inputs.secrets.occur_in(text));
         self.write_to(Declared::require(self.site, &VariableName::parse(name))?, content, echoes_secret)
     }
 
@@ -221,9 +226,11 @@ impl<'a> View<'a> {
 
 /// Wraps content that must not reach the disk.
 pub(super) fn conceal(content: Content, is_secret: bool) -> Content {
-    let holds_password =
-        matches!(&content, Content::Scalar(value) | Content::Boxed(value) if value.as_str().is_some_and(has_password));
-    if is_secret || holds_password { Content::Secret { content: Some(Box::new(content)) } } else { content }
+    if is_secret || any_text(&content, has_password) {
+        Content::Secret { content: Some(Box::new(content)) }
+    } else {
+        content
+    }
 }
 
 impl ViewScope<'_> {

@@ -1,6 +1,7 @@
 //! For and Foreach loops, which resume inside the interrupted iteration.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use piton_checkpoint::{Change, Content, FileStamp, Items};
 use piton_expr::{Batch, Value};
@@ -12,7 +13,7 @@ use crate::tasks::{Work, find_column};
 
 enum Item {
     File(PathBuf),
-    Row(std::sync::Arc<Batch>, usize),
+    Row(Arc<Batch>, usize),
 }
 
 impl Attempt<'_> {
@@ -35,11 +36,12 @@ impl Attempt<'_> {
                 false
             }
         };
+        let secret_rows = self.secret_rows(repeat, work)?;
         loop {
             if self.is_halted() || frame.is_stopping() {
                 return Err(Stop::Halted);
             }
-            if !is_inside && (frame.is_failing() || !self.begin_iteration(repeat, work)?) {
+            if !is_inside && (frame.is_failing() || !self.begin_iteration(repeat, secret_rows.as_ref(), work)?) {
                 return Ok(());
             }
             self.run_body(frame, &members)?;
@@ -64,7 +66,12 @@ impl Attempt<'_> {
                 init.iter().try_for_each(|init| work.view.assign(init))?;
                 Items::Counted
             }
-            Loop::Foreach { items: Enumerator::Rows { variable }, .. } => Items::Rows(work.view.recordset(variable)?),
+            Loop::Foreach { items: Enumerator::Rows { variable }, .. } => {
+                match work.view.tracing_secrets(|| work.view.recordset(variable)) {
+                    (rows, true) => Items::SecretRows { hash: self.facts.inputs.secrets.hash_without(&*rows?) },
+                    (rows, false) => Items::Rows(rows?),
+                }
+            }
             Loop::Foreach { items: Enumerator::Files(files), .. } => {
                 let listing = Listing::new(files, &work.view)?;
                 let files = listing.list()?;
@@ -76,23 +83,41 @@ impl Attempt<'_> {
         })
     }
 
+    /// The rows of a loop that could not record them. Its variables get back the secrets that they have lost.
+    fn secret_rows(&self, repeat: &Loop, work: &Work) -> Result<Option<Arc<Batch>>, Stop> {
+        let Loop::Foreach { items: Enumerator::Rows { variable }, mappings } = repeat else { return Ok(None) };
+        let recorded = self.ledger.read(|state| {
+            let looping = state.steps.get(&work.frame.site.key)?.looping.as_ref()?;
+            let Items::SecretRows { hash } = &looping.items else { return None };
+            Some((hash.clone(), usize::try_from(looping.finished).ok()?.saturating_add(looping.inside.into())))
+        });
+        let Some((hash, begun)) = recorded else { return Ok(None) };
+        let rows = work.view.recordset(variable)?;
+        if self.facts.inputs.secrets.hash_without(&rows) != hash {
+            return Err(work.refuse(
+                &format!("loops over `{variable}`, which holds secrets and was read afresh, but now has other rows"),
+                [],
+            ));
+        }
+        if let Some(row) = begun.checked_sub(1).filter(|row| *row < rows.rows) {
+            map_row(&rows, row, mappings.iter().filter(|mapping| work.view.is_lost(&mapping.variable)), work)?;
+            self.record(work.view.take_writes())?;
+        }
+        Ok(Some(rows))
+    }
+
     /// Returns false when there is no further iteration.
-    fn begin_iteration(&self, repeat: &Loop, work: &Work) -> Result<bool, Stop> {
+    fn begin_iteration(&self, repeat: &Loop, secret_rows: Option<&Arc<Batch>>, work: &Work) -> Result<bool, Stop> {
         let mut stamp = None;
         match repeat {
             Loop::For { condition, .. } if !work.view.condition(condition)? => return Ok(false),
             Loop::For { .. } => {}
-            Loop::Foreach { items, mappings } => match (self.current_item(work), items) {
+            Loop::Foreach { items, mappings } => match (self.current_item(secret_rows, work), items) {
                 (Some(Item::File(path)), Enumerator::Files(files)) => {
                     map_file(&path, files, mappings, work)?;
                     stamp = file_list::stamp(&path, false)?;
                 }
-                (Some(Item::Row(rows, row)), _) => {
-                    for mapping in mappings {
-                        let value = find_column(&rows, &mapping.column)?.value(row);
-                        work.view.write(&mapping.variable, Content::Scalar(value))?;
-                    }
-                }
+                (Some(Item::Row(rows, row)), _) => map_row(&rows, row, mappings, work)?,
                 _ => return Ok(false),
             },
         }
@@ -100,22 +125,24 @@ impl Attempt<'_> {
         Ok(true)
     }
 
-    fn current_item(&self, work: &Work) -> Option<Item> {
+    fn current_item(&self, secret_rows: Option<&Arc<Batch>>, work: &Work) -> Option<Item> {
         self.ledger.read(|state| {
             let looping = state.steps.get(&work.frame.site.key)?.looping.as_ref()?;
             let index = usize::try_from(looping.finished).ok()?;
+            let row_of = |rows: &Arc<Batch>| (index < rows.rows).then(|| Item::Row(rows.clone(), index));
             match &looping.items {
                 Items::Counted => None,
                 Items::Files { folder, files, .. } => {
                     Some(Item::File(file_list::locate(work.frame.site, folder, &files.get(index)?.path)))
                 }
-                Items::Rows(rows) => (index < rows.rows).then(|| Item::Row(rows.clone(), index)),
+                Items::Rows(rows) => row_of(rows),
+                Items::SecretRows { .. } => row_of(secret_rows?),
             }
         })
     }
 
     fn stamp_finished_file(&self, work: &Work) -> Result<Option<FileStamp>, Diagnostic> {
-        match self.current_item(work) {
+        match self.current_item(None, work) {
             Some(Item::File(path)) => file_list::stamp(&path, true),
             _ => Ok(None),
         }
@@ -125,6 +152,17 @@ impl Attempt<'_> {
     fn record_in_loop(&self, work: &Work, change: Change) -> Result<(), Stop> {
         Ok(self.record([change].into_iter().chain(work.view.take_writes()).chain(work.footprint()))?)
     }
+}
+
+fn map_row<'m>(
+    rows: &Batch,
+    row: usize,
+    mappings: impl IntoIterator<Item = &'m LoopMapping>,
+    work: &Work,
+) -> Result<(), Diagnostic> {
+    mappings.into_iter().try_for_each(|mapping| {
+        work.view.write(&mapping.variable, Content::Scalar(find_column(rows, &mapping.column)?.value(row)))
+    })
 }
 
 fn map_file(

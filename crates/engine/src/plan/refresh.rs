@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use piton_checkpoint::{Content, Outcome, StepKey};
+use piton_checkpoint::{Content, Items, Outcome, StepKey};
 use piton_model::StepKind;
 
 use super::failures::has_held;
@@ -78,7 +78,11 @@ impl Planner<'_> {
             // A child package's parameters are computed anew on each attempt.
             let is_lost =
                 last.content == Some(Content::Secret { content: None }) && !variable.namespace.starts_with('$');
-            (is_lost && is_needed).then(|| (variable.name.clone(), last.by.clone()))
+            // A loop that goes on maps its row again.
+            let looping = self.state.steps.get(&last.by).and_then(|record| record.looping.as_ref());
+            let is_mapped = looping.is_some_and(|looping| matches!(looping.items, Items::SecretRows { .. }))
+                && !self.is_finished(&last.by);
+            (is_lost && is_needed && !is_mapped).then(|| (variable.name.clone(), last.by.clone()))
         });
         for (variable, key) in lost.collect::<Vec<_>>() {
             let Some(site) = self.tree.get(&key).filter(|_| self.has_kept_work(&key) && met.insert(key.clone())) else {

@@ -151,3 +151,80 @@ fn rule_10_refuses_where_producing_it_again_would_repeat_work() {
     project.piton("run p.yaml").refuses().says("--from Fetch");
     assert_eq!(project.db.count("issued"), 1);
 }
+
+#[test]
+fn rule_10_a_sensitive_value_that_does_not_load_is_in_no_error() {
+    let project = Project::new();
+    project.write(
+        "p.yaml",
+        format!("parameters:\n  pin:\n    type: int\n    sensitive: true\n    value: {SECRET}\nsteps: []"),
+    );
+    project.write("p.dtsx", three_steps().listed(parameter("pin", 3, SECRET).set("Sensitive", true)));
+    for package in ["p.yaml", "p.dtsx"] {
+        project.piton(&format!("run {package}")).exits(5).says(&format!("{package}:")).never_shows(SECRET);
+    }
+}
+
+/// Has failed at the second of three tenants, whose connection strings come from a table.
+fn looping_over_logins() -> Project {
+    let project = Project::new();
+    project.write(
+        "p.yaml",
+        "
+connections: { db: sqlite:db.sqlite }
+variables: { tenants: { type: object }, id: 0, login: '' }
+steps:
+  - { name: List, sql: SELECT * FROM tenants ORDER BY id, into: tenants }
+  - name: Each
+    foreach: { rows: tenants, as: [id, login] }
+    steps:
+      - { name: Note, sql: 'INSERT INTO log VALUES (?)', params: ['@id'] }
+      - { name: Use, sql: 'INSERT INTO used SELECT ? WHERE 1 / (SELECT ? <> id FROM blocked)', params: ['@login', '@id'] }
+",
+    );
+    project.db.execute(&format!(
+        "CREATE TABLE log (step text); CREATE TABLE used (login text); CREATE TABLE blocked AS SELECT 2 AS id;
+         CREATE TABLE tenants AS SELECT column1 AS id, 'Uid=' || column1 || ';Pwd={SECRET}' AS login FROM (VALUES (1), (2), (3))"
+    ));
+    project.piton("run p.yaml").fails().never_shows(SECRET);
+    assert_not_kept(&project, "p.yaml", SECRET);
+    project.db.execute("UPDATE blocked SET id = 0");
+    project
+}
+
+#[test]
+fn rule_10_a_loop_over_rows_with_passwords_resumes_with_the_new_ones() {
+    let project = looping_over_logins();
+    project.db.execute(&format!("UPDATE tenants SET login = replace(login, '{SECRET}', 'new')"));
+    project.piton("run p.yaml").succeeds();
+    assert_eq!(project.log(), ["1", "2", "3"]);
+    assert_eq!(
+        project.db.lines("SELECT * FROM used"),
+        [&format!("Uid=1;Pwd={SECRET}"), "Uid=2;Pwd=new", "Uid=3;Pwd=new"]
+    );
+}
+
+#[test]
+fn rule_10_a_loop_over_rows_with_passwords_refuses_once_the_rows_differ() {
+    let project = looping_over_logins();
+    project.db.execute("DELETE FROM tenants WHERE id = 1");
+    for _ in 0..2 {
+        project.piton("run p.yaml").refuses().says("now has other rows").says("--from Each");
+    }
+    assert_eq!(project.log(), ["1", "2"]);
+    project.piton("resume p.yaml --from Each").succeeds();
+    assert_eq!(project.log(), ["1", "2", "2", "3"]);
+}
+
+#[test]
+fn rule_10_a_sensitive_value_in_a_recordset_or_an_expression_is_not_kept() {
+    let project = Project::new();
+    let steps = "
+variables: { rows: { type: object }, key: { sensitive: true, expression: '\"SECRET\"' } }
+steps:
+  - { name: Echo, sql: 'SELECT ? AS echo', params: ['@key'], into: rows }
+";
+    project.write("p.yaml", three_steps_in_yaml().replace("steps:\n", &steps.replace("SECRET", SECRET)));
+    project.piton("run p.yaml").fails().ran(&["Echo", "First"]);
+    assert_not_kept(&project, "p.yaml", SECRET);
+}
