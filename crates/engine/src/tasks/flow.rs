@@ -148,6 +148,8 @@ fn plan_restart(work: &Work, planned: Started, is_atomic: bool, may_resume: bool
         useless.discard_files();
         attempt.record([Change::Withdrawn { step: key.clone() }])?;
     }
+    // What an accepted load wrote is meant to stay, in the files that it appended to as in its tables.
+    let given_up = abandoned.notes.iter().filter(|_| !abandoned.accepted);
     let rules = &attempt.rules;
     let restart = Restart {
         checkpoint: rules.marker_key.clone(),
@@ -158,7 +160,7 @@ fn plan_restart(work: &Work, planned: Started, is_atomic: bool, may_resume: bool
         commit_every: rules.commit_every.filter(|_| !is_atomic),
         saved,
         interrupted: execution.is_resumed,
-        abandoned: abandoned.notes.into_iter().filter_map(|note| serde_json::from_value(note).ok()).collect(),
+        abandoned: given_up.filter_map(|note| Progress::deserialize(note).ok()).collect(),
         force: rules.force,
         allow_duplicates: rules.allow_duplicates || abandoned.accepted,
         repeat_interrupted: rules.repeat_interrupted || work.frame.site.step.options.repeatable,

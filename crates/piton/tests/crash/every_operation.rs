@@ -152,6 +152,7 @@ resumes! {
     into_appended_file: scenarios::into_appended_file(), Sqlite;
     into_tables_and_file: scenarios::into_tables_and_file(10), Sqlite;
     with_rejects: scenarios::with_rejects(), Sqlite;
+    loop_past_a_failed_load: scenarios::loop_past_a_failed_load(), Sqlite;
     from_keyed_query: scenarios::from_keyed_query(), Sqlite;
     into_two_databases: scenarios::into_two_databases(), Sqlite;
     appends_in_a_loop: scenarios::appends_in_a_loop(), Sqlite;

@@ -253,6 +253,24 @@ pub fn with_rejects() -> Known {
     Known::new(steps, &[("table sales", 7), ("rejects.csv", 4)], Some(73)).file("in.csv", input).commit_every(3)
 }
 
+/// The first file fails for good after two rows, of which one is rejected, and the loop goes on.
+pub fn loop_past_a_failed_load() -> Known {
+    let steps = r#"
+  - name: Each file
+    foreach: { files: inbox/*.csv, as: file }
+    steps:
+      - name: Load
+        on_error: { propagate: false, steps: [{ name: Count, set: { n: "@n + 1" } }] }
+        flow:
+          - read: { csv: "{{ @file }}", types: { id: int }, rejects: [{ write: { csv: rejects.csv, append: true } }] }
+          - derive: { note: "(DT_WSTR,9)(DT_I4)note" }
+          - write: { table: sales }"#;
+    Known::new(steps, &[("table sales", 2), ("rejects.csv", 3)], Some(1))
+        .file("inbox/a.csv", "id,note\nx,1\n1,1\n2,bad\n")
+        .file("inbox/b.csv", "id,note\ny,1\n3,4\n")
+        .commit_every(1)
+}
+
 pub fn from_keyed_query() -> Known {
     let steps = r#"
   - { name: Seed, sql: "INSERT INTO large VALUES (1, 'a'), (2, 'b'), (4, 'c'), (5, 'd'), (7, 'e'), (8, 'f'), (9, 'g')" }
