@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use piton_checkpoint::{Ending, Lock, RunInfo, RunState, StepKey, Time};
+use piton_checkpoint::{Arguments, Ending, Lock, RunInfo, RunState, StepKey, Time};
 use piton_model::{CheckpointUsage, Diagnostic};
 
 use super::conclude::Start;
@@ -27,7 +27,13 @@ impl Setup<'_> {
             return Ok(Conclusion::AlreadyFinished(finished));
         }
         let is_keyed = self.run_key().is_some() && !request.fresh && own.is_none() && request.mode == Mode::Run;
-        if let Some(finished) = is_keyed.then(|| self.registry.finished(self.run_key())).flatten() {
+        if let Some(finished) = is_keyed.then(|| self.registry.finished(&self.inputs().recorded)).flatten() {
+            let then = Arguments { sets: finished.sets.clone(), ..Arguments::default() };
+            if let Some(change) = arguments::changed_parameter(&self.root, &then, self.inputs()) {
+                self.warn(&format!(
+                    "this key has finished with other parameters: {change}; separate runs need a --run-key each"
+                ));
+            }
             return Ok(Conclusion::AlreadyFinished(finished));
         }
         let (resumed, replaced) = match (request.mode, self.policy.usage) {
@@ -201,7 +207,7 @@ impl Setup<'_> {
             |state: &mut RunState| state.run.as_ref().is_some_and(|run| run.ending == Some(Ending::Succeeded));
         let Some(state) = own.take_if(has_succeeded) else { return Ok(None) };
         let Some(run) = &state.run else { return Ok(None) };
-        let finished = FinishedRun { id: run.id.clone(), started: run.started, finished: real_time() };
+        let finished = FinishedRun::now(run);
         if !self.request.dry_run {
             self.clear_up(&state, &finished, None)?;
         }

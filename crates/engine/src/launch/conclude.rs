@@ -13,7 +13,7 @@ use piton_system::durable;
 use super::inspect::current_iteration;
 use super::registry::Entry;
 use super::{Conclusion, FinishedRun, Setup, Stopped};
-use crate::context::{View, real_time};
+use crate::context::View;
 use crate::control::{Attempt, Halted, Progress, Rules};
 use crate::ledger::Ledger;
 use crate::plan::Tree;
@@ -65,7 +65,7 @@ impl Setup<'_> {
         let mut problems = std::mem::take(&mut *attempt.progress.problems.lock());
         if ending == Ending::Succeeded {
             recorded?;
-            let finished = FinishedRun { id: run.id.clone(), started: run.started, finished: real_time() };
+            let finished = FinishedRun::now(&run);
             self.clear_up(&state, &finished, Some(&sessions))?;
             return Ok(Conclusion::Succeeded);
         }
@@ -79,7 +79,7 @@ impl Setup<'_> {
     fn open_ledger(&self, state: RunState, run: &RunInfo) -> Result<Ledger<'_>, Problem> {
         let (place, observer) = (self.policy.place.as_ref(), self.surroundings.observer);
         // Left in place, an earlier success would make `resume` report this run as finished.
-        let mut entered = self.registry.unfinish(self.run_key());
+        let mut entered = self.registry.unfinish(self.run_key(), self.policy.own_file.as_deref());
         if let Some(place) = place {
             let entry =
                 Entry { checkpoint: place.file.clone(), run_key: run.arguments.run_key.clone(), started: run.started };
@@ -122,7 +122,7 @@ impl Setup<'_> {
     ) -> Result<(), Problem> {
         let (Some(place), Some(run)) = (&self.policy.place, &state.run) else { return Ok(()) };
         let key = run.arguments.run_key.as_deref();
-        if let Err(error) = self.registry.finish(key, finished) {
+        if let Err(error) = self.registry.finish(key, self.policy.own_file.as_deref(), finished) {
             let cause = format!("the run has succeeded, but that cannot be noted in the state folder: {error}");
             if key.is_some() && self.policy.asked {
                 return Err(Problem::failed(cause).with([Remedy::Resume]));

@@ -89,6 +89,16 @@ pub fn unfinished_runs(state_folder: &Path, arguments: &Arguments) -> Vec<RunSta
     Registry::all(state_folder).iter().flat_map(|registry| statuses(registry, arguments)).collect()
 }
 
+/// Only a run's arguments may lead to its checkpoint, and they go with it when it succeeds.
+pub fn finished_despite(
+    problems: Vec<Problem>,
+    registry: &Registry,
+    request: &Request,
+) -> Result<FinishedRun, Vec<Problem>> {
+    let is_about_checkpoint = problems.iter().all(|problem| problem.kind == ProblemKind::Failed);
+    registry.finished(&request.arguments).filter(|_| is_about_checkpoint).ok_or(problems)
+}
+
 /// The package's unfinished runs, and its latest success.
 pub fn status(
     request: &Request,
@@ -98,11 +108,12 @@ pub fn status(
     let mut runs = statuses(&registry, &request.arguments);
     if runs.is_empty() {
         let library = Library::new(surroundings.loader, &request.load);
-        runs.extend(
-            Setup::new(request, surroundings, &library, &registry, None)?.policy.own_file.and_then(RunStatus::of),
-        );
+        match Setup::new(request, surroundings, &library, &registry, None) {
+            Ok(setup) => runs.extend(setup.policy.own_file.and_then(RunStatus::of)),
+            Err(problems) => drop(finished_despite(problems, &registry, request)?),
+        }
     }
-    Ok((runs, registry.finished(request.arguments.run_key.as_deref())))
+    Ok((runs, registry.finished(&request.arguments)))
 }
 
 /// Discards the checkpoints that have the request's run key, and gives their files.
@@ -134,7 +145,7 @@ pub fn reset(request: &Request, surroundings: &Surroundings) -> Result<Vec<PathB
         discard(place, &registry, setup.as_ref())?;
     }
     registry
-        .unfinish(arguments.run_key.as_deref())
+        .unfinish(arguments.run_key.as_deref(), setup.as_ref().and_then(|setup| setup.policy.own_file.as_deref()))
         .map_err(|error| Problem::failed(format!("cannot write to the state folder: {error}")))?;
     Ok(places.into_iter().map(|place| place.file).collect())
 }

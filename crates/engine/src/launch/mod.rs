@@ -102,7 +102,12 @@ pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclus
         Mode::Resume => inspect::latest_interrupted(&registry, &request.arguments)?,
         Mode::Run => None,
     };
-    let mut setup = Setup::new(request, surroundings, &library, &registry, interrupted.as_ref())?;
+    let mut setup = match Setup::new(request, surroundings, &library, &registry, interrupted.as_ref()) {
+        Err(problems) if request.mode == Mode::Resume && interrupted.is_none() && !request.fresh => {
+            return inspect::finished_despite(problems, &registry, request).map(Conclusion::AlreadyFinished);
+        }
+        setup => setup?,
+    };
     if request.mode == Mode::Resume && interrupted.is_none() {
         // A checkpoint that was copied here, or that SSIS wrote, is in no registry.
         match setup.policy.own_file.clone().map(|file| inspect::Found::at(&file)).transpose()?.flatten() {
@@ -146,11 +151,18 @@ impl<'a> Setup<'a> {
     }
 
     fn nothing_to_resume(&self) -> Result<Conclusion, Vec<Problem>> {
-        if let Some(finished) = self.registry.finished(self.run_key()) {
+        if let Some(finished) = self.registry.finished(&self.inputs().recorded) {
             return Ok(Conclusion::AlreadyFinished(finished));
         }
         let key = self.run_key().map(|key| format!(" with the key `{key}`")).unwrap_or_default();
-        let none = Diagnostic::new(format!("`{}` has no interrupted run{key}", self.root.step.name))
+        let file = self
+            .inputs()
+            .recorded
+            .checkpoint
+            .as_ref()
+            .map(|file| format!(" in {}", file.display()))
+            .unwrap_or_default();
+        let none = Diagnostic::new(format!("`{}` has no interrupted run{key}{file}", self.root.step.name))
             .help("if its checkpoint was moved, name the file with --checkpoint");
         Err(Problem::new(ProblemKind::NotFound, none).with([Remedy::Run]).into())
     }

@@ -7,18 +7,20 @@
 //! | `SLOT.run` | The path of an unfinished run's checkpoint |
 //! | `SLOT.xml` | A checkpoint that has no name of its own |
 //! | `SLOT.parked.xml` | Progress that `run` does not continue, or the half-finished loads that a `reset` left |
-//! | `KEY.finished` | The latest run with that key that succeeded |
+//! | `KEY.finished` | The latest success: of all, with that run key, or with that checkpoint file |
 
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use piton_checkpoint::Time;
+use piton_checkpoint::{Argument, Arguments, RunInfo, Time};
 use piton_system::durable;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Request;
+use super::policy::Place;
+use crate::context::real_time;
 use crate::definition;
 
 pub struct Registry {
@@ -37,6 +39,14 @@ pub struct FinishedRun {
     pub id: String,
     pub started: Time,
     pub finished: Time,
+    #[serde(default)]
+    pub sets: Vec<Argument>,
+}
+
+impl FinishedRun {
+    pub fn now(run: &RunInfo) -> Self {
+        Self { id: run.id.clone(), started: run.started, finished: real_time(), sets: run.arguments.sets.clone() }
+    }
 }
 
 pub fn slot(text: &str) -> String {
@@ -92,16 +102,17 @@ impl Registry {
         self.remove(slot, "run")
     }
 
-    pub fn finished(&self, run_key: Option<&str>) -> Option<FinishedRun> {
-        self.read(&key_slot(run_key), "finished")
+    /// The success of the run that the arguments name, by its key or its checkpoint, or else of the latest.
+    pub fn finished(&self, arguments: &Arguments) -> Option<FinishedRun> {
+        self.read(&success_slots(arguments.run_key.as_deref(), arguments.checkpoint.as_deref())[0], "finished")
     }
 
-    pub fn finish(&self, run_key: Option<&str>, run: &FinishedRun) -> io::Result<()> {
-        self.write(&key_slot(run_key), "finished", run)
+    pub fn finish(&self, run_key: Option<&str>, own_file: Option<&Path>, run: &FinishedRun) -> io::Result<()> {
+        success_slots(run_key, own_file).iter().try_for_each(|slot| self.write(slot, "finished", run))
     }
 
-    pub fn unfinish(&self, run_key: Option<&str>) -> io::Result<()> {
-        self.remove(&key_slot(run_key), "finished")
+    pub fn unfinish(&self, run_key: Option<&str>, own_file: Option<&Path>) -> io::Result<()> {
+        success_slots(run_key, own_file).iter().try_for_each(|slot| self.remove(slot, "finished"))
     }
 
     fn file(&self, slot: &str, extension: &str) -> io::Result<PathBuf> {
@@ -125,6 +136,8 @@ impl Registry {
     }
 }
 
-fn key_slot(run_key: Option<&str>) -> String {
-    run_key.map_or_else(|| "latest".to_owned(), slot)
+/// The most particular first.
+fn success_slots(run_key: Option<&str>, own_file: Option<&Path>) -> Vec<String> {
+    let by_file = own_file.map(|file| format!("file-{}", Place::named(file).slot));
+    run_key.map(slot).into_iter().chain(by_file).chain(["latest".to_owned()]).collect()
 }

@@ -74,6 +74,8 @@ fn article_2_restarts_at_the_second_task() {
         project.edit("p.dtsx", "Select A", "Select 1");
         run().succeeds().restored(&TASKS[..1]).ran(&TASKS[1..]);
         assert!(project.list("drive").is_empty());
+        project.piton("resume p.dtsx").succeeds().says("Nothing to do");
+        project.piton_plain("status p.dtsx").succeeds().prints("succeeded at");
     }
 }
 

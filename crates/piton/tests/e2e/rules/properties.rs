@@ -88,6 +88,22 @@ fn rule_02_a_finished_run_key_does_nothing_unless_fresh() {
 }
 
 #[test]
+fn rule_02_resume_does_nothing_only_for_the_run_that_has_finished() {
+    let project = Project::new();
+    project.write("p.yaml", three_steps_in_yaml() + "parameters: { region: north }\n");
+    project.piton("run p.yaml --checkpoint lost.xml").fails();
+    project.remove("lost.xml");
+    project.open_gate();
+    project.piton("run p.yaml --checkpoint a.xml --run-key monday").succeeds();
+    for options in ["", "--checkpoint a.xml", "--run-key monday"] {
+        project.piton(&format!("resume p.yaml {options}")).succeeds().says("Nothing to do");
+    }
+    project.piton("resume p.yaml --checkpoint lost.xml").exits(4).says("lost.xml");
+    project.piton("resume p.yaml --run-key tuesday").exits(4).says("tuesday");
+    project.piton("run p.yaml --run-key monday --set region=south").succeeds().says("was `north` and is now `south`");
+}
+
+#[test]
 fn rule_02_deleting_the_file_starts_fresh() {
     let project = failed(three_steps().checkpoints());
     project.remove("checkpoint.xml");
