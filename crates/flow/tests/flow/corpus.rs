@@ -119,7 +119,7 @@ fn flows<'a>(step: &'a Step, mut seen: Seen, found: &mut Vec<(&'a Step, &'a Flow
 fn every_supported_flow_is_planned_and_takes_a_row_or_names_it() {
     let Some(paths) = shared_files("corpus", "dtsx") else { return };
     let (mut tried, mut loaded, mut wrong) = (0, 0, Vec::new());
-    for package in paths.iter().filter_map(|path| piton_formats::load(path, &[]).ok()) {
+    for package in paths.iter().filter_map(|path| piton_formats::load(path, &Default::default(), &[]).ok()) {
         // The last is a parameter whose project is not in the corpus.
         let texts = ["PackageName", "TaskName", "UserName", "MachineName", "CountyFilter"]
             .map(|name| (name.into(), Value::text("1")));
