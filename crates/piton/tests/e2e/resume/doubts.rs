@@ -55,27 +55,17 @@ steps:
     story.completes_by(&second, "--done A").ran(&["B"]);
 }
 
-/// The package waits in the database for as long as `trace` has a row.
-fn kill_in_the_database(story: &Story) {
-    story.db.execute("INSERT INTO trace VALUES ('wait')");
-    let mut running = story.spawn("run p.yaml");
-    let sleepers = "pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
-    running.wait_until("it sleeps", |_| story.db.count(sleepers) == 1);
-    running.kill();
-    story.db.execute("DELETE FROM trace");
-}
-
 #[test]
 fn rule_19_a_killed_procedure_asks_and_a_killed_query_just_reruns() {
     let procedure = "CREATE PROCEDURE work() LANGUAGE plpgsql AS
         $$ BEGIN INSERT INTO t VALUES (1); COMMIT; PERFORM pg_sleep(60) FROM trace; END $$";
     let story =
         Story::yaml(POSTGRES, "steps: [{name: Call, sql: CALL work()}]", |project| project.db.execute(procedure));
-    kill_in_the_database(&story);
+    story.kill_in_the_database("wait");
     story.completes_by(&story.refuses("resume"), "--done Call");
 
     let story = Story::yaml(POSTGRES, "steps: [{name: Query, sql: SELECT pg_sleep(60) FROM trace}]", nothing);
-    kill_in_the_database(&story);
+    story.kill_in_the_database("wait");
     story.completes("resume").ran(&["Query"]);
 }
 

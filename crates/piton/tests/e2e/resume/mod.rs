@@ -6,6 +6,7 @@ mod failures;
 mod file_loops;
 mod flows;
 mod loops;
+mod pipelines;
 mod reloads;
 mod story;
 mod time;

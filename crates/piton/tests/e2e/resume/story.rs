@@ -83,6 +83,17 @@ impl Story {
         self.stops("run", Mishap::Failure, place)
     }
 
+    /// Kills a run that sleeps in PostgreSQL for as long as `trace` has this value.
+    pub fn kill_in_the_database(&self, value: &str) {
+        self.db.execute(&format!("INSERT INTO trace VALUES ('{value}')"));
+        let sleepers = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
+        let earlier = self.db.lines(sleepers);
+        let mut running = self.spawn(&format!("run {}", self.package));
+        running.wait_until("it sleeps", |_| self.db.lines(sleepers).iter().any(|pid| !earlier.contains(pid)));
+        running.kill();
+        self.db.execute("DELETE FROM trace");
+    }
+
     /// The command succeeds, and leaves what an uninterrupted run does.
     #[track_caller]
     pub fn completes(&self, line: &str) -> Outcome {
