@@ -84,8 +84,8 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     let mut sources: Vec<_> = inputs.iter_mut().map(|(_, input)| input).collect();
     let start = start(&plan, &groups, &files, &recalled, &mut sources, context)?;
     // Each attempt takes back the appends of the one before, so only the latest can have left any.
-    let latest = restart.saved.as_ref().or(restart.abandoned.last());
-    Retractions::find(latest.into_iter().flat_map(|progress| &progress.files), restart.allow_duplicates)?.apply()?;
+    let latest = FileTarget::follow(&files, restart.saved.as_ref().or(restart.abandoned.last()));
+    Retractions::find(latest.files.iter(), restart.allow_duplicates)?.apply()?;
     for (group, cut) in groups.iter().zip(&start.cuts) {
         for (cut, table) in cut.iter().flat_map(|cut| cut.tables.iter().map(move |table| (cut, table))) {
             if let Some(Operator::Destination(destination)) =
@@ -135,11 +135,11 @@ fn conclude(
     };
     let last = recalled.last().and_then(|recalled| recalled.cut.as_ref());
     let Some(cut) = last.filter(|_| groups.iter().zip(recalled).all(complete)) else { return Ok(None) };
-    let mut progress = context.restart.saved.clone().unwrap_or_default();
+    let mut progress = FileTarget::follow(files, context.restart.saved.as_ref());
     let (mut published, mut waiting) = (Vec::new(), Vec::new());
     for file in files {
         match file.written(cut) {
-            Some(written) if file.is_published(written, &progress.files)? => published.push(&file.temporary),
+            Some(written) if file.is_published(&written, &progress.files)? => published.push(&file.temporary),
             Some(written) if file.verify(cut, context)?.is_some() => waiting.push((file, written)),
             _ => return Ok(None),
         }
@@ -150,7 +150,7 @@ fn conclude(
     )?
     .apply()?;
     for (file, written) in waiting {
-        file.publish(written, false, &mut progress, context)?;
+        file.publish(&written, false, &mut progress, context)?;
     }
     // An append leaves its temporary file until the very end.
     published.into_iter().for_each(|temporary| drop(durable::remove_file(temporary)));

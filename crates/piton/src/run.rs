@@ -24,7 +24,7 @@ pub fn resume(options: &ResumeOptions, json: bool) -> Exit {
     execute(
         &options.run,
         Mode::Resume,
-        Directives { from, done, skip_item: options.skip_item, ..Directives::default() },
+        Directives { from, done, skip_item: options.skip_item, changes_variables: true, ..Directives::default() },
         json,
     )
 }

@@ -22,6 +22,8 @@ pub struct Inputs {
     pub secrets: Secrets,
     /// The main package's folder, with a closing separator.
     pub(super) folder_prefix: String,
+    /// The same with links and `..` resolved.
+    pub(super) real_folder_prefix: String,
     /// The arguments under their full names, without their secrets.
     pub recorded: Arguments,
 }
@@ -32,6 +34,10 @@ impl Inputs {
         let mut inputs = Inputs {
             path_maps: arguments.path_maps.clone(),
             folder_prefix: format!("{}/", root.folder().display()),
+            real_folder_prefix: format!(
+                "{}/",
+                root.folder().canonicalize().as_deref().unwrap_or(root.folder()).display()
+            ),
             recorded: Arguments { sets: Vec::new(), connections: Vec::new(), ..arguments.clone() },
             ..Inputs::default()
         };
@@ -143,7 +149,8 @@ impl Inputs {
     }
 }
 
-fn full_name(declared: Declared, owner: &Site) -> String {
+/// The name under which a `--set` is recorded.
+pub fn full_name(declared: Declared, owner: &Site) -> String {
     if owner.key.is_root() {
         declared.name()
     } else {

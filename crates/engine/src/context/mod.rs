@@ -10,10 +10,10 @@ mod variables;
 mod view;
 
 pub use connections::connection_key;
-pub use inputs::Inputs;
+pub use inputs::{Inputs, full_name};
 pub use paths::{FILE_RESOURCE, is_windows_path, map_windows_path};
 pub use secrets::Secrets;
 pub use site::{Role, Site};
 pub use system::{RunFacts, evaluate_alone, real_time};
 pub use variables::{Declared, VariableStore, convert, explain};
-pub use view::{View, expression_error};
+pub use view::{View, conceal, expression_error};

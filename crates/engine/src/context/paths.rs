@@ -52,7 +52,8 @@ impl Inputs {
     }
 
     pub fn portable(&self, text: &str) -> String {
-        text.replace(&self.folder_prefix, "./")
+        let is_named_so = text.contains(&self.folder_prefix);
+        text.replace(if is_named_so { &self.folder_prefix } else { &self.real_folder_prefix }, "./")
     }
 
     /// The path that [`Inputs::portable`] was given.

@@ -225,7 +225,7 @@ impl<'a> View<'a> {
 }
 
 /// Wraps content that must not reach the disk.
-pub(super) fn conceal(content: Content, is_secret: bool) -> Content {
+pub fn conceal(content: Content, is_secret: bool) -> Content {
     if is_secret || any_text(&content, has_password) {
         Content::Secret { content: Some(Box::new(content)) }
     } else {

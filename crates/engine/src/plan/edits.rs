@@ -1,10 +1,10 @@
 //! Compares what kept steps were and read with what they would be and read now.
 
-use piton_checkpoint::{Footprint, Outcome, StepKey};
+use piton_checkpoint::{Change, Footprint, Outcome, StepKey};
 
 use super::{Action, Planner, verdict_of};
 use crate::Remedy;
-use crate::context::Site;
+use crate::context::{Declared, Site, conceal, full_name};
 use crate::definition::{self, AFTER, MEMBERS};
 
 struct Difference {
@@ -15,6 +15,35 @@ struct Difference {
 }
 
 impl Planner<'_> {
+    /// A container that has yet to finish will run the steps that have been put into it.
+    pub(super) fn admit_new_members(&mut self) {
+        let open = self.state.footprints.keys().filter(|key| !self.is_finished(key) && !self.is_enclosed(key));
+        for key in open.cloned().collect::<Vec<_>>() {
+            self.state.footprints.entry(key).and_modify(|footprint| drop(footprint.definition.remove(MEMBERS)));
+        }
+    }
+
+    /// A variable's first value no longer counts once a step has written it, so a new one must take that write's place.
+    pub(super) fn set_written_variables(&mut self) {
+        let Some(run) = self.before.run.as_ref().filter(|_| self.directives.changes_variables) else { return };
+        let inputs = &self.facts.inputs;
+        for (site, declared) in self.tree.sites().flat_map(|site| Declared::by(site).map(move |own| (site, own))) {
+            let name = full_name(declared, site);
+            let is_new = inputs.recorded.sets.iter().any(|set| set.name == name && !run.arguments.sets.contains(set));
+            let writes = self.state.variables.get(&declared.key()).into_iter().flat_map(|variable| &variable.writes);
+            let writer = writes.rev().find(|write| write.content.is_some()).and_then(|write| self.tree.get(&write.by));
+            let Some((writer, content)) = writer.filter(|_| is_new).zip(inputs.initial(declared).ok()) else {
+                continue;
+            };
+            let cause =
+                format!("`{}` has already set {name}, and later steps may have used that value", writer.label());
+            if self.refuse_unless_forced(cause, Remedy::Resume) {
+                let content = conceal(content, declared.is_sensitive());
+                self.state.apply(Change::Wrote { step: StepKey::ROOT, variable: declared.key(), content });
+            }
+        }
+    }
+
     pub(super) fn compare_footprints(&mut self) {
         let mut removed: Option<StepKey> = None;
         for key in self.state.footprints.keys().cloned().collect::<Vec<_>>() {

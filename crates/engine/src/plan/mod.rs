@@ -10,6 +10,7 @@ mod edits;
 mod failures;
 mod file_loops;
 mod moved_files;
+mod needs;
 mod refresh;
 mod remedies;
 mod transactions;
@@ -36,6 +37,8 @@ pub struct Directives {
     pub from: Vec<String>,
     pub done: Vec<String>,
     pub skip_item: bool,
+    /// A new `--set` of a variable is meant for the rest of this run, and not for the start of one.
+    pub changes_variables: bool,
     pub force: bool,
     pub allow_duplicates: bool,
 }
@@ -118,12 +121,14 @@ pub fn plan(
     planner.settle_doubts();
     planner.undo_open_transactions();
     planner.uphold_decisions();
+    planner.admit_new_members();
     planner.refresh();
     planner.compare_footprints();
     planner.update_file_loops();
     planner.check_restarted_file_loops();
     planner.check_clean_ups();
     planner.undo_unfinished_writes();
+    planner.set_written_variables();
     let decisions = tree.sites().filter(|site| !site.key.is_root()).map(|site| planner.decision(site)).collect();
     let Planner { state, problems, warnings, discarded, .. } = planner;
     Plan { state, decisions, problems, warnings, discarded }

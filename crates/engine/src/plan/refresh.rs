@@ -1,23 +1,12 @@
 //! Finished steps that run again without their successors: for what they left in memory, or because they always do.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use piton_checkpoint::{Content, Items, Outcome, StepKey};
-use piton_model::StepKind;
 
-use super::failures::has_held;
+use super::needs::Need;
 use super::{Action, Planner, ancestors, finished_iterations, verdict_of, within};
 use crate::context::Site;
-use crate::definition;
-use crate::tasks::database_connections;
-
-/// What the steps that may yet run make use of.
-#[derive(Default)]
-struct Needs {
-    connections: BTreeSet<&'static str>,
-    /// All their settings, in lower case.
-    text: String,
-}
 
 impl Planner<'_> {
     pub(super) fn refresh(&mut self) {
@@ -41,16 +30,14 @@ impl Planner<'_> {
         }
     }
 
-    fn rebuild_sessions(&mut self, needs: &Needs, met: &mut HashSet<StepKey>) {
+    fn rebuild_sessions(&mut self, needs: &[Need], met: &mut HashSet<StepKey>) {
         for site in self.tree.sites() {
             let Some(footprint) = self.state.footprints.get(&site.key) else { continue };
-            let Some(connection) = footprint.session.clone().filter(|name| needs.connections.contains(name.as_str()))
-            else {
-                continue;
-            };
-            let tables = &footprint.session_tables;
-            let is_needed = tables.is_empty() || tables.iter().any(|table| needs.text.contains(table));
-            let is_lost = footprint.session_is_lost;
+            let Some(connection) = footprint.session.clone() else { continue };
+            let (tables, is_lost) = (&footprint.session_tables, footprint.session_is_lost);
+            let needs = || needs.iter().filter(|need| is_lost || !self.is_met_anew(need, site));
+            let is_needed = needs().any(|need| need.connections.contains(connection.as_str()))
+                && (tables.is_empty() || needs().any(|need| tables.iter().any(|table| need.mentions(table))));
             // The next iteration builds its own.
             let is_past = self.is_finished(&site.key)
                 || self.is_enclosed(&site.key)
@@ -71,10 +58,10 @@ impl Planner<'_> {
         }
     }
 
-    fn reproduce_secrets(&mut self, needs: &Needs, met: &mut HashSet<StepKey>) {
+    fn reproduce_secrets(&mut self, needs: &[Need], met: &mut HashSet<StepKey>) {
         let lost = self.state.variables.iter().filter_map(|(variable, record)| {
             let last = record.writes.last()?;
-            let is_needed = needs.text.contains(&variable.name.to_lowercase());
+            let is_needed = needs.iter().any(|need| need.mentions(&variable.name.to_lowercase()));
             // A child package's parameters are computed anew on each attempt.
             let is_lost =
                 last.content == Some(Content::Secret { content: None }) && !variable.namespace.starts_with('$');
@@ -111,7 +98,17 @@ impl Planner<'_> {
         };
         verdict_of(&self.state, &site.key).is_some_and(|verdict| verdict.outcome != Outcome::Failed)
             && !matches!(self.decided.get(&site.key), Some((Action::Done, _)))
-            && !ancestors(&site.key).any(|above| is_closed(&above) || self.is_committing(&above))
+            && !self.holders(&site.key).iter().any(|above| is_closed(above) || self.is_committing(above))
+    }
+
+    /// The steps above it that must be open for it to run. One that is still in its closing handlers need not be.
+    fn holders(&self, key: &StepKey) -> Vec<StepKey> {
+        let below = std::iter::once(key.clone()).chain(ancestors(key));
+        let is_closing = |below: &StepKey, above: &StepKey| {
+            self.tree.get(below).is_some_and(|site| site.is_closing_handler())
+                && self.state.steps.get(above).is_some_and(|record| record.settled.is_none())
+        };
+        below.zip(ancestors(key)).filter(|(below, above)| !is_closing(below, above)).map(|(_, above)| above).collect()
     }
 
     fn run_again(&mut self, site: &Site, reason: &str) {
@@ -128,60 +125,12 @@ impl Planner<'_> {
         }
         key.remove_descendants(&mut self.state.steps);
         // The branches stay as they were chosen.
-        for key in ancestors(key).chain([key.clone()]) {
+        for key in self.holders(key).into_iter().chain([key.clone()]) {
             self.state.steps.entry(key).and_modify(|record| record.verdict = None);
         }
         self.state.steps.entry(key.clone()).and_modify(|record| record.looping = None);
         let writes = self.state.variables.values_mut().flat_map(|variable| &mut variable.writes);
         writes.filter(|write| write.by.is_within(key)).for_each(|write| write.content = None);
         self.decide(key, Action::Redo, reason);
-    }
-
-    fn needs(&self) -> Needs {
-        let mut needs = Needs::default();
-        let (mut pending, mut repeating) = (HashSet::new(), HashSet::new());
-        for site in self.tree.sites() {
-            let parent = site.key.parent().unwrap_or_default();
-            let may_hold = |from: &piton_model::Step| {
-                let source = parent.child(&from.id);
-                // A kill can come between a step's verdict and the choice of its branches.
-                let is_undecided = self.state.steps.get(&source).is_some_and(|record| record.settled.is_none());
-                pending.contains(&source) || is_undecided || has_held(&self.state, from, site)
-            };
-            let may_be_released = site.incoming.iter().all(|(_, from)| may_hold(from))
-                || site.incoming.iter().any(|(constraint, from)| constraint.condition.suffices && may_hold(from));
-            let is_repeated = repeating.contains(&parent);
-            let is_open = site.key.is_root() || pending.contains(&parent) || site.is_closing_handler();
-            if is_repeated || (is_open && may_be_released && !self.is_finished(&site.key)) {
-                pending.insert(site.key.clone());
-                if is_repeated || matches!(site.step.kind, StepKind::Container { repeat: Some(_), .. }) {
-                    repeating.insert(site.key.clone());
-                }
-                needs.add(site);
-                let mut handlers: Vec<_> = site.own_handlers().collect();
-                while let Some(step) = handlers.pop() {
-                    needs.add(&step);
-                    handlers.extend(step.members());
-                }
-            }
-        }
-        needs
-    }
-}
-
-impl Needs {
-    fn add(&mut self, site: &Site) {
-        self.connections.extend(site.step.task().map(database_connections).unwrap_or_default());
-        let variables =
-            site.step.variables.iter().filter_map(|variable| match (&variable.expression, &variable.value) {
-                (Some(expression), _) => Some(expression.text.clone()),
-                (_, value) => value.as_ref().map(ToString::to_string),
-            });
-        let connections =
-            site.is_package().then(|| serde_json::to_string(&site.package.connections).unwrap_or_default());
-        for text in definition::describe(site).into_values().chain(variables).chain(connections) {
-            self.text.push_str(&text.to_lowercase());
-            self.text.push('\n');
-        }
     }
 }

@@ -181,7 +181,11 @@ fn stop(stopped: Stopped, work: &Work, has_failed_to_save: bool) -> Stop {
             if !stopped.left_rows && !has_progress {
                 work.withdraw();
             }
-            Stop::Failed(stopped.diagnostic)
+            let mut diagnostic = stopped.diagnostic;
+            if stopped.left_rows {
+                diagnostic.message.push_str("\nthe rows that it had committed were not undone");
+            }
+            Stop::Failed(diagnostic)
         }
         StopKind::Unknown => attempt.halt(Problem::new(ProblemKind::Failed, in_step())).into(),
         StopKind::Refused => {

@@ -10,7 +10,7 @@ use piton_system::{durable, unix};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::plan::{upstream, within};
-use crate::restart::{Cut, Written};
+use crate::restart::{Cut, Progress, Written};
 use crate::run::Context;
 
 /// After this many new bytes the kernel is asked to start writing, so that a commit has little to wait for.
@@ -90,12 +90,32 @@ impl<'a> FileTarget<'a> {
     }
 
     /// What `cut` says of this file, unless it has since been told to go elsewhere.
-    pub fn written<'c>(&self, cut: &'c Cut) -> Option<&'c Written> {
-        cut.files.iter().find(|written| {
+    pub fn written(&self, cut: &Cut) -> Option<Written> {
+        let written = cut.files.iter().find(|written| {
             written.component == self.component.name
-                && written.target == self.target
+                && (written.target == self.target || self.has_moved_from(&written.target))
                 && written.preambles.is_some() == self.appends
-        })
+        })?;
+        Some(Written { target: self.target.clone(), ..written.clone() })
+    }
+
+    /// Whether its folder was moved or copied here, with the unfinished file in it.
+    fn has_moved_from(&self, target: &Path) -> bool {
+        target.file_name() == self.target.file_name() && self.temporary.exists()
+    }
+
+    /// The progress with its files where they are now.
+    pub fn follow(files: &[Self], saved: Option<&Progress>) -> Progress {
+        let mut progress = saved.cloned().unwrap_or_default();
+        for staged in &mut progress.files {
+            let is_here =
+                |file: &&Self| file.temporary.file_name() == staged.temporary.file_name() && file.temporary.exists();
+            if let Some(file) = files.iter().find(is_here) {
+                staged.temporary.clone_from(&file.temporary);
+                staged.appended.iter_mut().for_each(|appended| appended.from.target.clone_from(&file.target));
+            }
+        }
+        progress
     }
 
     /// None if the temporary file is gone, or does not begin as it did at `cut`.
@@ -109,7 +129,7 @@ impl<'a> FileTarget<'a> {
             ));
             return Ok(None);
         };
-        Ok(Some(Verified { written: written.clone(), hasher }))
+        Ok(Some(Verified { written, hasher }))
     }
 
     /// Rows added to a CSV file must be under the right names.

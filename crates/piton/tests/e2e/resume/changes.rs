@@ -73,7 +73,8 @@ fn rule_28_an_edit_to_the_script_file_of_a_finished_step_is_refused() {
 
 #[test]
 fn rule_28_an_edit_inside_a_child_package_is_refused() {
-    let story = Story::yaml(SQLITE, "steps: [{name: Call, package: c.yaml}]", |project| project.write("c.yaml", yaml(STEPS)));
+    let story =
+        Story::yaml(SQLITE, "steps: [{name: Call, package: c.yaml}]", |project| project.write("c.yaml", yaml(STEPS)));
     story.edit("c.yaml", "'first'", "'frist'");
     story.fails_at("gate");
     story.edit("c.yaml", "'frist'", "'first'");
@@ -152,7 +153,11 @@ steps:
 "#;
     let story = Story::yaml(SQLITE, text, nothing);
     story.fails_at("gate");
-    story.completes("resume --set day=friday").says("`Choose` has already set User::day");
+    let refusal = story.refuses("resume --set day=friday").says("`Choose` has already set User::day");
+    story.arrange(Mishap::Kill, "gate");
+    story.follow(&refusal, "--force");
+    story.typed("resume").succeeds();
+    assert_eq!(story.values("t"), ["friday"]);
 }
 
 const LOOP: &str = r#"
@@ -189,7 +194,8 @@ fn rule_28_a_query_in_a_loop_may_be_edited_and_is_then_known_as_it_is() {
 #[test]
 fn rule_28_a_dtsx_is_guarded_in_the_same_way() {
     let first = sql("First", "DELETE FROM t; INSERT INTO t VALUES (?)").bind(&["$Package::region"]);
-    let plain = package("P").with([parameter("region", 18, "north")]).in_order([first, gate("Gate", "\"\"").restart_point()]);
+    let plain =
+        package("P").with([parameter("region", 8, "north")]).in_order([first, gate("Gate", "\"\"").restart_point()]);
     for (package, is_asked) in [(plain.clone(), false), (plain.checkpoints(), true)] {
         let story = Story::dtsx(SQLITE, &package, nothing);
         story.stops("run --set region=south", Mishap::Failure, "Gate");
@@ -199,4 +205,13 @@ fn rule_28_a_dtsx_is_guarded_in_the_same_way() {
         story.edit("p.dtsx", "DELETE FROM", "delete from");
         story.completes_by(&story.refuses("resume --set region=north"), "--from First");
     }
+}
+
+#[test]
+fn rule_28_another_way_to_the_same_package_is_no_change() {
+    let story = steps();
+    story.fails_at("gate");
+    story.arrange(Mishap::Failure, "gate");
+    story.shell("ln -s project ../current && piton run ../current/p.yaml --json").fails().restored(&["Empty", "First"]);
+    story.is_complete(story.piton("run ../project/p.yaml")).ran(&["Gate", "Second"]);
 }

@@ -70,7 +70,7 @@ fn branched(start: Start) -> Story {
 fn rule_21_a_flow_resumes_in_every_destination_and_error_output_with_whole_counts() {
     for start in [SQLITE, POSTGRES] {
         let story = branched(start);
-        story.fails_at_row("run", 350).says("300");
+        story.fails_at_row("run", 350).says("committed were not undone");
         assert_eq!((story.db.count("copies"), story.db.count("stage")), (300, 42));
         story.fails_at_row("run", 720);
         assert_eq!(story.completes("run").rows_read("Load"), 300);
@@ -130,7 +130,9 @@ steps:
 /// The table refuses the row 350 once.
 fn fail_in_the_table(story: &Story, line: &str) {
     let (refuse, accept) = match story.db.is_postgres() {
-        true => ("ALTER TABLE sales ADD CONSTRAINT no CHECK (id <> 350) NOT VALID", "ALTER TABLE sales DROP CONSTRAINT no"),
+        true => {
+            ("ALTER TABLE sales ADD CONSTRAINT no CHECK (id <> 350) NOT VALID", "ALTER TABLE sales DROP CONSTRAINT no")
+        }
         false => (
             "CREATE TRIGGER no BEFORE INSERT ON sales WHEN NEW.id = 350 BEGIN SELECT RAISE(ABORT, 'no'); END",
             "DROP TRIGGER no",
@@ -190,9 +192,16 @@ fn rule_22_a_yaml_table_commits_as_it_goes_unless_it_says_all() {
 #[test]
 fn rule_22_a_file_appears_whole_or_not_at_all_but_rejects_appear_for_the_handlers() {
     let story = branched(SQLITE);
-    story.edit("p.yaml", "  - {name: Count", "    on_error: [{name: Mail, run: [cp, out/rejected.csv, mailed]}]\n  - {name: Count");
+    story.edit(
+        "p.yaml",
+        "  - {name: Count",
+        "    on_error: [{name: Mail, run: [cp, out/rejected.csv, mailed]}]\n  - {name: Count",
+    );
     story.fails_at_row("run", 350);
-    assert_eq!((story.read("out/all.csv"), story.read("out/history.csv")), ("yesterday's\n".into(), "id,v\n0,0\n".into()));
+    assert_eq!(
+        (story.read("out/all.csv"), story.read("out/history.csv")),
+        ("yesterday's\n".into(), "id,v\n0,0\n".into())
+    );
     assert!(story.list("out").iter().any(|file| file.starts_with(".all.csv.")));
     assert!(story.read("mailed").starts_with("id\n0\n7\n14\n"));
     story.remove("mailed");
@@ -222,7 +231,8 @@ fn rule_22_an_append_is_not_cut_back_past_bytes_that_are_anothers() {
 #[test]
 fn rule_23_a_flow_that_cannot_be_replayed_commits_once_where_checkpoints_were_asked_for() {
     let no_key = QUERY.replace(", key: id", "");
-    let reads_its_target = QUERY.replace("table: copies, key: id", "sql: SELECT * FROM copies WHERE id NOT IN (SELECT id FROM sales), key: id");
+    let reads_its_target = QUERY
+        .replace("table: copies, key: id", "sql: SELECT * FROM copies WHERE id NOT IN (SELECT id FROM sales), key: id");
     for (start, text) in [(SQLITE, &no_key), (POSTGRES, &no_key), (SQLITE, &reads_its_target)] {
         let story = load(start, text);
         fail_in_the_table(&story, "run");

@@ -5,6 +5,7 @@ mod doubts;
 mod failures;
 mod file_loops;
 mod flows;
+mod generated;
 mod loops;
 mod pipelines;
 mod reloads;

@@ -40,9 +40,8 @@ fn loading(source: Xml, mode: u8, commit_size: u32) -> Xml {
     let path = xml("path").set("startId", "rows").set("endId", "target");
     let pipeline = xml("pipeline").child(group("component", [source, destination])).child(group("path", [path]));
     let column = |(name, end)| xml("DTS:FlatFileColumn").set("ObjectName", name).set("ColumnDelimiter", end);
-    let file = connection("in", "FLATFILE", "in.csv").data(|data| {
-        data.set("ColumnNamesInFirstDataRow", "True").with([("id", ","), ("v", "_x000A_")].map(column))
-    });
+    let file = connection("in", "FLATFILE", "in.csv")
+        .data(|data| data.set("ColumnNamesInFirstDataRow", "True").with([("id", ","), ("v", "_x000A_")].map(column)));
     package("P").with([file, task("Microsoft.Pipeline", "Load", pipeline).restart_point()])
 }
 

@@ -10,17 +10,21 @@ fn after_emptying(statement: &str) -> String {
 #[test]
 fn rule_25_an_emptied_table_is_loaded_from_the_first_row() {
     for start in [SQLITE, POSTGRES] {
-        let story = load(start, &PLAIN.replace("      - write:", "      - write: {table: copies, commit: 100}\n      - write:"));
+        let story = load(
+            start,
+            &PLAIN.replace("      - write:", "      - write: {table: copies, commit: 100}\n      - write:"),
+        );
         story.fails_at_row("run", 350);
         story.db.execute("DELETE FROM sales");
-        story.fails_at_row("run", 150).says("loaded from the first row");
+        story.fails_at_row("run", 450).says("loaded from the first row");
         story.completes("run");
     }
 }
 
 #[test]
 fn rule_25_a_load_that_its_own_handler_took_back_starts_again() {
-    let story = load(SQLITE, &PLAIN.replace("    flow:", "    on_error: [{name: Tidy, sql: DELETE FROM sales}]\n    flow:"));
+    let story =
+        load(SQLITE, &PLAIN.replace("    flow:", "    on_error: [{name: Tidy, sql: DELETE FROM sales}]\n    flow:"));
     story.fails_at_row("run", 350);
     assert_eq!(story.completes("run").rows_read("Load"), ROWS);
 }
@@ -49,7 +53,12 @@ fn rule_25_force_adds_only_the_remaining_rows() {
 #[test]
 fn rule_26_no_way_of_starting_over_doubles_a_half_finished_load() {
     let text = format!("checkpoint: {{file: checkpoint.xml}}{PLAIN}");
-    let ways = [("true", "run --fresh"), ("true", "resume --from Load"), ("piton reset p.yaml", "run"), ("rm checkpoint.xml", "run")];
+    let ways = [
+        ("true", "run --fresh"),
+        ("true", "resume --from Load"),
+        ("piton reset p.yaml", "run"),
+        ("rm checkpoint.xml", "run"),
+    ];
     for (start, (first, then)) in [SQLITE, POSTGRES].into_iter().flat_map(|start| ways.map(|way| (start, way))) {
         let story = load(start, &text);
         story.fails_at_row("run", 350);
@@ -110,4 +119,24 @@ steps:
     story.write("in2.csv", "id,v\n5000,next\n");
     story.follow(&story.fails_at_row("run", 350), "--skip-item").succeeds();
     assert_eq!(story.db.count("sales"), 301);
+}
+
+#[test]
+fn rule_21_the_rejected_rows_of_a_file_that_a_loop_passed_over_stay_listed() {
+    let text = r#"
+variables: {file: ""}
+steps:
+  - name: Each
+    foreach: {files: "in*.csv", as: file}
+    steps:
+      - name: Load
+        flow:
+          - read: {csv: "{{ @file }}", types: {id: int}}
+          - {convert: {v: int}, rejects: [{write: {csv: rejected.txt, columns: [id], append: true}}]}
+          - write: {table: sales, commit: 10}
+"#;
+    let story = load(SQLITE, text);
+    story.write("in2.csv", "id,v\n5000,x\n");
+    story.follow(&story.fails_at_row("run", 20), "--skip-item").succeeds();
+    assert_eq!(story.read("rejected.txt"), "id\n7\n14\n5000\n");
 }

@@ -1,0 +1,87 @@
+//! What the steps that may yet run make use of.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use piton_checkpoint::StepKey;
+use piton_model::{Step, StepKind};
+
+use super::Planner;
+use super::failures::has_held;
+use crate::context::Site;
+use crate::definition;
+use crate::tasks::database_connections;
+
+/// Of one step and its handlers.
+pub(super) struct Need {
+    pub step: StepKey,
+    /// The loop in whose next iteration it runs, if it does not run before then.
+    pub waits_for: Option<StepKey>,
+    pub connections: BTreeSet<&'static str>,
+    /// All their settings, in lower case.
+    text: String,
+}
+
+impl Planner<'_> {
+    pub(super) fn needs(&self) -> Vec<Need> {
+        let mut needs = Vec::new();
+        let (mut pending, mut open_loops) = (HashSet::new(), Vec::new());
+        for site in self.tree.sites() {
+            let parent = site.key.parent().unwrap_or_default();
+            let may_hold = |from: &Step| pending.contains(&parent.child(&from.id)) || has_held(&self.state, from, site);
+            let may_be_released = site.incoming.iter().all(|(_, from)| may_hold(from))
+                || site.incoming.iter().any(|(constraint, from)| constraint.condition.suffices && may_hold(from));
+            let is_open = site.key.is_root() || pending.contains(&parent) || site.is_closing_handler();
+            if is_open && may_be_released && !self.is_finished(&site.key) {
+                pending.insert(site.key.clone());
+                if matches!(site.step.kind, StepKind::Container { repeat: Some(_), .. }) {
+                    open_loops.push(&site.key);
+                }
+                needs.push(Need::of(site, None));
+            } else if let Some(&repeating) = open_loops.iter().rfind(|above| site.key.is_below(above)) {
+                needs.push(Need::of(site, Some(repeating.clone())));
+            }
+        }
+        needs
+    }
+
+    /// Whether the step's loop runs `builder` again before it.
+    pub(super) fn is_met_anew(&self, need: &Need, builder: &Site) -> bool {
+        need.waits_for.as_ref().is_some_and(|repeating| builder.key.is_below(repeating))
+            && (builder.key.is_within(&need.step) || self.tree.leads_to(builder, &need.step))
+    }
+}
+
+impl Need {
+    fn of(site: &Arc<Site>, waits_for: Option<StepKey>) -> Self {
+        let mut need = Need { step: site.key.clone(), waits_for, connections: BTreeSet::new(), text: String::new() };
+        need.add(site);
+        let mut handlers: Vec<_> = site.own_handlers().collect();
+        while let Some(step) = handlers.pop() {
+            need.add(&step);
+            handlers.extend(step.members());
+        }
+        need
+    }
+
+    /// `name` is in lower case.
+    pub fn mentions(&self, name: &str) -> bool {
+        let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+        self.text.match_indices(name).any(|(at, _)| !self.text[at + name.len()..].starts_with(is_in_word))
+    }
+
+    fn add(&mut self, site: &Site) {
+        self.connections.extend(site.step.task().map(database_connections).unwrap_or_default());
+        let variables =
+            site.step.variables.iter().filter_map(|variable| match (&variable.expression, &variable.value) {
+                (Some(expression), _) => Some(expression.text.clone()),
+                (_, value) => value.as_ref().map(ToString::to_string),
+            });
+        let connections =
+            site.is_package().then(|| serde_json::to_string(&site.package.connections).unwrap_or_default());
+        for text in definition::describe(site).into_values().chain(variables).chain(connections) {
+            self.text.push_str(&text.to_lowercase());
+            self.text.push('\n');
+        }
+    }
+}
