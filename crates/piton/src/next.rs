@@ -86,7 +86,7 @@ impl<'a> Commands<'a> {
 
     /// But for those that the remedy takes back.
     fn decisions(&self, remedy: &Remedy) -> Vec<String> {
-        let Some((_, Directives { from, done, skip_item, force, allow_duplicates })) = &self.unrecorded else {
+        let Some((_, Directives { from, done, skip_item, force, allow_duplicates, .. })) = &self.unrecorded else {
             return Vec::new();
         };
         let is_kept = |step: &&String| !matches!(remedy, Remedy::From(other) | Remedy::Reload(other) | Remedy::Done(other) if other == *step);

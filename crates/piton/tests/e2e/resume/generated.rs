@@ -67,7 +67,8 @@ impl Writer {
         let place: String = scope.counters.iter().map(|counter| format!(" + \"-\" + (DT_WSTR,9)@{counter}")).collect();
         let (place, total) = (format!("\"{name}\"{place}"), &scope.total);
         let mark = format!("{place} + \" \" + (DT_WSTR,9)@{total}");
-        let insert = |name: &str| json!({"name": name, "sql": "INSERT INTO t VALUES (?)", "params": [mark], "connection": "db"});
+        let insert =
+            |name: &str| json!({"name": name, "sql": "INSERT INTO t VALUES (?)", "params": [mark], "connection": "db"});
         let looping = Scope { counters: [&scope.counters[..], std::slice::from_ref(&name)].concat(), ..scope.clone() };
         let mut step = match shape {
             Shape::Insert => insert(""),
@@ -87,7 +88,10 @@ impl Writer {
             }
             Shape::Temporary(steps) if !scope.in_transaction => {
                 let sql = |name: &str, sql: String| json!({"name": name, "sql": sql, "connection": "session"});
-                let build = sql("Build", format!("DROP TABLE IF EXISTS temp.{name}x; CREATE TEMP TABLE {name}x AS SELECT 'kept' AS v"));
+                let build = sql(
+                    "Build",
+                    format!("DROP TABLE IF EXISTS temp.{name}x; CREATE TEMP TABLE {name}x AS SELECT 'kept' AS v"),
+                );
                 let read = sql("Read", format!("INSERT INTO t SELECT v FROM {name}x"));
                 json!({"steps": ([vec![build], self.list(steps, scope), vec![read]].concat())})
             }
@@ -118,7 +122,9 @@ impl Writer {
                 json!({"transaction": "required", "steps": self.list(steps, &Scope { in_transaction: true, ..scope.clone() })})
             }
             Shape::Child(steps) => {
-                let bound = |value: fn(&String) -> Value| Value::from_iter(scope.counters.iter().map(|name| (name.clone(), value(name))));
+                let bound = |value: fn(&String) -> Value| {
+                    Value::from_iter(scope.counters.iter().map(|name| (name.clone(), value(name))))
+                };
                 let mut child = package(self.list(steps, &Scope { total: "total".into(), ..scope.clone() }));
                 child["parameters"] = bound(|_| json!(0));
                 self.children.push((format!("{name}.yaml"), child));
