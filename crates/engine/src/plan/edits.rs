@@ -37,7 +37,7 @@ impl Planner<'_> {
             };
             let cause =
                 format!("`{}` has already set {name}, and later steps may have used that value", writer.label());
-            if self.refuse_unless_forced(cause, Remedy::Resume) {
+            if self.refuse_unless_forced(cause, Remedy::ResumeUnchanged) {
                 let content = conceal(content, declared.is_sensitive());
                 self.state.apply(Change::Wrote { step: StepKey::ROOT, variable: declared.key(), content });
             }

@@ -28,7 +28,12 @@ impl Planner<'_> {
         let (mut pending, mut open_loops) = (HashSet::new(), Vec::new());
         for site in self.tree.sites() {
             let parent = site.key.parent().unwrap_or_default();
-            let may_hold = |from: &Step| pending.contains(&parent.child(&from.id)) || has_held(&self.state, from, site);
+            let may_hold = |from: &Step| {
+                let source = parent.child(&from.id);
+                // A kill can come between a step's verdict and the choice of its branches.
+                let is_undecided = self.state.steps.get(&source).is_some_and(|record| record.settled.is_none());
+                pending.contains(&source) || is_undecided || has_held(&self.state, from, site)
+            };
             let may_be_released = site.incoming.iter().all(|(_, from)| may_hold(from))
                 || site.incoming.iter().any(|(constraint, from)| constraint.condition.suffices && may_hold(from));
             let is_open = site.key.is_root() || pending.contains(&parent) || site.is_closing_handler();
