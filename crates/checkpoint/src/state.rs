@@ -134,6 +134,9 @@ pub enum Items {
     Files {
         /// Relative to the package's folder where it lies inside it.
         folder: PathBuf,
+        /// The folder as the package wrote it, where that was a Windows path.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        windows_folder: Option<String>,
         pattern: String,
         files: Vec<ListedFile>,
     },

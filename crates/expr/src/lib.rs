@@ -31,6 +31,6 @@ pub use evaluate::Bound;
 pub use expression::{Assignment, Expr};
 pub use locale::Locale;
 pub use scope::{ColumnName, ExprError, Scope, VariableName};
-pub use text::{TextStyle, TextWriter, parse_fields};
+pub use text::{TextStyle, TextWriter, is_swapped_date, parse_fields};
 pub use types::DataType;
 pub use value::{Datum, Value};

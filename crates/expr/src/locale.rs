@@ -53,6 +53,8 @@ impl Locale {
             1036 | 2070 => (',', ' ', "%d/%m/%Y", H24),               // France, Portugal
             1049 | 1058 | 1029 => (',', ' ', "%d.%m.%Y", H24_SHORT),  // Russia, Ukraine, Czechia
             1045 | 1044 => (',', ' ', "%d.%m.%Y", H24),               // Poland, Norway
+            1060 => (',', '.', "%-d. %m. %Y", H24),                   // Slovenia
+            2060 | 2067 => (',', '.', "%-d/%m/%Y", H24),              // Belgium
             1053 | 3084 => (',', ' ', "%Y-%m-%d", H24),               // Sweden, Canada (French)
             _ => return None,
         };

@@ -1,6 +1,6 @@
 //! Turns a chunk into typed columns.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::StringViewArray;
 use arrow_buffer::{BooleanBufferBuilder, Buffer, NullBuffer};
@@ -27,6 +27,7 @@ pub struct Parser {
     /// Unquoted text that means null.
     null_text: Option<Vec<u8>>,
     wanted: Vec<Wanted>,
+    swapped_date: OnceLock<String>,
 }
 
 struct Wanted {
@@ -64,7 +65,24 @@ impl Parser {
             FileLayout::Csv(layout) => layout.null.clone().filter(|text| !text.is_empty()).map(String::into_bytes),
             FileLayout::Declared(_) => None,
         };
-        Ok(Parser { syntax, columns, field_count: header.field_count, style, null_text, wanted })
+        Ok(Parser {
+            syntax,
+            columns,
+            field_count: header.field_count,
+            style,
+            null_text,
+            wanted,
+            swapped_date: OnceLock::new(),
+        })
+    }
+
+    /// What to tell the user if a date fitted only the order of day and month that the file's locale does not use.
+    pub fn date_warning(&self) -> Option<String> {
+        let (date, locale) = (self.swapped_date.get()?, self.style.locale.0);
+        Some(format!(
+            "the date `{date}` does not fit locale {locale}, so its day and month were swapped, as in SSIS; \
+             a date such as 05/12/2020 was not, and is wrong if the whole file has that order; set the file's locale"
+        ))
     }
 
     pub fn parse(&self, chunk: &Chunk) -> Parsed {
@@ -78,6 +96,10 @@ impl Parser {
                 piton_expr::cast(&text, wanted.data_type, self.style.locale)
             } else {
                 let fields = column.map(|cell| self.value(&cells, cell, wanted));
+                if wanted.data_type.has_date() && !self.style.strict && self.swapped_date.get().is_none() {
+                    let swapped = fields.clone().flatten().find(|text| piton_expr::is_swapped_date(text, &self.style));
+                    swapped.map(|text| self.swapped_date.set(String::from_utf8_lossy(text).into_owned()));
+                }
                 piton_expr::parse_fields(fields, wanted.data_type, &self.style)
             }
         };

@@ -19,6 +19,10 @@ pub trait Host: Sync {
     fn number(&self, setting: &Setting<i64>) -> Result<i64, Diagnostic>;
     /// Mapped and absolute.
     fn path(&self, location: &Location) -> Result<PathBuf, Diagnostic>;
+    /// The Windows path that the package wrote, if it did, which a file name column then holds.
+    fn windows_spelling(&self, _location: &Location) -> Option<String> {
+        None
+    }
     fn address(&self, connection: &str) -> Result<Address, Diagnostic>;
     /// The step's session on that database. One that is already in a transaction is never committed.
     fn session(&self, connection: &str) -> Result<Session, Diagnostic>;

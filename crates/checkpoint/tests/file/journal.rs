@@ -118,7 +118,7 @@ fn after_a_failure_every_call_fails() {
     let folder = Folder::new();
     let mut journal = Journal::create(&folder.path, &blank()).unwrap();
     let files = vec![ListedFile { path: OsStr::from_bytes(b"\xff").into(), stamp: None }];
-    let items = Items::Files { folder: "in".into(), pattern: "*".into(), files };
+    let items = Items::Files { folder: "in".into(), windows_folder: None, pattern: "*".into(), files };
     journal.append(&[Change::LoopEntered { step: key("a"), items }]).unwrap_err();
     journal.append(&finish(1)).unwrap_err();
     journal.sync().unwrap_err();

@@ -122,6 +122,7 @@ pub fn change() -> BoxedStrategy<Change> {
     );
     let file = (text(), stamp()).prop_map(|(path, stamp)| ListedFile { path: path.into(), stamp });
     let files = (text(), text(), vec(file, 0..3)).prop_map(|(folder, pattern, files)| Items::Files {
+        windows_folder: (folder.len() % 2 == 1).then(|| folder.clone()),
         folder: folder.into(),
         pattern,
         files,

@@ -1,7 +1,7 @@
 //! What can be told of a package without running it or connecting.
 
 mod connection_names;
-mod expressions;
+pub mod expressions;
 mod guarantee;
 mod scope;
 

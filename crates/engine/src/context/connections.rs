@@ -71,7 +71,7 @@ impl View<'_> {
         }
         let (value, properties) = self.resolve(connection).ok()?;
         let identity = match connection.kind {
-            ConnectionKind::File => self.path(&value).ok().map(|path| path.to_string_lossy().into_owned()),
+            ConnectionKind::File => self.mapped_path(&value).ok().map(|path| path.to_string_lossy().into_owned()),
             ConnectionKind::Smtp => mail::Server::parse(&value, &properties).ok().map(|server| server.identity()),
             _ => self.parse_address(&value, &properties).ok().map(|address| address.identity()),
         };

@@ -2,6 +2,7 @@
 
 mod connections;
 mod inputs;
+mod letter_case;
 mod paths;
 mod secrets;
 mod site;

@@ -10,10 +10,12 @@ use piton_checkpoint::{FileStamp, ListedFile};
 use piton_model::{Diagnostic, FileEnumerator};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::context::{Site, View};
+use crate::context::{Site, View, is_windows_path};
 
 pub struct Listing {
     pub folder: PathBuf,
+    /// The folder as the package wrote it, where the loop's variable is to get Windows paths.
+    pub windows_folder: Option<String>,
     pub pattern: String,
     recurse: bool,
     windows_wildcards: bool,
@@ -28,17 +30,25 @@ impl Listing {
             return Err(Diagnostic::new(format!("`{pattern}` has a wildcard in a folder's name"))
                 .help("keep wildcards to the file's name, and set `recurse` to look in the folders below"));
         }
-        let folder = match (folder.is_empty(), above.is_empty()) {
-            (true, true) if !files.windows_wildcards => view.path(".")?,
-            (true, _) => view.path(above)?,
-            (false, _) => view.path(&format!("{folder}/{above}"))?,
+        let written = match (folder.is_empty(), above.is_empty()) {
+            (true, true) if !files.windows_wildcards => ".".to_owned(),
+            (true, _) => above.to_owned(),
+            (false, _) => format!("{}/{above}", folder.trim_end_matches(separators)),
         };
-        Self::at(folder.components().collect(), name, files, view)
+        let windows_folder = (files.windows_wildcards && is_windows_path(&written))
+            .then(|| written.replace('/', "\\").trim_end_matches('\\').to_owned());
+        Ok(Self { windows_folder, ..Self::at(view.path(&written)?.components().collect(), name, files, view)? })
     }
 
     pub fn at(folder: PathBuf, pattern: &str, files: &FileEnumerator, view: &View) -> Result<Self, Diagnostic> {
         let recurse = view.setting(&files.recurse)?;
-        Ok(Self { folder, pattern: pattern.to_owned(), recurse, windows_wildcards: files.windows_wildcards })
+        Ok(Self {
+            folder,
+            windows_folder: None,
+            pattern: pattern.to_owned(),
+            recurse,
+            windows_wildcards: files.windows_wildcards,
+        })
     }
 
     /// Relative to the package where it can be, so that the run can move with its folder.
@@ -182,8 +192,14 @@ mod tests {
         ];
         for (pattern, name, plain, windows) in cases {
             let matches = |windows_wildcards| {
-                Listing { folder: PathBuf::new(), pattern: pattern.to_owned(), recurse: false, windows_wildcards }
-                    .matches(name)
+                Listing {
+                    folder: PathBuf::new(),
+                    windows_folder: None,
+                    pattern: pattern.to_owned(),
+                    recurse: false,
+                    windows_wildcards,
+                }
+                .matches(name)
             };
             assert_eq!((matches(false), matches(true)), (plain, windows), "{pattern} on {name}");
         }

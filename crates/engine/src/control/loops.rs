@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use piton_checkpoint::{Change, Content, FileStamp, Items};
 use piton_expr::{Batch, Value};
-use piton_model::{Diagnostic, Enumerator, FileEnumerator, Loop, LoopMapping};
+use piton_model::{Diagnostic, Enumerator, FileEnumerator, FileNameForm, Loop, LoopMapping};
 
+use super::backslashes::refuse_search_for_backslashes;
 use super::file_list::{self, Listing};
 use super::{Attempt, Stop};
 use crate::tasks::{Work, find_column};
 
 enum Item {
-    File(PathBuf),
+    /// With its Windows path, where the package gave the folder as one.
+    File(PathBuf, Option<String>),
     Row(Arc<Batch>, usize),
 }
 
@@ -74,11 +76,19 @@ impl Attempt<'_> {
             }
             Loop::Foreach { items: Enumerator::Files(files), .. } => {
                 let listing = Listing::new(files, &work.view)?;
+                if listing.windows_folder.is_none() && work.view.setting(&files.name)? == FileNameForm::FullPath {
+                    refuse_search_for_backslashes(work.frame.site, repeat)?;
+                }
                 let files = listing.list()?;
                 if files.is_empty() {
                     work.warn(format!("no file matches {listing}"));
                 }
-                Items::Files { folder: listing.recorded_folder(&work.view), pattern: listing.pattern, files }
+                Items::Files {
+                    folder: listing.recorded_folder(&work.view),
+                    windows_folder: listing.windows_folder,
+                    pattern: listing.pattern,
+                    files,
+                }
             }
         })
     }
@@ -113,8 +123,8 @@ impl Attempt<'_> {
             Loop::For { condition, .. } if !work.view.condition(condition)? => return Ok(false),
             Loop::For { .. } => {}
             Loop::Foreach { items, mappings } => match (self.current_item(secret_rows, work), items) {
-                (Some(Item::File(path)), Enumerator::Files(files)) => {
-                    map_file(&path, files, mappings, work)?;
+                (Some(Item::File(path, windows_path)), Enumerator::Files(files)) => {
+                    map_file(&path, windows_path.as_deref(), files, mappings, work)?;
                     stamp = file_list::stamp(&path, false)?;
                 }
                 (Some(Item::Row(rows, row)), _) => map_row(&rows, row, mappings, work)?,
@@ -132,8 +142,11 @@ impl Attempt<'_> {
             let row_of = |rows: &Arc<Batch>| (index < rows.rows).then(|| Item::Row(rows.clone(), index));
             match &looping.items {
                 Items::Counted => None,
-                Items::Files { folder, files, .. } => {
-                    Some(Item::File(file_list::locate(work.frame.site, folder, &files.get(index)?.path)))
+                Items::Files { folder, windows_folder, files, .. } => {
+                    let file = &files.get(index)?.path;
+                    let below = file.to_string_lossy().replace('/', "\\");
+                    let windows_path = windows_folder.as_ref().map(|folder| format!("{folder}\\{below}"));
+                    Some(Item::File(file_list::locate(work.frame.site, folder, file), windows_path))
                 }
                 Items::Rows(rows) => row_of(rows),
                 Items::SecretRows { .. } => row_of(secret_rows?),
@@ -143,7 +156,7 @@ impl Attempt<'_> {
 
     fn stamp_finished_file(&self, work: &Work) -> Result<Option<FileStamp>, Diagnostic> {
         match self.current_item(None, work) {
-            Some(Item::File(path)) => file_list::stamp(&path, true),
+            Some(Item::File(path, _)) => file_list::stamp(&path, true),
             _ => Ok(None),
         }
     }
@@ -167,14 +180,15 @@ fn map_row<'m>(
 
 fn map_file(
     path: &std::path::Path,
+    windows_path: Option<&str>,
     files: &FileEnumerator,
     mappings: &[LoopMapping],
     work: &Work,
 ) -> Result<(), Diagnostic> {
     let name = match work.view.setting(&files.name)? {
-        piton_model::FileNameForm::FullPath => Some(path.as_os_str()),
-        piton_model::FileNameForm::NameAndExtension => path.file_name(),
-        piton_model::FileNameForm::NameOnly => path.file_stem(),
+        FileNameForm::FullPath => Some(windows_path.map_or(path.as_os_str(), AsRef::as_ref)),
+        FileNameForm::NameAndExtension => path.file_name(),
+        FileNameForm::NameOnly => path.file_stem(),
     };
     let name = Value::text(name.unwrap_or_default().to_string_lossy());
     mappings.iter().try_for_each(|mapping| work.view.write(&mapping.variable, Content::Scalar(name.clone())))

@@ -1,5 +1,6 @@
 //! One attempt at a run. It walks the whole package, and restores each step that has a verdict instead of running it.
 
+mod backslashes;
 mod body;
 pub mod file_list;
 mod frame;

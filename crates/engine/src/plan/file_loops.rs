@@ -35,7 +35,17 @@ impl Planner<'_> {
     }
 
     fn update(&mut self, site: &Site, enumerator: &FileEnumerator, looping: &mut LoopState) -> Result<(), Diagnostic> {
-        let Items::Files { folder, pattern, files } = &mut looping.items else { return Ok(()) };
+        let Items::Files { folder, windows_folder, pattern, files } = &mut looping.items else { return Ok(()) };
+        // The loop's variable leads wherever the map now does, and so must the list.
+        if let Some(written) = windows_folder {
+            let (then, now) = (site.folder().join(&folder), self.view(site).path(written)?);
+            if then != now && then.exists() {
+                let (then, now) = (then.display(), now.display());
+                let cause = format!("`{}` has begun on {then}, but `{written}` now leads to {now}", site.path);
+                self.refuse_unless_forced(cause, self.redoing(&site.key));
+            }
+            *folder = now.strip_prefix(site.folder()).unwrap_or(&now).components().collect();
+        }
         let listing = Listing::at(site.folder().join(folder), pattern, enumerator, &self.view(site))?;
         let before = self.before;
         let written: HashSet<_> = before.footprints.values().flat_map(|footprint| &footprint.writes).collect();

@@ -8,6 +8,7 @@ use piton_model::{Diagnostic, FileOperation, FileSystemTask};
 use piton_system::{durable, unix};
 
 use super::Work;
+use crate::context::View;
 use crate::control::Stop;
 use crate::definition;
 
@@ -19,7 +20,7 @@ pub fn run(task: &FileSystemTask, work: &Work) -> Result<(), Stop> {
     let source = view.location(&task.source)?;
     let target = match (operation, &task.destination) {
         (CopyFile | MoveFile | RenameFile | CopyDirectory | MoveDirectory, Some(destination)) => {
-            Some(target_of(operation, task, &source, view.location(destination)?))
+            Some(target_of(operation, task, &source, view.location(destination)?, view)?)
         }
         (CopyFile | MoveFile | RenameFile | CopyDirectory | MoveDirectory, None) => {
             return Err(Diagnostic::new("it has no destination").into());
@@ -28,6 +29,8 @@ pub fn run(task: &FileSystemTask, work: &Work) -> Result<(), Stop> {
     };
     let names = (work.file_resource(&source), target.as_deref().map(|target| work.file_resource(target)));
     let intent = format!("{operation:?} {names:?}");
+    // A source that has been moved no longer shows the case of its name.
+    let intent = if view.site.package.checkpoint.native { intent } else { intent.to_lowercase() };
     // A start is recorded only once the checks have passed, so whatever is in the way after one is this step's own.
     let is_resumed = work.earlier().is_some_and(|earlier| earlier.intent == definition::hash(&intent));
     let cannot = |error: io::Error| {
@@ -76,7 +79,13 @@ fn verb(operation: FileOperation) -> &'static str {
     }
 }
 
-fn target_of(operation: FileOperation, task: &FileSystemTask, source: &Path, destination: PathBuf) -> PathBuf {
+fn target_of(
+    operation: FileOperation,
+    task: &FileSystemTask,
+    source: &Path,
+    destination: PathBuf,
+    view: &View,
+) -> Result<PathBuf, Diagnostic> {
     let is_folder = || destination.is_dir() || destination.as_os_str().as_encoded_bytes().ends_with(b"/");
     let goes_inside = match operation {
         FileOperation::MoveFile => task.into_folder || is_folder(),
@@ -84,8 +93,8 @@ fn target_of(operation: FileOperation, task: &FileSystemTask, source: &Path, des
         _ => false,
     };
     match source.file_name() {
-        Some(name) if goes_inside => destination.join(name),
-        _ => destination.components().collect(),
+        Some(name) if goes_inside => view.file_in(&destination, Path::new(name)),
+        _ => Ok(destination.components().collect()),
     }
 }
 

@@ -246,6 +246,10 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
         self.work.view.location(location).inspect(|path| self.work.note_file(path))
     }
 
+    fn windows_spelling(&self, location: &Location) -> Option<String> {
+        self.work.view.windows_spelling(location)
+    }
+
     fn address(&self, connection: &str) -> Result<Address, Diagnostic> {
         self.work.view.address(connection)
     }

@@ -109,7 +109,7 @@ fn read_date(text: &str, style: &TextStyle) -> Result<i32, Option<String>> {
         [year, month, day] if year.len() == 4 => (year, month, day),
         [day, month, year] if month_named(month).is_some() => (year, month, day),
         [first, second, year] if number(first, 2).and(number(second, 2)).and(number(year, 4)).is_some() => {
-            let day_first = day_first(style)?;
+            let day_first = day_first(style)? != is_swapped(text.as_bytes(), style);
             order = if day_first { " with the day first" } else { " with the month first" };
             if day_first { (year, second, first) } else { (year, first, second) }
         }
@@ -123,6 +123,23 @@ fn read_date(text: &str, style: &TextStyle) -> Result<i32, Option<String>> {
     };
     let month = month_named(month).or_else(|| number(month, 2)).ok_or(None)?;
     days_from_ymd(year, month, number(day, 2).ok_or(None)?).ok_or_else(|| Some(format!("is not a valid date{order}")))
+}
+
+/// Whether `text` starts like 20/12/2020, and fits only the order that its locale does not use. SSIS then takes that.
+pub fn is_swapped(text: &[u8], style: &TextStyle) -> bool {
+    let mut parts = text.split(|byte| b"-/., ".contains(byte)).filter(|part| !part.is_empty());
+    let mut next = || match *parts.next()? {
+        [ones] => two_digits(b'0', ones),
+        [tens, ones] => two_digits(tens, ones),
+        _ => None,
+    };
+    let Some((first, second)) = next().and_then(|first| Some((first, next()?))) else { return false };
+    !style.strict
+        && style.day_first.is_none()
+        && day_first(style).is_ok_and(|day_first| {
+            let (day, month) = if day_first { (first, second) } else { (second, first) };
+            month > 12 && day <= 12
+        })
 }
 
 fn day_first(style: &TextStyle) -> Result<bool, String> {

@@ -6,6 +6,7 @@ pub(crate) mod number;
 mod read;
 mod write;
 
+pub use date::is_swapped as is_swapped_date;
 pub use read::parse_fields;
 pub(crate) use read::read_hex;
 pub use write::TextWriter;

@@ -20,6 +20,7 @@ pub struct Source {
     /// For faults of a whole row.
     faults: Dispositions,
     file_name: Option<Slot>,
+    pub windows_name: Option<String>,
     /// Set once a file is open.
     pub parser: Option<Box<Parser>>,
 }
@@ -157,7 +158,8 @@ impl Source {
             }
         }
         if let Some(slot) = &self.file_name {
-            let name = cast(&Column::repeat(&Value::text(&*chunk.input), rows.len), slot.data_type, locale);
+            let name = Value::text(self.windows_name.as_deref().unwrap_or(&chunk.input));
+            let name = cast(&Column::repeat(&name, rows.len), slot.data_type, locale);
             flags.add(name.faults, Some(slot), self.faults, codes::FLAT_FILE);
             rows.columns[slot.index] = Some(name.column);
         }

@@ -13,6 +13,7 @@ use crate::run::Context;
 pub struct FileInput<'a> {
     pub model: &'a FileSource,
     pub name: Arc<str>,
+    pub windows_name: Option<String>,
     pub reader: Reader,
     path: PathBuf,
     /// Readers that stand at verified positions, so that no byte is hashed twice.
@@ -23,7 +24,8 @@ impl<'a> FileInput<'a> {
     pub fn open(model: &'a FileSource, context: &Context) -> Result<Self, Diagnostic> {
         let path = context.host.path(&model.file)?;
         let reader = Reader::open(&path, &model.format)?;
-        Ok(Self { model, name: path.display().to_string().into(), reader, path, placed: Vec::new() })
+        let windows_name = context.host.windows_spelling(&model.file);
+        Ok(Self { model, windows_name, name: path.display().to_string().into(), reader, path, placed: Vec::new() })
     }
 
     pub fn verify(&mut self, reached: &Reached) -> Result<Verdict, Diagnostic> {

@@ -141,6 +141,7 @@ impl<'a> Input<'a> {
 
     pub fn prepare(&self, source: &mut Source) -> Result<(), Diagnostic> {
         if let Input::File(file) = self {
+            source.windows_name.clone_from(&file.windows_name);
             source.parser = Some(file.reader.parser(&source.wanted(), file.model.retain_nulls)?.into());
         }
         Ok(())

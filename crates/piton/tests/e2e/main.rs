@@ -1,6 +1,7 @@
 //! The real binary, driven as a user drives it.
 
 mod articles;
+mod control;
 mod examples;
 mod features;
 mod resume;

@@ -9,6 +9,6 @@ mod generated;
 mod loops;
 mod pipelines;
 mod reloads;
-mod story;
+pub mod story;
 mod time;
 mod transactions;

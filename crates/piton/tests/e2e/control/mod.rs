@@ -1,0 +1,3 @@
+//! The control flow's rarer parts, and packages with the habits of Windows.
+
+mod windows;
