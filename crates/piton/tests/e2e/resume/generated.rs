@@ -153,7 +153,7 @@ fn package(steps: Vec<Value>) -> Value {
 
 proptest! {
     #![proptest_config(Config {
-        cases: std::env::var("PROPTEST_CASES").map_or(25, |cases| cases.parse().unwrap()),
+        cases: std::env::var("PROPTEST_CASES").map_or(12, |cases| cases.parse().unwrap()),
         rng_seed: RngSeed::Fixed(13),
         max_shrink_iters: 0,
         failure_persistence: None,

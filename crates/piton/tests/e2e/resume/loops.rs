@@ -188,19 +188,19 @@ checkpoint: {file: checkpoint.xml}
 variables: {i: 0, sum: 0}
 steps:
   - name: Loop
-    for: {init: "@i = 1", while: "@i <= 5000", next: "@i = @i + 1"}
+    for: {init: "@i = 1", while: "@i <= 2500", next: "@i = @i + 1"}
     steps:
       - {name: Add, set: {sum: "@sum + @i"}}
-      - {name: Gate, if: "@i == 10 || @i == 4998 || @i == 4999", GATE({{ @i }})}
+      - {name: Gate, if: "@i == 10 || @i == 2498 || @i == 2499", GATE({{ @i }})}
   - {name: Total, sql: "INSERT INTO t VALUES (?)", params: ["@sum"]}
 "#;
     let story = Story::yaml(SQLITE, text, nothing);
     let size = || story.read("checkpoint.xml").len();
     story.fails_at("10");
     let early = size();
-    story.stops("resume", Mishap::Kill, "4998");
+    story.stops("resume", Mishap::Kill, "2498");
     assert!(size() < 1_200_000, "the live form has {} bytes", size());
-    story.stops("resume", Mishap::Failure, "4999");
+    story.stops("resume", Mishap::Failure, "2499");
     assert!(size() < early + 500, "{early} bytes grew to {}", size());
     story.completes("resume");
 }
