@@ -2,6 +2,7 @@
 
 mod connection_string;
 pub mod database;
+pub mod log_table;
 pub mod mail;
 pub mod markers;
 mod redact;

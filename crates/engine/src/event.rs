@@ -16,6 +16,7 @@ pub enum Event<'a> {
     Error { path: &'a str, diagnostic: &'a Diagnostic },
     Warning(&'a str),
     Note(&'a str),
+    Logged(&'a crate::LogEntry),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

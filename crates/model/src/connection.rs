@@ -9,6 +9,9 @@ pub struct Connection {
     /// What steps call it; unique in the package.
     #[serde(skip)]
     pub name: String,
+    /// Its `DTSID`, by which the command line may name it too.
+    #[serde(skip)]
+    pub id: Option<String>,
     #[serde(skip)]
     pub span: Span,
     pub kind: ConnectionKind,
@@ -24,6 +27,14 @@ pub struct Connection {
     /// These block only a package in which an enabled step uses the connection.
     #[serde(skip)]
     pub unsupported: Vec<Unsupported>,
+}
+
+impl Connection {
+    pub fn has_id(&self, id: &str) -> bool {
+        self.id
+            .as_ref()
+            .is_some_and(|own| own.trim_matches(['{', '}']).eq_ignore_ascii_case(id.trim_matches(['{', '}'])))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

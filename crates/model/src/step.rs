@@ -37,6 +37,8 @@ pub struct StepOptions {
     pub always: bool,
     /// May run again when a kill has left its outcome unknown.
     pub repeatable: bool,
+    /// None for a step that logs as its parent does.
+    pub logging: Option<crate::Logging>,
 }
 
 impl Default for StepOptions {
@@ -51,6 +53,7 @@ impl Default for StepOptions {
             disable_handlers: false.into(),
             always: false,
             repeatable: false,
+            logging: None,
         }
     }
 }

@@ -13,7 +13,7 @@ const CONNECTION_PREFIX: &str = "PITON_CONNECTION_";
 
 /// Runs SSIS and YAML packages, and restarts them where they failed.
 #[derive(Parser)]
-#[command(name = "piton", version)]
+#[command(name = "piton", version, after_help = "`piton dtexec /?` lists the options for jobs that call dtexec.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

@@ -2,6 +2,7 @@
 
 mod check;
 mod cli;
+mod dtexec;
 mod eval;
 mod loader;
 mod next;
@@ -22,6 +23,9 @@ use crate::cli::{Cli, Command};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    if let Some(words) = dtexec::arguments() {
+        return ExitCode::from(dtexec::dtexec(words) as u8);
+    }
     let exit = match Cli::try_parse() {
         Ok(Cli { command, json }) => match command {
             Command::Run(options) => run::run(&options, json),

@@ -17,7 +17,7 @@ const ROWS_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Progress {
-    json: bool,
+    pub json: bool,
     pub ran: AtomicU64,
     pub restored: AtomicU64,
     /// The steps whose errors this attempt has shown.
@@ -30,7 +30,7 @@ impl Progress {
         Self { json, ..Self::default() }
     }
 
-    fn tell(&self, event: &Event) {
+    pub fn tell(&self, event: &Event) {
         let line =
             |what: &str, text: &str| tell(format!("{} {what:<9} {text}", chrono::Local::now().format("%H:%M:%S")));
         match *event {
@@ -55,7 +55,7 @@ impl Progress {
             Event::Rows { path, read, committed } if self.is_time_for_rows(path) => {
                 line("loading", &format!("{path}: {} read, {committed} committed", counted(read, "row")));
             }
-            Event::Rows { .. } => {}
+            Event::Rows { .. } | Event::Logged(_) => {}
             Event::Error { path, diagnostic } => {
                 show(&Diagnostic::clone(diagnostic).context(format!("`{path}`")), "error")
             }
@@ -73,11 +73,9 @@ impl Progress {
         }
         is_time
     }
-}
 
-impl Observer for Progress {
-    fn observe(&self, event: Event) {
-        match event {
+    pub fn count(&self, event: &Event) {
+        match *event {
             Event::StepEnded { outcome: StepOutcome::Restored, .. } => drop(self.restored.fetch_add(1, Relaxed)),
             Event::StepEnded { path, .. } => {
                 self.ran.fetch_add(1, Relaxed);
@@ -90,6 +88,12 @@ impl Observer for Progress {
             })),
             _ => {}
         }
+    }
+}
+
+impl Observer for Progress {
+    fn observe(&self, event: Event) {
+        self.count(&event);
         if self.json {
             print_json(&as_json(&event));
         }
@@ -129,6 +133,7 @@ fn as_json(event: &Event) -> Value {
         }
         Event::Error { path, diagnostic } => described(diagnostic, json!({"event": "error", "path": path})),
         Event::Warning(message) => json!({"event": "warning", "message": message}),
+        Event::Logged(entry) => json!({"event": "log", "source": entry.source, "message": entry.message}),
         Event::Note(message) => json!({"event": "note", "message": message}),
     }
 }

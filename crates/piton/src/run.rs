@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use piton_checkpoint::{Ending, RunInfo};
-use piton_engine::{Action, Conclusion, Decision, Directives, Mode, Problem, Request, Stopped};
+use piton_engine::{Action, Conclusion, Decision, Directives, Mode, Problem, Request, Stopped, Surroundings};
 use piton_system::{Cancel, unix};
 use serde_json::json;
 
@@ -34,14 +34,31 @@ fn execute(options: &RunOptions, mode: Mode, directives: Directives, json: bool)
         Ok(request) => request,
         Err(cause) => return bad_command_line(cause, json),
     };
-    let (began, cancel, progress) = (Instant::now(), Cancel::default(), Progress::new(json));
+    let (began, cancel, progress) = (Instant::now(), cancel_on_signals(), Progress::new(json));
+    let surroundings = surroundings(&progress, &cancel);
+    report(piton_engine::execute(&request, &surroundings), &request, &surroundings, &progress, began)
+}
+
+pub fn cancel_on_signals() -> Cancel {
+    let cancel = Cancel::default();
     if let Err(error) = unix::cancel_on_signals(cancel.clone(), Exit::Cancelled as i32).and(unix::survive_size_limit())
     {
         tell(format!("warning: signals cannot be caught, and will act like a kill: {error}"));
     }
-    let surroundings = surroundings(&progress, &cancel);
+    cancel
+}
+
+/// Says how the attempt ended, and what to type next.
+pub fn report(
+    result: Result<Conclusion, Vec<Problem>>,
+    request: &Request,
+    surroundings: &Surroundings,
+    progress: &Progress,
+    began: Instant,
+) -> Exit {
+    let json = progress.json;
     let refuse = |problems: &[Problem]| {
-        let given = piton_engine::without_secrets(&request, &surroundings);
+        let given = piton_engine::without_secrets(request, surroundings);
         let all = problems.iter().find_map(|problem| problem.arguments.as_deref()).unwrap_or(&given).clone();
         refuse(problems, &Commands::unrecorded(&request.package, all, given, &request.directives), json)
     };
@@ -51,10 +68,10 @@ fn execute(options: &RunOptions, mode: Mode, directives: Directives, json: bool)
         }
         Exit::Success
     };
-    match piton_engine::execute(&request, &surroundings) {
+    match result {
         Err(problems) => refuse(&problems),
         Ok(Conclusion::Succeeded) => {
-            tell(format!("The package succeeded in {}: {}.", duration(began.elapsed()), tally(&progress)));
+            tell(format!("The package succeeded in {}: {}.", duration(began.elapsed()), tally(progress)));
             succeeded("succeeded")
         }
         Ok(Conclusion::AlreadyFinished(run)) => {
@@ -72,12 +89,12 @@ fn execute(options: &RunOptions, mode: Mode, directives: Directives, json: bool)
             if problems.is_empty() { Exit::Success } else { refuse(&problems) }
         }
         Ok(Conclusion::Stopped(stopped)) => {
-            show_stop(&stopped, &Commands::recorded(&request.package, stopped.arguments.clone()), &progress, json)
+            show_stop(&stopped, &Commands::recorded(&request.package, stopped.arguments.clone()), progress, json)
         }
     }
 }
 
-fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Result<Request, String> {
+pub fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Result<Request, String> {
     // `resume` is the way past a limit that the environment sets for every run.
     let from_environment = std::env::var("PITON_MAX_AGE").ok().filter(|age| mode == Mode::Run && !age.is_empty());
     let from_environment =
@@ -91,6 +108,8 @@ fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Result<R
         arguments: options.common.arguments()?,
         directives: Directives { force: options.force, allow_duplicates: options.allow_duplicates, ..directives },
         max_age: options.max_age.map(Ok).or(from_environment).transpose()?,
+        unrecorded: false,
+        logging: Default::default(),
     })
 }
 

@@ -71,6 +71,8 @@ fn with_request(
         arguments,
         directives,
         max_age: None,
+        unrecorded: false,
+        logging: Default::default(),
     };
     let progress = Progress::new(false);
     action(&request, &progress).unwrap_or_else(|problems| {

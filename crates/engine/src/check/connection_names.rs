@@ -22,7 +22,10 @@ pub fn check_connection_names(
     if collect(root, facts, library, &mut HashSet::new(), &mut known).is_none() {
         return Ok(());
     }
-    let is_known = |name: &str| known.iter().any(|known| connection_key(known) == connection_key(name));
+    let is_known = |name: &str| {
+        known.iter().any(|known| connection_key(known) == connection_key(name))
+            || root.package.connections.iter().any(|connection| connection.has_id(name))
+    };
     let Some(unknown) = given.iter().find(|argument| !argument.from_environment && !is_known(&argument.name)) else {
         return Ok(());
     };

@@ -29,6 +29,12 @@ pub fn of_step(site: &Site) -> Uses {
         uses.setting(flag);
     }
     uses.setting(&options.max_errors);
+    for log in options.logging.iter().flat_map(|logging| &logging.logs) {
+        match log {
+            piton_model::Log::File(location) => uses.location(location),
+            piton_model::Log::Table(connection) => uses.connections.push(connection),
+        }
+    }
     uses.setting(&options.forced_result);
     uses.conditions.extend(site.outgoing.iter().filter_map(|(constraint, _)| constraint.condition.expression.as_ref()));
     match &site.step.kind {

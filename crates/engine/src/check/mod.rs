@@ -55,7 +55,7 @@ pub fn audit(
 ) -> Result<Audit, Vec<Problem>> {
     let library = Library::new(loader, options);
     let root = Site::root(library.main(path, &crate::launch::properties(&arguments.sets, loader))?);
-    let facts = RunFacts::idle(Inputs::new(&root, arguments, loader, here).map_err(Problem::bad_argument)?);
+    let facts = RunFacts::idle(Inputs::new(&root, arguments, Vec::new(), loader, here).map_err(Problem::bad_argument)?);
     check_connection_names(&root, &facts, &library, &arguments.connections)?;
     let is_imposed = arguments.checkpoint.is_some() || arguments.commit_every.is_some();
     let asked = is_imposed || crate::launch::is_asked(&View::new(&root, &facts, &RunState::default()));

@@ -17,6 +17,8 @@ use crate::Loader;
 #[derive(Default)]
 pub struct Inputs {
     values: BTreeMap<VariableKey, Value>,
+    /// The full names of variables and parameters that the command line has marked as sensitive.
+    marked: Vec<String>,
     connections: Vec<Argument>,
     pub path_maps: Vec<(String, PathBuf)>,
     pub secrets: Secrets,
@@ -29,9 +31,16 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    /// Relative paths among the arguments start at `here`.
-    pub fn new(root: &Arc<Site>, arguments: &Arguments, loader: &dyn Loader, here: &Path) -> Result<Self, Diagnostic> {
+    /// Relative paths among the arguments start at `here`. `marked` is what an earlier attempt was told is sensitive.
+    pub fn new(
+        root: &Arc<Site>,
+        arguments: &Arguments,
+        marked: Vec<String>,
+        loader: &dyn Loader,
+        here: &Path,
+    ) -> Result<Self, Diagnostic> {
         let mut inputs = Inputs {
+            marked,
             path_maps: arguments.path_maps.clone(),
             folder_prefix: format!("{}/", root.folder().display()),
             real_folder_prefix: format!(
@@ -53,6 +62,11 @@ impl Inputs {
             }
         }
         Ok(inputs)
+    }
+
+    pub fn is_sensitive(&self, declared: Declared) -> bool {
+        let (Declared::Variable(_, owner) | Declared::Parameter(_, owner)) = declared;
+        declared.is_sensitive() || (!self.marked.is_empty() && self.marked.contains(&full_name(declared, owner)))
     }
 
     /// Whether the package has what a `--set` of this name would set.
@@ -78,6 +92,8 @@ impl Inputs {
                 (full_name(declared, &owner), declared.is_sensitive())
             }
         };
+        self.marked.extend(set.withheld.then(|| name.clone()));
+        let is_secret = is_secret || self.marked.contains(&name);
         if is_secret {
             self.secrets.add(&set.value);
         }
@@ -89,6 +105,10 @@ impl Inputs {
     }
 
     fn replace_connection(&mut self, root: &Site, argument: &Argument, here: &Path) {
+        // dtexec's callers may name a connection by its ID.
+        let by_id = root.package.connections.iter().find(|known| known.has_id(&argument.name));
+        let argument =
+            &Argument { name: by_id.map_or(&argument.name, |known| &known.name).clone(), ..argument.clone() };
         let is_file = root.package.connections.iter().any(|connection| {
             connection.kind == ConnectionKind::File
                 && connection_key(&connection.name) == connection_key(&argument.name)
@@ -143,7 +163,7 @@ impl Inputs {
             let declared = Declared::Variable(variable, site);
             let record = listed.entry(declared.key()).or_default();
             record.id = Some(variable.id.clone());
-            record.initial = self.initial(declared).ok().map(|content| conceal(content, declared.is_sensitive()));
+            record.initial = self.initial(declared).ok().map(|content| conceal(content, self.is_sensitive(declared)));
         }
         site.members().iter().for_each(|member| self.list_variables(member, listed));
     }

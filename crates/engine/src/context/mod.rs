@@ -12,9 +12,9 @@ mod view;
 
 pub use connections::connection_key;
 pub use inputs::{Inputs, full_name};
-pub use paths::{FILE_RESOURCE, is_windows_path, map_windows_path};
+pub use paths::{FILE_RESOURCE, is_windows_path, local_path, map_windows_path};
 pub use secrets::Secrets;
 pub use site::{Role, Site};
-pub use system::{RunFacts, evaluate_alone, real_time};
+pub use system::{E_FAIL, RunFacts, date, evaluate_alone, real_time};
 pub use variables::{Declared, VariableStore, convert, explain};
 pub use view::{View, conceal, expression_error};

@@ -98,6 +98,11 @@ impl Inputs {
     }
 }
 
+/// A path from the command line, which may be a Windows one.
+pub fn local_path(written: &str, maps: &[(String, PathBuf)]) -> Result<PathBuf, Diagnostic> {
+    if is_windows_path(written) { map_windows_path(written, maps) } else { Ok(written.replace('\\', "/").into()) }
+}
+
 pub fn is_windows_path(path: &str) -> bool {
     matches!(path.as_bytes(), [b'\\', b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':'] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\' | b'/', ..])
 }

@@ -1,6 +1,6 @@
 //! The facts of a run, and the `System::` variables that show them.
 
-use chrono::{Local, TimeDelta};
+use chrono::{Local, SubsecRound, TimeDelta};
 use piton_checkpoint::Time;
 use piton_expr::{DataType, Expr, ExprError, Locale, Scope, Value, VariableName};
 
@@ -25,7 +25,6 @@ impl RunFacts {
     }
 
     pub(super) fn system_variable(&self, site: &Site, name: &str) -> Option<Value> {
-        let date = |time: Time| Value::timestamp(time.naive_local(), DataType::Date);
         let began = |site: &Site| date(site.began.lock().filter(|_| !site.key.is_root()).unwrap_or(self.started));
         let root = &site.package.root;
         Some(match name {
@@ -65,7 +64,12 @@ impl RunFacts {
 }
 
 /// COM's code for a failure with no more particular one.
-const E_FAIL: i32 = 0x8000_4005_u32.cast_signed();
+pub const E_FAIL: i32 = 0x8000_4005_u32.cast_signed();
+
+/// In whole milliseconds, as in SSIS: databases refuse a finer value rather than round it.
+pub fn date(time: Time) -> Value {
+    Value::timestamp(time.naive_local().trunc_subsecs(3), DataType::Date)
+}
 
 pub fn real_time() -> Time {
     Local::now().fixed_offset()

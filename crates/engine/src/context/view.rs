@@ -138,7 +138,7 @@ impl<'a> View<'a> {
     /// Gives a value to a variable or to a child package's parameter.
     pub fn bind(&self, target: Declared, content: Content, is_secret: bool) -> Result<(), Diagnostic> {
         let cannot = |cause: &str| Diagnostic::new(format!("cannot set {}: {cause}", target.name()));
-        let is_secret = is_secret || target.is_sensitive();
+        let is_secret = is_secret || self.facts.inputs.is_sensitive(target);
         if let Content::Scalar(value) = &content
             && is_secret
         {
@@ -216,7 +216,7 @@ impl<'a> View<'a> {
             return Some(if declared.is_sensitive() { String::new() } else { expression.text.clone() });
         }
         Some(match self.facts.inputs.initial(declared).ok()? {
-            Content::Scalar(value) | Content::Boxed(value) if !declared.is_sensitive() => {
+            Content::Scalar(value) | Content::Boxed(value) if !self.facts.inputs.is_sensitive(declared) => {
                 piton_connectors::redact(&value.to_string())
             }
             _ => String::new(),
@@ -261,7 +261,7 @@ impl ViewScope<'_> {
             (None, Some((expression, owner))) => Content::Scalar(self.compute(declared, expression, owner)?),
             (None, None) => view.facts.inputs.initial(declared)?,
         };
-        let is_secret = declared.is_sensitive() || matches!(content, Content::Secret { .. });
+        let is_secret = view.facts.inputs.is_sensitive(declared) || matches!(content, Content::Secret { .. });
         let content = match content {
             Content::Secret { content: Some(content) } => *content,
             Content::Secret { content: None } => {

@@ -16,12 +16,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::{Condvar, Mutex};
 use piton_checkpoint::{Change, StepKey, Verdict};
-use piton_model::Diagnostic;
+use piton_model::{Diagnostic, LogEvent};
 use piton_system::Cancel;
 
 use crate::context::{RunFacts, Site, View};
 use crate::ledger::Ledger;
 use crate::library::Library;
+use crate::logs::Logs;
 use crate::sessions::Sessions;
 use crate::{Event, Observer, Problem};
 pub use frame::Frame;
@@ -32,6 +33,7 @@ pub struct Attempt<'a> {
     pub ledger: &'a Ledger<'a>,
     pub sessions: &'a Sessions,
     pub library: &'a Library<'a>,
+    pub logs: Logs<'a>,
     pub observer: &'a dyn Observer,
     pub cancel: &'a Cancel,
     pub rules: Rules,
@@ -121,11 +123,13 @@ impl Attempt<'_> {
 
     pub fn warn(&self, site: &Site, warning: &str) {
         let warning = self.facts.inputs.secrets.hide(warning);
+        self.log(site, LogEvent::OnWarning, 0, &warning);
         self.observer.observe(Event::Warning(&format!("{}: {warning}", site.label())));
     }
 
     pub fn note(&self, site: &Site, note: &str) {
         let note = self.facts.inputs.secrets.hide(note);
+        self.log(site, LogEvent::OnInformation, 0, &note);
         self.observer.observe(Event::Note(&format!("{}: {note}", site.label())));
     }
 

@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use piton_checkpoint::{Branch, Change, Footprint, Outcome, Settled, Verdict};
-use piton_model::{Condition, Diagnostic, ForcedResult, HandlerEvent, RequiredResult, StepKind, Task};
+use piton_model::{Condition, Diagnostic, ForcedResult, HandlerEvent, LogEvent, RequiredResult, StepKind, Task};
 
 use super::frame::Options;
 use super::handlers::count_error;
 use super::{Attempt, Frame, Halted, Stop};
-use crate::context::{Site, View};
+use crate::context::{E_FAIL, Site, View};
 use crate::tasks::{self, Work};
 use crate::{Event, StepOutcome, definition};
 
@@ -37,6 +37,7 @@ impl Attempt<'_> {
         let frame = Frame::new(site, parent, options);
         let is_settled = kept.is_some() && settled.is_some();
         let mut settled = settled.unwrap_or_default();
+        let is_performed = kept.is_none();
         let own = match kept {
             Some(verdict) => {
                 self.restore(&frame, settled.verdict.as_ref().unwrap_or(&verdict));
@@ -49,6 +50,14 @@ impl Attempt<'_> {
             settled.verdict = (frame.errors() != own.errors).then(|| self.judge(&frame));
         }
         let verdict = settled.verdict.clone().unwrap_or(own);
+        if is_performed && site.is_package() {
+            self.log(
+                site,
+                LogEvent::PackageEnd,
+                i32::from(verdict.outcome == Outcome::Failed),
+                "End of package execution.",
+            );
+        }
         let branches = self.choose_branches(site, verdict.outcome, settled, is_settled)?;
         Ok(Finish { verdict, branches })
     }
@@ -141,7 +150,12 @@ impl Attempt<'_> {
             self.record(work.take_changes().chain(work.view.take_writes()).chain(footprint).chain([finished, clock]));
         if let Some(diagnostic) = &error {
             self.observer.observe(Event::Error { path: site.label(), diagnostic });
+            self.log(site, LogEvent::OnError, E_FAIL, &diagnostic.message);
         }
+        if is_failed && site.step.task().is_some() {
+            self.log(site, LogEvent::OnTaskFailed, 0, "");
+        }
+        self.log(site, LogEvent::OnPostExecute, 0, "");
         let outcome = if is_failed { StepOutcome::Failed } else { StepOutcome::Succeeded };
         self.report_end(site, outcome, rows_read, began.elapsed());
         recorded.map(|()| verdict)
@@ -163,6 +177,10 @@ impl Attempt<'_> {
                 .at(&unsupported.span)
                 .into());
         }
+        if site.is_package() {
+            self.log_start(site)?;
+        }
+        self.log(site, LogEvent::OnPreExecute, 0, "");
         self.raise(frame, HandlerEvent::OnPreExecute, "")?;
         if frame.is_failing() {
             return Ok(());

@@ -54,9 +54,11 @@ pub fn with_sets<'a>(
     inherited: impl Iterator<Item = &'a Argument>,
     surroundings: &Surroundings,
 ) -> Result<Inputs, Problem> {
-    let usable = inherited.filter(|set| !set.withheld && Inputs::can_set(root, &set.name, surroundings.loader));
+    let (withheld, kept): (Vec<_>, Vec<_>) = inherited.partition(|set| set.withheld);
+    let marked = withheld.into_iter().filter(|set| set.value.is_empty()).map(|set| set.name.clone()).collect();
+    let usable = kept.into_iter().filter(|set| Inputs::can_set(root, &set.name, surroundings.loader));
     arguments.sets.splice(0..0, usable.cloned());
-    Inputs::new(root, &arguments, surroundings.loader, &surroundings.here).map_err(Problem::bad_argument)
+    Inputs::new(root, &arguments, marked, surroundings.loader, &surroundings.here).map_err(Problem::bad_argument)
 }
 
 pub fn is_property(set: &Argument, loader: &dyn Loader) -> bool {
@@ -82,7 +84,7 @@ pub fn without_secrets(request: &Request, surroundings: &Surroundings) -> Argume
 
 /// Describes the first parameter that the recorded run was given another value of.
 pub fn changed_parameter(root: &Site, recorded: &Arguments, inputs: &Inputs) -> Option<String> {
-    Declared::by(root).filter(|declared| !declared.is_sensitive()).find_map(|declared| {
+    Declared::by(root).filter(|declared| !inputs.is_sensitive(*declared)).find_map(|declared| {
         let Declared::Parameter(parameter, _) = declared else { return None };
         let shown = |value: &Value| piton_connectors::redact(&value.to_string());
         let then = match recorded.sets.iter().find(|set| set.name == declared.name()) {

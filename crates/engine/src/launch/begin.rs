@@ -49,15 +49,14 @@ impl Setup<'_> {
         if let Some(saved) = &resumed {
             self.check_continuation(saved)?;
         }
-        let blockers = check::blockers(&self.root, &self.facts, self.library);
-        if !blockers.is_empty() {
-            let secrets = &self.inputs().secrets;
-            return Err(blockers
-                .into_iter()
-                .map(|blocker| Problem::new(ProblemKind::Invalid, secrets.hide_in(blocker)))
-                .collect());
-        }
+        self.check_package()?;
         self.plan_and_run(resumed, replaced)
+    }
+
+    pub(super) fn check_package(&self) -> Result<(), Vec<Problem>> {
+        let blockers = check::blockers(&self.root, &self.facts, self.library);
+        let invalid = |blocker| Problem::new(ProblemKind::Invalid, self.inputs().secrets.hide_in(blocker));
+        if blockers.is_empty() { Ok(()) } else { Err(blockers.into_iter().map(invalid).collect()) }
     }
 
     fn plan_and_run(

@@ -16,6 +16,7 @@ use super::{Conclusion, FinishedRun, Setup, Stopped};
 use crate::context::View;
 use crate::control::{Attempt, Halted, Progress, Rules};
 use crate::ledger::Ledger;
+use crate::logs::Logs;
 use crate::plan::Tree;
 use crate::sessions::Sessions;
 use crate::tasks::discard_files;
@@ -55,11 +56,13 @@ impl Setup<'_> {
         let sessions = Sessions::new(&run.id, dead_runs, self.marker_table());
         let (facts, library, cancel) = (&self.facts, self.library, self.surroundings.cancel);
         let progress = Progress::default();
+        let logs = Logs::new(&self.request.logging, &self.root);
         let attempt =
-            Attempt { facts, ledger: &ledger, sessions: &sessions, library, observer, cancel, rules, progress };
+            Attempt { logs, facts, ledger: &ledger, sessions: &sessions, library, observer, cancel, rules, progress };
         let result = attempt.run(&self.root);
         let ending = ending_of(&attempt, &result);
         sessions.close_retained();
+        attempt.close_logs();
         let recorded = ledger.announce(vec![Change::Clock(facts.clock()), Change::Ended(ending)]);
         let (state, has_file) = ledger.close();
         let mut problems = std::mem::take(&mut *attempt.progress.problems.lock());

@@ -42,6 +42,9 @@ pub struct Request {
     pub arguments: Arguments,
     pub directives: Directives,
     pub max_age: Option<Duration>,
+    /// Not even the record that every package otherwise gets.
+    pub unrecorded: bool,
+    pub logging: crate::ExtraLogging,
 }
 
 pub struct Surroundings<'a> {
@@ -122,6 +125,14 @@ pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclus
     })
 }
 
+/// Loads and checks the package as a run would, and stops there.
+pub fn validate(request: &Request, surroundings: &Surroundings) -> Result<&'static piton_model::Package, Vec<Problem>> {
+    let library = Library::new(surroundings.loader, &request.load);
+    let registry = Registry::new(surroundings.state_folder.as_deref(), request);
+    let setup = Setup::new(request, surroundings, &library, &registry, None)?;
+    setup.check_package().map(|()| setup.root.package)
+}
+
 impl<'a> Setup<'a> {
     fn new(
         request: &'a Request,
@@ -134,7 +145,11 @@ impl<'a> Setup<'a> {
         let (root, inputs) = arguments::load(request, recorded, surroundings, library)?;
         let facts = RunFacts::idle(inputs);
         crate::check::check_connection_names(&root, &facts, library, &request.arguments.connections)?;
-        let policy = Policy::new(&root, &facts, registry, resumed)?;
+        let policy = if request.unrecorded {
+            Policy::unrecorded(&root, &facts)
+        } else {
+            Policy::new(&root, &facts, registry, resumed)?
+        };
         Ok(Self { request, surroundings, library, registry, root, facts, policy })
     }
 

@@ -59,10 +59,7 @@ impl Policy {
             }
             None => None,
         };
-        let identity = format!("{}\0{:?}", root.step.id, arguments.run_key);
-        let mut sets: Vec<_> = arguments.sets.iter().map(|set| format!("\0{}={}", set.name, set.value)).collect();
-        sets.sort();
-        let unasked_slot = slot(&format!("{identity}\0unasked{}", sets.concat()));
+        let (identity, unasked_slot) = (identity(root, facts), unasked_slot(root, facts));
         let unnamed = |slot: String, is_unasked| Some(Place { file: registry.unnamed(&slot)?, slot, is_unasked });
         let place = match (resumed, &own_file) {
             (Some(found), _) => Some(Place { file: found.file.clone(), slot: found.slot.clone(), is_unasked: false }),
@@ -80,6 +77,22 @@ impl Policy {
         };
         Ok(Self { usage, asked, follows_ssis: !settings.native && !is_imposed, own_file, place, unasked_slot })
     }
+
+    pub fn unrecorded(root: &Site, facts: &RunFacts) -> Self {
+        let (usage, unasked_slot) = (CheckpointUsage::Never, unasked_slot(root, facts));
+        Self { usage, asked: false, follows_ssis: true, own_file: None, place: None, unasked_slot }
+    }
+}
+
+fn identity(root: &Site, facts: &RunFacts) -> String {
+    format!("{}\0{:?}", root.step.id, facts.inputs.recorded.run_key)
+}
+
+fn unasked_slot(root: &Site, facts: &RunFacts) -> String {
+    let mut sets: Vec<_> =
+        facts.inputs.recorded.sets.iter().map(|set| format!("\0{}={}", set.name, set.value)).collect();
+    sets.sort();
+    slot(&format!("{}\0unasked{}", identity(root, facts), sets.concat()))
 }
 
 impl Place {

@@ -17,7 +17,7 @@ use piton_model::{ComponentKind, Diagnostic, Reference, Task, TextSource};
 use crate::context::View;
 use crate::control::Stop;
 pub use flow::{discard_files, in_one_transaction, rows_committed, take_back_appends};
-pub use process::end_leftover_programs;
+pub use process::{end_leftover_programs, split_command_line};
 pub use sql::find_column;
 pub use work::Work;
 
@@ -61,13 +61,15 @@ pub fn database_connections(task: &Task) -> BTreeSet<&str> {
 }
 
 fn read_text(source: &TextSource, view: &View) -> Result<String, Diagnostic> {
-    let location = match source {
-        TextSource::Text(text) => return view.setting(text),
-        TextSource::File(location) => location,
-    };
-    let path = view.location(location)?;
+    match source {
+        TextSource::Text(text) => view.setting(text),
+        TextSource::File(location) => read_text_file(&view.location(location)?),
+    }
+}
+
+pub fn read_text_file(path: &std::path::Path) -> Result<String, Diagnostic> {
     let bytes =
-        std::fs::read(&path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
+        std::fs::read(path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(Diagnostic::new(format!("{} is not UTF-8 or UTF-16 text", path.display())).help("save it as UTF-8")),

@@ -164,7 +164,7 @@ fn capture(mut pipe: impl Read) -> io::Result<String> {
 }
 
 /// Splits as Microsoft's C runtime does: quotes group, and backslashes are special only before a quote.
-fn split_command_line(line: &str) -> Vec<String> {
+pub fn split_command_line(line: &str) -> Vec<String> {
     let mut arguments = Vec::new();
     let mut current: Option<String> = None;
     let mut is_quoted = false;

@@ -137,6 +137,7 @@ fn missing(reference: &Property, kind: ConnectionKind) -> (Connection, Known) {
     let name = last_bracket(&reference.value).unwrap_or(&reference.value).to_owned();
     let feature = format!("Connection `{name}` that is in neither the package nor a .conmgr file beside it");
     let connection = Connection {
+        id: None,
         name: name.clone(),
         span: reference.span.clone(),
         kind,
@@ -197,7 +198,17 @@ fn manager<'a>(element: Element<'a>, name: String, overrides: &'a Overrides) -> 
     let (span, unsupported) = (properties.span.clone(), properties.finish());
     let known = Known { name: name.clone(), kind, provider, format };
     Ok((
-        Connection { name, span, kind, value, reads_environment: false, properties: parts, retain, unsupported },
+        Connection {
+            id: element.text("DTSID"),
+            name,
+            span,
+            kind,
+            value,
+            reads_environment: false,
+            properties: parts,
+            retain,
+            unsupported,
+        },
         known,
     ))
 }

@@ -6,6 +6,7 @@ mod declarations;
 mod document;
 mod file_format;
 mod flow;
+mod logging;
 mod loops;
 mod names;
 mod project;

@@ -8,7 +8,7 @@ use piton_model::{Body, ForcedResult, Handler, Step, StepKind, StepOptions, Task
 use super::connections::Connections;
 use super::properties::Properties;
 use super::xml::Element;
-use super::{constraints, declarations, file_format, loops, names, task};
+use super::{constraints, declarations, file_format, logging, loops, names, task};
 use crate::overrides::Scope;
 use crate::problems::{Loaded, all, both, problem};
 use crate::{EVENTS, graph, id};
@@ -25,13 +25,6 @@ const CONTAINERS: &[(&str, &str, Reader)] = &[
 const PARTS: &str = "Property PropertyExpression Variable Executable PrecedenceConstraint EventHandler ObjectData \
     LoggingOptions LogProvider ForEachEnumerator ForEachVariableMapping ConnectionManager PackageParameter \
     Configuration DesignTimeProperties PackageVariable Annotation EncryptedData";
-const LOG_PROVIDERS: &[(&str, &str)] = &[
-    ("SQL Server", "LogProviderSQLServer"),
-    ("Text File", "LogProviderTextFile"),
-    ("XML File", "LogProviderXMLFile"),
-    ("Windows Event Log", "LogProviderEventLog"),
-    ("SQL Server Profiler", "LogProviderSQLProfiler"),
-];
 
 /// The step being read, with what its contents inherit.
 pub struct Place<'a> {
@@ -70,8 +63,8 @@ impl<'a> Place<'a> {
         self.disabled |= disabled.fixed() == Some(&true);
         let locale = own.parsed("LocaleID", self.locale, |found| file_format::locale(found, self.locale));
         self.locale = self.forgive(locale, &own, || self.locale)?;
-        self.forgive(self.check_logging(element, &own), &own, || ())?;
-        let options = StepOptions { disabled, ..self.forgive(options(&own), &own, StepOptions::default)? };
+        let logging = self.forgive(logging::read(element, self.package, &own, self.connections), &own, || None)?;
+        let options = StepOptions { disabled, logging, ..self.forgive(options(&own), &own, StepOptions::default)? };
         let variables = self.forgive(declarations::variables(element, &self.id, &own), &own, Vec::new);
         let kind = read(element, &mut own, &self);
         let kind = self.forgive(kind, &own, || StepKind::Task(Box::new(Task::Unsupported)));
@@ -157,23 +150,6 @@ impl<'a> Place<'a> {
             Ok(event.map(|event| Handler { event, body, propagate }))
         }))?;
         Ok(handlers.into_iter().flatten().collect())
-    }
-
-    fn check_logging(&self, element: Element, own: &Properties) -> Loaded<()> {
-        const MODES: &[&str] = &["UseParentSetting", "Enabled", "Disabled"];
-        let options = element.child("LoggingOptions");
-        let saved = options.and_then(|options| options.filled("LoggingMode"));
-        let saved = saved.map_or(Ok(MODES[0]), |mode| mode.choice(MODES))?;
-        if own.parsed("LoggingMode", saved, |mode| mode.choice(MODES))? != "Enabled" {
-            return Ok(());
-        }
-        for selected in options.into_iter().flat_map(|options| options.list("SelectedLogProvider")) {
-            let provider =
-                self.package.list("LogProvider").find(|known| known.text("DTSID") == selected.text("InstanceID"));
-            let class = provider.and_then(|provider| provider.text("CreationName")).unwrap_or("Unknown".to_owned());
-            own.refuse(&selected.span(), format!("Log Provider for {}", names::usual(&class, LOG_PROVIDERS)));
-        }
-        Ok(())
     }
 }
 

@@ -57,7 +57,7 @@ impl Connections {
         Err(problem.into())
     }
 
-    fn named(&self, node: &Node, kind: ConnectionKind) -> Loaded<String> {
+    pub fn named(&self, node: &Node, kind: ConnectionKind) -> Loaded<String> {
         let name = node.text()?;
         let problem = match self.declared.iter().find(|connection| connection.name == name) {
             Some(found) if found.kind == kind || found.kind == ConnectionKind::Other => {
@@ -125,6 +125,7 @@ fn connection(entry: &Entry) -> Loaded<Connection> {
     }
     let value = written.text_setting()?;
     Ok(Connection {
+        id: None,
         name: entry.key.name()?,
         span: entry.key.span.clone(),
         kind: kind.unwrap_or_else(|| kind_of(&value)),

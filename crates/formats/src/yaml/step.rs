@@ -2,8 +2,8 @@
 
 use piton_expr::Locale;
 use piton_model::{
-    Body, Enumerator, Expression, FileEnumerator, FileNameForm, ForcedResult, Handler, HandlerEvent, Loop, LoopMapping,
-    ResultColumn, Setting, Step, StepKind, StepOptions, TransactionOption,
+    Body, ConnectionKind, Enumerator, Expression, FileEnumerator, FileNameForm, ForcedResult, Handler, HandlerEvent,
+    Log, LogEvent, Logging, Loop, LoopMapping, ResultColumn, Setting, Step, StepKind, StepOptions, TransactionOption,
 };
 
 use super::access::Fields;
@@ -25,6 +25,7 @@ pub const CONTAINER_KEYS: &[&str] = &[
     "fail_parent",
     "disabled",
     "disable_handlers",
+    "log",
 ];
 /// One for each of `EVENTS`, then the key that may group them.
 pub const HANDLER_KEYS: &[&str] = &["on_start", "on_end", "on_error", "on_warning", "on_task_failed", "handlers"];
@@ -51,7 +52,7 @@ impl Place<'_> {
     pub fn step(&self, fields: Fields, name: String, kind: Loaded<StepKind>) -> Loaded<Step> {
         let variables = fields.read_or("variables", [], |node| declarations::variables(node, &self.id));
         let ((variables, options), (kind, handlers)) =
-            both(both(variables, options(fields)), both(kind, self.handlers(fields)))?;
+            both(both(variables, options(fields, self.connections)), both(kind, self.handlers(fields)))?;
         let span = fields.get("name").unwrap_or(fields.node).span.clone();
         let (id, locale) = (self.id.clone(), self.locale);
         Ok(Step { id, name, span, kind, variables, handlers, locale, options, unsupported: Vec::new() })
@@ -115,7 +116,7 @@ impl Place<'_> {
     }
 }
 
-fn options(fields: Fields) -> Loaded<StepOptions> {
+fn options(fields: Fields, connections: &Connections) -> Loaded<StepOptions> {
     use {ForcedResult as Forced, TransactionOption as Transaction};
     let results = [("success", Forced::Success), ("failure", Forced::Failure), ("completion", Forced::Completion)];
     let transactions = [
@@ -137,7 +138,19 @@ fn options(fields: Fields) -> Loaded<StepOptions> {
         disable_handlers: fields.read_or("disable_handlers", false, Node::flag_setting)?,
         always: fields.flag("always", false)?,
         repeatable: fields.flag("repeatable", false)?,
+        logging: fields.read("log", |node| logging(node, connections))?,
     })
+}
+
+fn logging(node: &Node, connections: &Connections) -> Loaded<Logging> {
+    let fields = node.fields(&[&["files", "tables", "events"]])?;
+    let names = LogEvent::OPTIONAL.map(|event| format!("{event:?}"));
+    let choices: Vec<_> = names.iter().map(String::as_str).zip(LogEvent::OPTIONAL).collect();
+    let listed = |key| fields.get(key).map_or(&[][..], Node::one_or_more).iter();
+    let files = listed("files").map(|node| connections.location(node).map(Log::File));
+    let tables = listed("tables").map(|node| connections.named(node, ConnectionKind::Database).map(Log::Table));
+    let events = fields.read_or("events", LogEvent::OPTIONAL, |node| node.each(|event| event.choice(&choices)))?;
+    Ok(Logging { logs: all(files.chain(tables))?, events })
 }
 
 fn disabled(fields: Fields) -> Loaded<Setting<bool>> {

@@ -2,8 +2,10 @@
 
 mod articles;
 mod control;
+mod dtexec;
 mod examples;
 mod features;
+mod logs;
 mod resume;
 mod rules;
 // Each test file takes what it needs of this.
