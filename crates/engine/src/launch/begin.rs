@@ -30,9 +30,10 @@ impl Setup<'_> {
         if let Some(finished) = is_keyed.then(|| self.registry.finished(&self.inputs().recorded)).flatten() {
             let then = Arguments { sets: finished.sets.clone(), ..Arguments::default() };
             if let Some(change) = arguments::changed_parameter(&self.root, &then, self.inputs()) {
-                self.warn(&format!(
-                    "this key has finished with other parameters: {change}; separate runs need a --run-key each"
-                ));
+                // Reporting success would pass one region's load off as another's.
+                let other = Diagnostic::new(format!("this key has finished with other parameters: {change}"));
+                let other = other.help("runs that are meant to be separate need a --run-key each");
+                return Err(Problem::new(ProblemKind::Refused, other).with([Remedy::Fresh]).into());
             }
             return Ok(Conclusion::AlreadyFinished(finished));
         }

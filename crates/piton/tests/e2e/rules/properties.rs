@@ -100,7 +100,7 @@ fn rule_02_resume_does_nothing_only_for_the_run_that_has_finished() {
     }
     project.piton("resume p.yaml --checkpoint lost.xml").exits(4).says("lost.xml");
     project.piton("resume p.yaml --run-key tuesday").exits(4).says("tuesday");
-    project.piton("run p.yaml --run-key monday --set region=south").succeeds().says("was `north` and is now `south`");
+    project.piton("run p.yaml --run-key monday --set region=south").refuses().says("was `north` and is now `south`");
 }
 
 #[test]
