@@ -140,7 +140,7 @@ fn conclude(
     for file in files {
         match file.written(cut) {
             Some(written) if file.is_published(&written, &progress.files)? => published.push(&file.temporary),
-            Some(written) if file.verify(cut, context)?.is_some() => waiting.push((file, written)),
+            Some(written) if file.verify(cut, context.host)?.is_some() => waiting.push((file, written)),
             _ => return Ok(None),
         }
     }

@@ -1,5 +1,8 @@
 //! Decides, from the groups' cuts, where reading begins and what each destination passes over.
 
+use std::panic::resume_unwind;
+use std::thread;
+
 use piton_model::{Disposition, NoMatch};
 
 use super::{Cut, Mark, Recalled, leftovers};
@@ -33,23 +36,20 @@ pub fn start(
         leftovers::check(group, recalled, &names, context)?;
     }
     let mut cuts: Vec<_> = recalled.iter().map(|recalled| recalled.cut.clone()).collect();
-    if !verify_inputs(&mut cuts, inputs, context)? {
+    let (resumes, verified) = thread::scope(|scope| {
+        // Hashing what was written takes as long as hashing what was read.
+        let (host, least) = (context.host, least_cut(groups, &cuts, context));
+        let verify =
+            move |least: Cut| files.iter().map(|file| file.verify(&least, host)).collect::<Result<Option<_>, _>>();
+        let hashing = least.map(|least| scope.spawn(move || verify(least)));
+        let resumes = verify_inputs(&mut cuts, inputs, context);
+        (resumes, hashing.map_or(Ok(None), |hashing| hashing.join().unwrap_or_else(|panic| resume_unwind(panic))))
+    });
+    if !resumes? {
         cuts.fill(None);
     }
-
-    let whole = |(group, cut): (&Group, &Option<Cut>)| {
-        cut.clone().filter(|cut| cut.tables.len() == group.targets.len() && cut.obstacle.is_none())
-    };
-    let all: Option<Vec<Cut>> = groups.iter().zip(&cuts).map(whole).collect();
-    // Complete cuts come here only when something of theirs was lost.
-    let least = all
-        .and_then(|all| all.into_iter().min_by_key(Cut::mark))
-        .filter(|least| !least.complete && !context.fills_recordset);
-    let mut verified = None;
-    if let Some(least) = &least {
-        verified = files.iter().map(|file| file.verify(least, context)).collect::<Result<Option<Vec<_>>, _>>()?;
-    }
-    let from = least.filter(|_| verified.is_some()).unwrap_or_default();
+    let (from, verified) = least_cut(groups, &cuts, context).zip(verified?).unzip();
+    let from = from.unwrap_or_default();
     if verified.is_none() {
         // Only rows in tables are worth keeping now.
         cuts.iter_mut().for_each(|cut| drop(cut.take_if(|cut| !cut.has_table_rows())));
@@ -64,6 +64,16 @@ pub fn start(
         }
     }
     Ok(Start { from, cuts, files: verified })
+}
+
+/// The cut that every destination has reached, if the flow can go on from there.
+fn least_cut(groups: &[Group], cuts: &[Option<Cut>], context: &Context) -> Option<Cut> {
+    let whole = |(group, cut): (&Group, &Option<Cut>)| {
+        cut.clone().filter(|cut| cut.tables.len() == group.targets.len() && cut.obstacle.is_none())
+    };
+    let all: Vec<Cut> = groups.iter().zip(cuts).map(whole).collect::<Option<_>>()?;
+    // Complete cuts come here only when something of theirs was lost.
+    all.into_iter().min_by_key(Cut::mark).filter(|least| !least.complete && !context.fills_recordset)
 }
 
 /// Returns false if the flow is to forget its cuts. Under `force`, it moves them to their places in changed inputs.

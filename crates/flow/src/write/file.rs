@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use crate::plan::{upstream, within};
 use crate::restart::{Cut, Progress, Written};
 use crate::run::Context;
+use crate::{Host, Report};
 
 /// After this many new bytes the kernel is asked to start writing, so that a commit has little to wait for.
 const WRITEBACK_BYTES: u64 = 8 << 20;
@@ -119,14 +120,14 @@ impl<'a> FileTarget<'a> {
     }
 
     /// None if the temporary file is gone, or does not begin as it did at `cut`.
-    pub fn verify(&self, cut: &Cut, context: &Context) -> Result<Option<Verified>, Diagnostic> {
+    pub fn verify(&self, cut: &Cut, host: &dyn Host) -> Result<Option<Verified>, Diagnostic> {
         let Some(written) = self.written(cut) else { return Ok(None) };
         let hasher = hash_range(&self.temporary, 0, written.length).map_err(|error| self.failed(error))?;
         let Some(hasher) = hasher.filter(|hasher| hash_text(hasher) == written.hash) else {
             let path = self.path.display();
-            context.warn(format!(
+            host.report(Report::Warning(format!(
                 "the unfinished copy of {path} is gone or has changed, so it is written from the first row"
-            ));
+            )));
             return Ok(None);
         };
         Ok(Some(Verified { written, hasher }))

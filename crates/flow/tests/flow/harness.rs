@@ -309,8 +309,11 @@ impl Host for TestHost<'_> {
     }
 
     fn session(&self, connection: &str) -> Result<Session, Diagnostic> {
-        let connect = || self.job.world.connect(connection, &self.cancel);
-        Ok(self.sessions.lock().entry(connection.to_owned()).or_insert_with(connect).clone())
+        let mut sessions = self.sessions.lock();
+        if !sessions.contains_key(connection) {
+            sessions.insert(connection.to_owned(), self.extra_session(connection)?);
+        }
+        Ok(sessions[connection].clone())
     }
 
     fn retains(&self, connection: &str) -> bool {
