@@ -31,6 +31,8 @@ PEERS = ("duckdb", "polars")
 @dataclass(frozen=True)
 class Measure:
     seconds: float
+    # Without a database server's.
+    cpu_seconds: float
     peak_bytes: int
 
 
@@ -113,7 +115,9 @@ def measure(command: list[str], folder: Path) -> Measure:
             process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         sys.exit(f"{' '.join(command[:3])} exited with {process.returncode}:\n{(folder / 'log').read_text()}")
-    return Measure(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    return Measure(
+        seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    )
 
 
 @dataclass(frozen=True)
@@ -143,7 +147,7 @@ class Bench:
         with run_folder(self.inputs) as folder:
             result = measure(command, folder)
             self.check(tool, job, folder, url)
-        print(f"{job}: {tool} took {result.seconds:.2f} s", file=sys.stderr)
+        print(f"{job}: {tool} took {result.seconds:.2f} s, and {result.cpu_seconds:.2f} s of CPU", file=sys.stderr)
         return result
 
     def restart(self, piton: Path, job: str) -> Restart | None:
