@@ -3,6 +3,7 @@
 //! A checkpoint tells that a step was edited by comparing its serialised form, less every null, false, zero and empty
 //! part. So a field keeps its name for good, and a new field's default serialises as one of those.
 
+mod bulk_insert;
 mod connection;
 mod diagnostic;
 mod file_format;
@@ -14,6 +15,7 @@ mod setting;
 mod step;
 mod task;
 
+pub use bulk_insert::*;
 pub use connection::*;
 pub use diagnostic::*;
 pub use file_format::*;

@@ -1,10 +1,10 @@
 //! Control flow: steps, containers and the constraints between them.
 
-use piton_expr::Locale;
+use piton_expr::{Locale, Value};
 use serde::Serialize;
 
 use crate::setting::ssis_enum;
-use crate::{Expression, Setting, Span, Task, Unsupported, Variable};
+use crate::{Expression, Setting, Span, Task, TextSource, Unsupported, Variable};
 
 /// A task or a container.
 #[derive(Clone, Debug)]
@@ -126,6 +126,29 @@ pub enum Enumerator {
     Rows {
         variable: String,
     },
+    /// Rows written in the package. They have one length, and each column has one type.
+    Items(Vec<Vec<Value>>),
+    Nodes(NodeEnumerator),
+}
+
+impl Enumerator {
+    /// How many values an item has, where the package alone tells.
+    pub fn width(&self) -> Option<usize> {
+        match self {
+            Enumerator::Files(_) | Enumerator::Nodes(NodeEnumerator { inner_xpath: None, .. }) => Some(1),
+            Enumerator::Items(rows) => rows.first().map(Vec::len),
+            Enumerator::Rows { .. } | Enumerator::Nodes(_) => None,
+        }
+    }
+}
+
+/// The text of the nodes that an XPath selects in an XML document.
+#[derive(Clone, Debug, Serialize)]
+pub struct NodeEnumerator {
+    pub document: TextSource,
+    pub xpath: TextSource,
+    /// Applied to each selected node. Its hits are then the item's columns.
+    pub inner_xpath: Option<TextSource>,
 }
 
 #[derive(Clone, Debug, Serialize)]

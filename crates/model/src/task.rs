@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::setting::ssis_enum;
-use crate::{Expression, Flow, Location, ResultColumn, Setting};
+use crate::{BulkInsertTask, Expression, Flow, Location, ResultColumn, Setting};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +16,7 @@ pub enum Task {
     /// Assignments such as `@total = @total + 1`, in order.
     Assign(Vec<Expression>),
     Package(PackageTask),
+    BulkInsert(BulkInsertTask),
     /// Its step's `unsupported` list says what it is.
     Unsupported,
 }

@@ -90,6 +90,10 @@ impl Uses {
                 self.written.extend(mappings.iter().map(|mapping| mapping.variable.as_str()));
                 match items {
                     Enumerator::Rows { variable } => self.read.push(variable),
+                    Enumerator::Items(_) => {}
+                    Enumerator::Nodes(nodes) => {
+                        nodes.inner_xpath.iter().chain([&nodes.document, &nodes.xpath]).for_each(|text| self.text(text))
+                    }
                     Enumerator::Files(files) => {
                         self.settings([&files.folder, &files.pattern]);
                         self.setting(&files.recurse);
@@ -116,6 +120,10 @@ impl Uses {
                 }
             }
             Task::Flow(flow) => self.flow(flow),
+            Task::BulkInsert(task) => {
+                self.location(&task.file);
+                self.setting(&task.table);
+            }
             Task::Mail(task) => {
                 self.connections.push(&task.connection);
                 self.settings(

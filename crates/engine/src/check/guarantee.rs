@@ -7,9 +7,10 @@ use piton_checkpoint::RunState;
 use piton_connectors::database::Dialect;
 use piton_connectors::sql::{self, Effect, Kind};
 use piton_flow::Guarantee::{self, Asks, ExactlyOnce, RedoneWhole, ResumesMidFlow};
-use piton_model::{ComponentKind, SqlTask, StepKind, Task, TextSource, TransactionOption};
+use piton_model::{ComponentKind, Flow, SqlTask, StepKind, Task, TextSource, TransactionOption};
 
 use crate::context::{RunFacts, Site, View};
+use crate::tasks::{bulk_insert, in_one_transaction};
 
 const UNMARKED: &str =
     "checkpoints are not asked for, so it has no commit marker, and a kill during its commit needs a decision";
@@ -32,10 +33,8 @@ pub fn of(view: &View, asked: bool) -> Option<(Guarantee, String)> {
         (StepKind::Container { .. }, _) => (ResumesMidFlow, "it continues at the interrupted step".into()),
         (StepKind::Task(task), _) => match &**task {
             Task::Sql(task) => of_sql(task, view, asked),
-            Task::Flow(flow) if site.step.options.transaction == TransactionOption::Required => {
-                piton_flow::guarantee(&crate::tasks::in_one_transaction(flow), asked, None)
-            }
-            Task::Flow(flow) => piton_flow::guarantee(flow, asked, view.facts.inputs.recorded.commit_every),
+            Task::Flow(flow) => of_flow(flow, view, asked),
+            Task::BulkInsert(task) => of_flow(&bulk_insert::as_flow(task, &[], &site.step.span), view, asked),
             Task::Mail(_) => (RedoneWhole, "the mail is sent again, with the same Message-ID".into()),
             Task::FileSystem(_) => (ExactlyOnce, "it looks whether the operation has already happened".into()),
             Task::Assign(_) => (ExactlyOnce, "its variables are saved together with its completion".into()),
@@ -53,6 +52,13 @@ pub fn of(view: &View, asked: bool) -> Option<(Guarantee, String)> {
 
 fn transaction(asked: bool, what: &str) -> (Guarantee, String) {
     if asked { (ExactlyOnce, format!("{what}, with a commit marker")) } else { (Asks, format!("{what}; {UNMARKED}")) }
+}
+
+fn of_flow(flow: &Flow, view: &View, asked: bool) -> (Guarantee, String) {
+    match view.site.step.options.transaction {
+        TransactionOption::Required => piton_flow::guarantee(&in_one_transaction(flow), asked, None),
+        _ => piton_flow::guarantee(flow, asked, view.facts.inputs.recorded.commit_every),
+    }
 }
 
 fn of_sql(task: &SqlTask, view: &View, asked: bool) -> (Guarantee, String) {
@@ -88,6 +94,7 @@ pub fn databases_written(site: &Arc<Site>, facts: &RunFacts, written: &mut BTree
         Some(Task::Sql(task)) if effect(task, &view).is_some_and(|effect| effect.kind != Kind::Read) => {
             vec![&task.connection]
         }
+        Some(Task::BulkInsert(task)) => vec![&task.connection],
         Some(Task::Flow(flow)) => {
             Vec::from_iter(flow.components.iter().filter_map(|component| match &component.kind {
                 ComponentKind::TableDestination(destination) => Some(&destination.connection),

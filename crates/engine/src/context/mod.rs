@@ -13,7 +13,7 @@ mod view;
 pub use connections::connection_key;
 pub use inputs::{Inputs, full_name};
 pub use paths::{FILE_RESOURCE, is_windows_path, local_path, map_windows_path};
-pub use secrets::Secrets;
+pub use secrets::{Secrets, any_text, has_password};
 pub use site::{Role, Site};
 pub use system::{E_FAIL, RunFacts, date, evaluate_alone, real_time};
 pub use variables::{Declared, VariableStore, convert, explain};

@@ -9,7 +9,7 @@ use piton_model::{Diagnostic, Enumerator, FileEnumerator, FileNameForm, Loop, Lo
 
 use super::backslashes::refuse_search_for_backslashes;
 use super::file_list::{self, Listing};
-use super::{Attempt, Stop};
+use super::{Attempt, Stop, item_list};
 use crate::tasks::{Work, find_column};
 
 enum Item {
@@ -68,12 +68,6 @@ impl Attempt<'_> {
                 init.iter().try_for_each(|init| work.view.assign(init))?;
                 Items::Counted
             }
-            Loop::Foreach { items: Enumerator::Rows { variable }, .. } => {
-                match work.view.tracing_secrets(|| work.view.recordset(variable)) {
-                    (rows, true) => Items::SecretRows { hash: self.facts.inputs.secrets.hash_without(&*rows?) },
-                    (rows, false) => Items::Rows(rows?),
-                }
-            }
             Loop::Foreach { items: Enumerator::Files(files), .. } => {
                 let listing = Listing::new(files, &work.view)?;
                 if listing.windows_folder.is_none() && work.view.setting(&files.name)? == FileNameForm::FullPath {
@@ -90,22 +84,33 @@ impl Attempt<'_> {
                     files,
                 }
             }
+            Loop::Foreach { items, mappings } => {
+                let (rows, saw_secret) = work.view.tracing_secrets(|| item_list::rows(items, mappings, work));
+                let rows = rows?;
+                if saw_secret || item_list::holds_secrets(items, &rows, mappings, work) {
+                    Items::SecretRows { hash: self.facts.inputs.secrets.hash_without(&rows) }
+                } else {
+                    Items::Rows(rows)
+                }
+            }
         })
     }
 
     /// The rows of a loop that could not record them. Its variables get back the secrets that they have lost.
     fn secret_rows(&self, repeat: &Loop, work: &Work) -> Result<Option<Arc<Batch>>, Stop> {
-        let Loop::Foreach { items: Enumerator::Rows { variable }, mappings } = repeat else { return Ok(None) };
+        let Loop::Foreach { items, mappings } = repeat else { return Ok(None) };
         let recorded = self.ledger.read(|state| {
             let looping = state.steps.get(&work.frame.site.key)?.looping.as_ref()?;
             let Items::SecretRows { hash } = &looping.items else { return None };
             Some((hash.clone(), usize::try_from(looping.finished).ok()?.saturating_add(looping.inside.into())))
         });
         let Some((hash, begun)) = recorded else { return Ok(None) };
-        let rows = work.view.recordset(variable)?;
+        let rows = item_list::rows(items, mappings, work)?;
         if self.facts.inputs.secrets.hash_without(&rows) != hash {
+            let list =
+                if let Enumerator::Rows { variable } = items { format!("`{variable}`") } else { "a list".into() };
             return Err(work.refuse(
-                &format!("loops over `{variable}`, which holds secrets and was read afresh, but now has other rows"),
+                &format!("loops over {list}, which holds secrets and was read afresh, but now has other rows"),
                 [],
             ));
         }

@@ -5,6 +5,7 @@ mod body;
 pub mod file_list;
 mod frame;
 mod handlers;
+mod item_list;
 mod loops;
 mod step;
 mod transaction;

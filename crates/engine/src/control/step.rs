@@ -88,7 +88,7 @@ impl Attempt<'_> {
             });
         }
         if verdict.outcome != Outcome::Skipped {
-            let rows_read = matches!(site.step.task(), Some(Task::Flow(_))).then_some(0);
+            let rows_read = matches!(site.step.task(), Some(Task::Flow(_) | Task::BulkInsert(_))).then_some(0);
             self.report_end(site, StepOutcome::Restored, rows_read, Duration::ZERO);
         }
     }

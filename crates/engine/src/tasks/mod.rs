@@ -1,5 +1,6 @@
 //! The tasks, each with its own way to be safe against a kill.
 
+pub mod bulk_insert;
 mod databases;
 mod file_system;
 mod flow;
@@ -30,6 +31,7 @@ pub fn run(task: &Task, work: &Work) -> Result<(), Stop> {
     match task {
         Task::Sql(task) => sql::run(task, work),
         Task::Flow(flow) => flow::run(flow, work),
+        Task::BulkInsert(task) => bulk_insert::run(task, work),
         Task::Mail(task) => mail::run(task, work),
         Task::Process(task) => process::run(task, work),
         Task::FileSystem(task) => file_system::run(task, work),
@@ -43,6 +45,7 @@ pub fn run(task: &Task, work: &Work) -> Result<(), Stop> {
 pub fn database_connections(task: &Task) -> BTreeSet<&str> {
     match task {
         Task::Sql(task) => [task.connection.as_str()].into(),
+        Task::BulkInsert(task) => [task.connection.as_str()].into(),
         Task::Flow(flow) => flow
             .components
             .iter()
@@ -60,7 +63,7 @@ pub fn database_connections(task: &Task) -> BTreeSet<&str> {
     }
 }
 
-fn read_text(source: &TextSource, view: &View) -> Result<String, Diagnostic> {
+pub fn read_text(source: &TextSource, view: &View) -> Result<String, Diagnostic> {
     match source {
         TextSource::Text(text) => view.setting(text),
         TextSource::File(location) => read_text_file(&view.location(location)?),

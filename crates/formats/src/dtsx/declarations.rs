@@ -112,12 +112,12 @@ pub fn names_by_id<'a>(roots: impl Iterator<Item = Element<'a>>) -> HashMap<Stri
     named.collect()
 }
 
-fn variant_type(written: &Property, code: u16) -> Loaded<DataType> {
+pub fn variant_type(written: &Property, code: u16) -> Loaded<DataType> {
     DataType::from_variant_code(code).ok_or_else(|| written.expected("the number of a variable's type").into())
 }
 
 /// The designer saves values in United States spelling, whatever the package's locale.
-fn value(saved: &Property, name: &str, data_type: DataType, sensitive: bool) -> Loaded<Value> {
+pub fn value(saved: &Property, name: &str, data_type: DataType, sensitive: bool) -> Loaded<Value> {
     if data_type.is_text() {
         return Ok(Value::text(&*saved.value));
     }

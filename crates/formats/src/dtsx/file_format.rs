@@ -7,8 +7,8 @@ use super::properties::Properties;
 use super::xml::{Element, Property};
 use crate::problems::{Loaded, all};
 
-const UTF_16: u16 = 1200;
-const WESTERN: u16 = 1252;
+pub const UTF_16: u16 = 1200;
+pub const WESTERN: u16 = 1252;
 /// Stands for a locale that the connection leaves to the step that uses it.
 pub const INHERITED: Locale = Locale(u32::MAX);
 
@@ -72,7 +72,7 @@ fn column(element: Element, code_page: u16, is_fixed: bool, row_end: Option<&str
 }
 
 /// Reads `_x000D_` as the UTF-16 unit that it stands for, and the designer's `{CR}` likewise.
-fn unescape(mut text: &str) -> String {
+pub fn unescape(mut text: &str) -> String {
     const NAMED: [(&str, u16); 3] = [("{CR}", 13), ("{LF}", 10), ("{t}", 9)];
     let mut units = Vec::new();
     while let Some(next) = text.chars().next() {

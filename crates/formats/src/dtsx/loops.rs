@@ -1,22 +1,30 @@
 //! For and Foreach loops.
 
-use piton_model::{Enumerator, FileEnumerator, FileNameForm, Loop, LoopMapping, ResultColumn, StepKind};
+use piton_expr::{DataType, Value};
+use piton_model::{
+    Enumerator, FileEnumerator, FileNameForm, Loop, LoopMapping, NodeEnumerator, ResultColumn, StepKind,
+};
 
+use super::declarations::{value, variant_type};
 use super::names;
 use super::properties::Properties;
 use super::step::Place;
+use super::task::text_source;
 use super::xml::Element;
 use crate::problems::{Loaded, all};
 
 const FILES: &str = "Foreach File Enumerator";
 const ROWS: &str = "Foreach ADO Enumerator";
+const ITEMS: &str = "Foreach Item Enumerator";
+const VARIABLE: &str = "Foreach From Variable Enumerator";
+const NODES: &str = "Foreach NodeList Enumerator";
 /// Each with its classes, and the element that holds its data.
 const ENUMERATORS: &[(&str, &str)] = &[
     (FILES, "ForEachFileEnumerator ForEachFileEnumeratorProperties"),
     (ROWS, "ForEachADOEnumerator FEEADO"),
-    ("Foreach Item Enumerator", "ForEachItemEnumerator FEIEItems"),
-    ("Foreach From Variable Enumerator", "ForEachFromVarEnumerator FEEFVE"),
-    ("Foreach NodeList Enumerator", "ForEachNodeListEnumerator FEENODELIST"),
+    (ITEMS, "ForEachItemEnumerator FEIEItems"),
+    (VARIABLE, "ForEachFromVarEnumerator FEEFVE"),
+    (NODES, "ForEachNodeListEnumerator FEENODELIST"),
     ("Foreach ADO.NET Schema Rowset Enumerator", "ForEachSchemaRowsetEnumerator"),
     ("Foreach SMO Enumerator", "ForEachSMOEnumerator"),
 ];
@@ -37,7 +45,7 @@ pub fn foreach<'a>(element: Element<'a>, own: &mut Properties<'a>, place: &Place
     };
     let mappings = all(element.list("ForEachVariableMapping").map(|mapping| {
         let index: i64 = mapping.read("ValueIndex", 0)?;
-        if index < 0 || index > 0 && matches!(items, Some(Enumerator::Files(_))) {
+        if index < 0 || items.as_ref().and_then(Enumerator::width).is_some_and(|width| index >= width as i64) {
             own.refuse(&mapping.span(), format!("{} with ValueIndex={index}", own.kind));
         }
         let column = ResultColumn::Index(usize::try_from(index).unwrap_or_default());
@@ -67,6 +75,12 @@ fn enumerator<'a>(element: Element<'a>, owner: &Properties<'a>, place: &Place<'a
             let variable = own.needs(own.filled("VarName DataObjectVariable"), "variable");
             variable.map(|variable| Enumerator::Rows { variable: variable.variable() })
         }
+        ITEMS => Some(Enumerator::Items(data.map_or(Ok(Vec::new()), listed_items)?)),
+        VARIABLE => {
+            let variable = own.needs(own.filled("VariableName"), "variable");
+            variable.map(|variable| Enumerator::Rows { variable: variable.variable() })
+        }
+        NODES => nodes(&own, place)?.map(Enumerator::Nodes),
         _ => {
             own.refuse(&element.span(), kind);
             own.ignore_rest();
@@ -75,4 +89,38 @@ fn enumerator<'a>(element: Element<'a>, owner: &Properties<'a>, place: &Place<'a
     };
     own.refuse_unread();
     Ok(items)
+}
+
+fn listed_items(data: Element) -> Loaded<Vec<Vec<Value>>> {
+    let rows = all(data.list("FEIEItem").map(|row| Ok((row, all(row.list("FEIEItemValue").map(item_value))?))))?;
+    let types = |values: &[Value]| values.iter().map(|value| value.data_type).collect::<Vec<_>>();
+    if let Some((row, _)) = rows.iter().find(|(_, values)| types(values) != types(&rows[0].1)) {
+        return Err(row.problem("this item's values differ from the first item's in number or type").into());
+    }
+    Ok(rows.into_iter().map(|(_, values)| values).collect())
+}
+
+fn item_value(element: Element) -> Loaded<Value> {
+    let data_type = element.filled("Type").map_or(Ok(DataType::STRING), |code| variant_type(&code, code.number()?))?;
+    value(&element.get("Value").unwrap_or_else(|| element.content()), "the item", data_type, false)
+}
+
+fn nodes(own: &Properties, place: &Place) -> Loaded<Option<NodeEnumerator>> {
+    // Nodes and navigators are objects, which only a script could use.
+    const TYPES: &[&str] = &["Navigator", "Node", "NodeText", "ElementCollection"];
+    let source = |source_type, source| text_source(own, source_type, source, place);
+    let document = source("SourceType DocumentSourceType", "SourceDocument DocumentSource")?;
+    let xpath = source("OuterXPathSourceType OuterXPathStringSourceType", "OuterXPathString")?;
+    const INNER: [&str; 3] =
+        ["InnerElementType", "InnerXPathSourceType InnerXPathStringSourceType", "InnerXPathString"];
+    let (mut item, mut inner_xpath) = (own.choice("EnumerationType", TYPES)?, None);
+    if item == "ElementCollection" {
+        (item, inner_xpath) = (own.choice(INNER[0], &TYPES[..3])?, source(INNER[1], INNER[2])?);
+    } else {
+        INNER.iter().for_each(|names| own.ignore(names));
+    }
+    if item != "NodeText" {
+        own.refuse_with(&format!("items of the type {item}"));
+    }
+    Ok(document.zip(xpath).map(|(document, xpath)| NodeEnumerator { document, xpath, inner_xpath }))
 }

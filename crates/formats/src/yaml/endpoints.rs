@@ -125,7 +125,7 @@ pub fn destination(fields: Fields, rejected: Disposition, place: &Place) -> Load
     })
 }
 
-fn commit(node: &Node) -> Loaded<Commit> {
+pub fn commit(node: &Node) -> Loaded<Commit> {
     match (node.text()?, node.text()?.parse()) {
         ("all", _) => Ok(Commit::All),
         (_, Ok(rows @ 1..)) => Ok(Commit::Rows(rows)),

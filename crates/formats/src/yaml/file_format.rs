@@ -9,7 +9,7 @@ use crate::problems::{Loaded, all};
 
 pub const FORMAT_KEYS: &[&str] = &["encoding", "quote", "header", "delimiter", "decimal", "null", "layout"];
 pub const READ_FORMAT_KEYS: &[&str] = &["types", "dates", "skip", "skip_data", "skip_delimiter", "rows_span_lines"];
-const UTF_8: u16 = 65001;
+pub const UTF_8: u16 = 65001;
 
 /// `names` are the columns of a file that does not name them itself.
 pub fn read(fields: Fields, names: Vec<String>, locale: Locale) -> Loaded<FileFormat> {
@@ -75,7 +75,7 @@ fn declared(columns: &Node, fields: Fields) -> Loaded<DeclaredLayout> {
     })
 }
 
-fn delimiter(node: &Node) -> Loaded<String> {
+pub fn delimiter(node: &Node) -> Loaded<String> {
     match node.text()? {
         "" => Err(node.problem("a delimiter cannot be empty").into()),
         "tab" | r"\t" => Ok("\t".to_owned()),
@@ -85,7 +85,7 @@ fn delimiter(node: &Node) -> Loaded<String> {
     }
 }
 
-fn code_page(node: &Node) -> Loaded<u16> {
+pub fn code_page(node: &Node) -> Loaded<u16> {
     let label = node.text()?;
     let found = match (label.parse(), encoding_rs::Encoding::for_label(label.as_bytes())) {
         (Ok(number), _) => piton_expr::encoding(number).map(|_| number),

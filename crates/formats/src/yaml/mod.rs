@@ -1,11 +1,13 @@
 //! YAML packages, as docs/yaml.md describes them.
 
 mod access;
+mod bulk_insert;
 mod connections;
 mod declarations;
 mod endpoints;
 mod file_format;
 mod flow;
+mod loops;
 mod order;
 mod setting;
 mod step;

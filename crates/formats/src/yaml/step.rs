@@ -2,14 +2,14 @@
 
 use piton_expr::Locale;
 use piton_model::{
-    Body, ConnectionKind, Enumerator, Expression, FileEnumerator, FileNameForm, ForcedResult, Handler, HandlerEvent,
-    Log, LogEvent, Logging, Loop, LoopMapping, ResultColumn, Setting, Step, StepKind, StepOptions, TransactionOption,
+    Body, ConnectionKind, Expression, ForcedResult, Handler, HandlerEvent,
+    Log, LogEvent, Logging, Setting, Step, StepKind, StepOptions, TransactionOption,
 };
 
 use super::access::Fields;
 use super::connections::Connections;
 use super::tree::Node;
-use super::{declarations, order, task};
+use super::{declarations, loops, order, task};
 use crate::problems::{Loaded, all, both};
 use crate::{EVENTS, graph, id};
 
@@ -84,7 +84,10 @@ impl Place<'_> {
             }
             repeat => {
                 fields.narrow(repeat.map_or("steps", |entry| &entry.name), &[&common, &["steps"]])?;
-                let repeat = repeat.map(|entry| if entry.name == "for" { for_loop } else { foreach }(&entry.value));
+                let repeat = repeat.map(|entry| match entry.name.as_str() {
+                    "for" => loops::for_loop(&entry.value),
+                    _ => loops::foreach(&entry.value, self.connections),
+                });
                 both(repeat.transpose(), place.body(fields.require("steps")?))
                     .map(|(repeat, body)| StepKind::Container { repeat: repeat.map(Box::new), body })
             }
@@ -161,38 +164,4 @@ fn disabled(fields: Fields) -> Loaded<Setting<bool>> {
         }
         _ => Err(fields.require("disabled")?.problem("a computed `disabled` cannot stand beside `if`").into()),
     }
-}
-
-fn for_loop(node: &Node) -> Loaded<Loop> {
-    let fields = node.fields(&[&["init", "while", "next"]])?;
-    Ok(Loop::For {
-        init: fields.read("init", Node::assignment)?,
-        condition: fields.require("while")?.expression()?,
-        next: fields.read("next", Node::assignment)?,
-    })
-}
-
-fn foreach(node: &Node) -> Loaded<Loop> {
-    let fields = node.fields(&[&["files", "rows", "as", "folder", "recurse", "name", "windows_wildcards"]])?;
-    let source = fields.one(&["files", "rows"])?;
-    let bindings = fields.read_or("as", [], task::bindings)?;
-    let items = if source.name == "rows" {
-        fields.narrow("rows", &[&["as"]])?;
-        Enumerator::Rows { variable: source.value.variable()? }
-    } else {
-        if bindings.iter().any(|(_, column)| !matches!(column, ResultColumn::Index(0))) {
-            return Err(fields.require("as")?.problem("a file loop has one value, so `as` takes one variable").into());
-        }
-        use FileNameForm::{FullPath, NameAndExtension, NameOnly};
-        let forms = [("path", FullPath), ("file", NameAndExtension), ("stem", NameOnly)];
-        Enumerator::Files(FileEnumerator {
-            folder: fields.read_or("folder", String::new(), Node::text_setting)?,
-            pattern: source.value.text_setting()?,
-            windows_wildcards: fields.flag("windows_wildcards", false)?,
-            recurse: fields.read_or("recurse", false, Node::flag_setting)?,
-            name: fields.read_or("name", FullPath, |node| node.setting(|node| node.choice(&forms)))?,
-        })
-    };
-    let mappings = bindings.into_iter().map(|(variable, column)| LoopMapping { variable, column }).collect();
-    Ok(Loop::Foreach { items, mappings })
 }

@@ -16,6 +16,7 @@ use crate::problems::{Loaded, all};
 pub const KINDS: &[(&str, &[&str])] = &[
     ("sql", &["connection", "params", "into", "timeout", "procedure"]),
     ("flow", &[]),
+    ("bulk_insert", &[]),
     ("set", &[]),
     ("run", &["folder", "input", "output", "errors", "success_code", "timeout"]),
     ("mail", &["connection"]),
@@ -39,6 +40,7 @@ pub fn read(Entry { name, value: node, .. }: &Entry, step: Fields, place: &Place
     match name.as_str() {
         "sql" => sql(node, step, connections).map(Task::Sql),
         "flow" => flow::read(node, place).map(Task::Flow),
+        "bulk_insert" => super::bulk_insert::read(node, connections).map(Task::BulkInsert),
         "set" => node.each_entry(assignment).map(Task::Assign),
         "run" => process(node, step).map(Task::Process),
         "mail" => mail(node, step, connections).map(Task::Mail),
@@ -74,7 +76,7 @@ fn sql(node: &Node, step: Fields, connections: &Connections) -> Loaded<SqlTask> 
     })
 }
 
-fn text_source(
+pub fn text_source(
     node: &Node,
     connections: &Connections,
     text: fn(&Node) -> Loaded<Setting<String>>,

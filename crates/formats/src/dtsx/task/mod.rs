@@ -1,5 +1,6 @@
 //! The table of tasks.
 
+mod bulk_insert;
 mod others;
 mod sql;
 
@@ -37,6 +38,7 @@ const TASKS: &[(&str, &str, Reader)] = &[
     ("Send Mail Task", "SendMailTask SendMailTaskData", reader!(others::mail)),
     ("Execute Process Task", "ExecuteProcess ExecuteProcessTask ExecuteProcessData", reader!(others::process)),
     ("File System Task", "FileSystemTask FileSystemData", reader!(others::file_system)),
+    ("Bulk Insert Task", "BulkInsertTask BulkInsertTaskData", reader!(bulk_insert::read)),
     ("Expression Task", "ExpressionTask", reader!(others::assignment)),
     ("Execute Package Task", "ExecutePackageTask", reader!(others::package)),
 ];
@@ -44,7 +46,6 @@ const TASKS: &[(&str, &str, Reader)] = &[
 const UNSUPPORTED: &[(&str, &str)] = &[
     ("Script Task", "ScriptTask ScriptProject"),
     ("ActiveX Script Task", "ActiveXScriptTask"),
-    ("Bulk Insert Task", "BulkInsertTask BulkInsertTaskData"),
     ("FTP Task", "FtpTask"),
     ("XML Task", "XMLTask"),
     ("Web Service Task", "WebServiceTask"),
@@ -88,7 +89,7 @@ fn unsupported(_: Element, own: &Properties, _: &Place) -> Loaded<Option<Task>> 
 }
 
 /// The property `source`, which `source_type` says is the text itself, a file connection or a variable.
-fn text_source(own: &Properties, source_type: &str, source: &str, place: &Place) -> Loaded<Option<TextSource>> {
+pub fn text_source(own: &Properties, source_type: &str, source: &str, place: &Place) -> Loaded<Option<TextSource>> {
     const TYPES: &[&str] = &["", "DirectInput", "FileConnection", "Variable"];
     Ok(match own.parsed(source_type, "DirectInput", |found| found.choice(TYPES))? {
         "DirectInput" => Some(TextSource::Text(own.text(source))),

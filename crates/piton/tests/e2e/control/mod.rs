@@ -1,3 +1,5 @@
 //! The control flow's rarer parts, and packages with the habits of Windows.
 
+mod bulk_insert;
+mod enumerators;
 mod windows;
