@@ -2,8 +2,8 @@
 
 use piton_expr::Locale;
 use piton_model::{
-    Body, ConnectionKind, Expression, ForcedResult, Handler, HandlerEvent,
-    Log, LogEvent, Logging, Setting, Step, StepKind, StepOptions, TransactionOption,
+    Body, ConnectionKind, Expression, ForcedResult, Handler, HandlerEvent, Log, LogEvent, Logging, Setting, Step,
+    StepKind, StepOptions, TransactionOption,
 };
 
 use super::access::Fields;
