@@ -1,6 +1,7 @@
 //! Runs a package's control flow, and plans its restart.
 
 mod check;
+mod configure;
 mod context;
 mod control;
 mod definition;

@@ -10,10 +10,11 @@ mod yaml;
 
 use std::path::Path;
 
-use piton_model::{Diagnostic, HandlerEvent, LoadOptions, Package};
+use piton_model::{Configured, Diagnostic, HandlerEvent, LoadOptions, Package};
 
+pub use crate::dtsx::read_configuration;
 use crate::overrides::Overrides;
-pub use crate::overrides::variable_path;
+pub use crate::overrides::{replaces, variable_path};
 use crate::problems::Problems;
 
 /// The events that can have handlers.
@@ -65,26 +66,50 @@ pub fn is_package(path: &Path) -> bool {
     matches!(syntax(path), Some(Syntax::Yaml | Syntax::Dtsx))
 }
 
+/// Whether the extension is that of an .ispac or .dtproj.
+pub fn is_project(path: &Path) -> bool {
+    matches!(syntax(path), Some(Syntax::Project))
+}
+
+/// The file names of a project's packages.
+pub fn packages_in(project: &Path, options: &LoadOptions) -> Result<Vec<String>, LoadError> {
+    Ok(dtsx::Project::open(project, options.password.as_ref())?.packages())
+}
+
 /// Loads a package. Each override is a dtexec property path with its value; the caller itself applies those for
 /// which [`variable_path`] answers.
-pub fn load(path: &Path, _options: &LoadOptions, overrides: &[(String, String)]) -> Result<Package, LoadError> {
+pub fn load(path: &Path, options: &LoadOptions, overrides: &[(String, String)]) -> Result<Package, LoadError> {
+    load_configured(path, options, overrides, &[])
+}
+
+/// The same with the values that its configurations give, which the overrides beat.
+pub fn load_configured(
+    path: &Path,
+    options: &LoadOptions,
+    overrides: &[(String, String)],
+    configured: &[Configured],
+) -> Result<Package, LoadError> {
     let shown = path.display();
     if let Ok(false) = path.try_exists() {
         return Err(LoadError::NotFound(Diagnostic::new(format!("there is no package at {shown}"))));
     }
-    let overrides = Overrides::parse(overrides).map_err(LoadError::BadOverride)?;
+    let overrides = Overrides::parse(configured, overrides).map_err(LoadError::BadOverride)?;
+    let password = options.password.as_ref();
     let mut package = match syntax(path) {
+        Some(Syntax::Yaml | Syntax::Dtsx) if options.package.is_some() => {
+            let problem = Diagnostic::new(format!("--package is for an .ispac or .dtproj, and {shown} is a package"));
+            return Err(LoadError::BadOverride(problem));
+        }
         Some(Syntax::Yaml) => yaml::load(source::read(path)?)?,
-        Some(Syntax::Dtsx) => dtsx::load(source::read(path)?, &overrides)?,
+        Some(Syntax::Dtsx) => dtsx::load(&dtsx::Files::beside(path, password)?, &overrides)?,
         Some(Syntax::Project) => {
-            let problem = Diagnostic::new(format!("{shown}: .ispac and .dtproj projects are not supported yet"));
-            return Err(problem.help("name one of the project's .dtsx files; an .ispac is a zip file of them").into());
+            dtsx::load(&dtsx::Project::open(path, password)?.package(options.package.as_deref())?, &overrides)?
         }
         None => {
             let problem = Diagnostic::new(format!("{shown} is not a package"));
-            return Err(problem.help("name a file that ends in .yaml, .yml or .dtsx").into());
+            return Err(problem.help("name a file that ends in .yaml, .yml, .dtsx, .ispac or .dtproj").into());
         }
     };
-    overrides.apply(&mut package).map_err(LoadError::BadOverride)?;
+    overrides.apply(&mut package)?;
     Ok(package)
 }

@@ -12,10 +12,15 @@ pub const MAX_BYTES: usize = 64 << 20;
 pub const MAX_DEPTH: usize = 100;
 
 pub fn read(path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
+    let file = File::open(path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
+    read_from(file, path)
+}
+
+pub fn read_from(content: impl Read, path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
     let shown = path.display();
     let failed = |error| Diagnostic::new(format!("cannot read {shown}: {error}"));
     let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(failed)?;
+    content.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
     if bytes.len() > MAX_BYTES {
         return Err(Diagnostic::new(format!("{shown} is larger than the limit of {} MiB", MAX_BYTES >> 20)));
     }

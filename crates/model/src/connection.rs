@@ -24,6 +24,9 @@ pub struct Connection {
     pub properties: Vec<(String, Setting<String>)>,
     /// `RetainSameConnection`: one database session serves every step.
     pub retain: bool,
+    /// Why the saved password cannot be read, to follow "is".
+    #[serde(skip)]
+    pub locked: Option<&'static str>,
     /// These block only a package in which an enabled step uses the connection.
     #[serde(skip)]
     pub unsupported: Vec<Unsupported>,
@@ -44,4 +47,12 @@ pub enum ConnectionKind {
     Smtp,
     /// Known only from its value at run time, or not supported.
     Other,
+}
+
+/// Whether a connection's value has a password of its own, or needs none.
+pub fn has_login(value: &str) -> bool {
+    const SIGNS: &str = "password= pwd= integratedsecurity=sspi integratedsecurity=true trusted_connection=yes sqlite:";
+    let value = value.to_lowercase().replace(' ', "");
+    let url_login = value.split_once("://").and_then(|(_, rest)| rest.split_once('@'));
+    SIGNS.split(' ').any(|sign| value.contains(sign)) || url_login.is_some_and(|(login, _)| login.contains(':'))
 }

@@ -4,6 +4,7 @@
 //! part. So a field keeps its name for good, and a new field's default serialises as one of those.
 
 mod bulk_insert;
+mod configuration;
 mod connection;
 mod diagnostic;
 mod file_format;
@@ -16,6 +17,7 @@ mod step;
 mod task;
 
 pub use bulk_insert::*;
+pub use configuration::*;
 pub use connection::*;
 pub use diagnostic::*;
 pub use file_format::*;

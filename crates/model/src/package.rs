@@ -1,25 +1,39 @@
 //! The package as a whole, with its parameters and variables.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use piton_expr::{DataType, Value};
 
 use crate::setting::ssis_enum;
-use crate::{Connection, Expression, Setting, Span, Step};
+use crate::{Configuration, Connection, Expression, Inherited, Setting, Span, Step};
 
 #[derive(Clone, Debug)]
 pub struct Package {
-    /// Absolute. Relative paths in the package start at its folder.
+    /// Absolute. In a project it is the project's path followed by the package's file name.
     pub path: PathBuf,
+    /// The .ispac or .dtproj through which it was named.
+    pub project: Option<PathBuf>,
+    /// What loading passed over that a user should know of.
+    pub warnings: Vec<String>,
     pub checkpoint: CheckpointSettings,
     pub parameters: Vec<Parameter>,
     pub connections: Vec<Connection>,
+    /// Those that are switched on, in order.
+    pub configurations: Vec<Configuration>,
+    pub inherited: Vec<Inherited>,
     /// How many tasks may run at once; by default, the number of processors plus two.
     pub max_concurrent: Option<usize>,
     /// `System::` variables that the file fixes, such as `CreatorName` and `VersionBuild`.
     pub system_values: Vec<(String, Value)>,
     /// A sequence that has the package's ID, name, variables and event handlers.
     pub root: Step,
+}
+
+impl Package {
+    /// The file that a command names. Relative paths in the package start at its folder.
+    pub fn file(&self) -> &Path {
+        self.project.as_ref().unwrap_or(&self.path)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +60,8 @@ pub struct Parameter {
     pub data_type: DataType,
     /// None when it must be supplied: it has no default, or the saved one cannot be decrypted.
     pub value: Option<Value>,
+    /// Why the saved value cannot be read, to follow "is".
+    pub locked: Option<&'static str>,
     pub sensitive: bool,
     pub span: Span,
 }

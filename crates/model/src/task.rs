@@ -137,8 +137,13 @@ ssis_enum! {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PackageTask {
-    /// A project reference is a path relative to the parent's folder.
     pub package: Location,
+    /// `package` is a name in the parent's project, or else in its folder.
+    #[serde(skip)]
+    pub in_project: bool,
+    /// Opens the child, in place of the password that the run was given.
+    #[serde(skip)]
+    pub password: Option<crate::Password>,
     /// The child's parameters by name, computed in the parent.
     pub parameters: Vec<(String, Expression)>,
 }

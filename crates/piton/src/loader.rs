@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use piton_engine::{Loader, Observer, Problem, ProblemKind, Surroundings};
 use piton_formats::LoadError;
-use piton_model::{LoadOptions, Package};
+use piton_model::{Configured, Diagnostic, LoadOptions, Package};
 use piton_system::Cancel;
 
 pub struct Files;
@@ -16,14 +16,23 @@ impl Loader for Files {
         path: &Path,
         options: &LoadOptions,
         overrides: &[(String, String)],
+        configured: &[Configured],
     ) -> Result<Package, Vec<Problem>> {
-        piton_formats::load(path, options, overrides).map_err(|error| match error {
+        piton_formats::load_configured(path, options, overrides, configured).map_err(|error| match error {
             LoadError::NotFound(problem) => vec![Problem::new(ProblemKind::NotFound, problem)],
             LoadError::BadOverride(problem) => vec![Problem::bad_argument(problem)],
             LoadError::Invalid(problems) => {
                 problems.into_iter().map(|problem| Problem::new(ProblemKind::Invalid, problem)).collect()
             }
         })
+    }
+
+    fn read_configuration(&self, file: &Path) -> Result<Vec<(String, String)>, Diagnostic> {
+        piton_formats::read_configuration(file)
+    }
+
+    fn replaces(&self, later: &str, earlier: &str) -> bool {
+        piton_formats::replaces(later, earlier)
     }
 
     fn variable_path(&self, path: &str) -> Option<(Vec<String>, String)> {

@@ -108,5 +108,8 @@ fn may_hold_secret(line: &str) -> bool {
     let line = line.to_lowercase();
     let has_login =
         line.split_once("://").and_then(|(_, rest)| rest.split_once('@')).is_some_and(|(login, _)| login.contains(':'));
-    has_login || ["password", "passwd", "pwd", "secret", "sensitive", "token"].iter().any(|word| line.contains(word))
+    has_login
+        || ["password", "passwd", "pwd", "secret", "sensitive", "token", "parametervalue"]
+            .iter()
+            .any(|word| line.contains(word))
 }

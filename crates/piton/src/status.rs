@@ -26,7 +26,7 @@ pub fn status(options: &StatusOptions, json: bool) -> Exit {
         };
         return show_runs(&runs, None, false, json);
     };
-    if path.is_file() && !piton_formats::is_package(path) {
+    if path.is_file() && !piton_formats::is_package(path) && !piton_formats::is_project(path) {
         return show_runs(&Vec::from_iter(RunStatus::of(path.clone())), None, true, json);
     }
     with_request(path, &options.common, json, |request, progress| {

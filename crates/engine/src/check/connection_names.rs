@@ -48,8 +48,8 @@ fn collect(
         known.extend(site.package.connections.iter().map(|connection| connection.name.as_str()));
     }
     if let Some(Task::Package(task)) = site.step.task() {
-        let path = fixed_path(&task.package, &View::new(site, facts, &RunState::default()))?;
-        collect(&site.child_package(library.child(&path).ok()?), facts, library, seen, known)?;
+        let path = fixed_path(task, &View::new(site, facts, &RunState::default()))?;
+        collect(&library.child(&path, site, facts, &RunState::default()).ok()?, facts, library, seen, known)?;
     }
     site.own_handlers().chain(site.members()).try_for_each(|inner| collect(&inner, facts, library, seen, known))
 }

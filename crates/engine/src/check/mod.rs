@@ -11,14 +11,15 @@ use std::sync::Arc;
 
 use piton_checkpoint::{Arguments, RunState};
 use piton_flow::Guarantee;
-use piton_model::{ConnectionKind, Diagnostic, LoadOptions, Location, Task, Unsupported};
+use piton_model::{ConnectionKind, Diagnostic, LoadOptions, Location, PackageTask, Task, Unsupported};
 
-use crate::context::{Inputs, RunFacts, Site, View};
+use crate::context::{Declared, Inputs, RunFacts, Site, View, explain};
 use crate::library::Library;
 use crate::{Loader, Problem};
 pub use connection_names::check_connection_names;
 use scope::TypeScope;
 
+#[derive(Default)]
 pub struct Audit {
     /// Each once, by its usual name.
     pub unsupported: Vec<String>,
@@ -26,6 +27,8 @@ pub struct Audit {
     pub blockers: Vec<Diagnostic>,
     /// What a run must be given.
     pub notes: Vec<String>,
+    /// What does not stop a run, though it may not be what was meant.
+    pub warnings: Vec<String>,
     pub steps: Vec<StepGuarantee>,
 }
 
@@ -53,9 +56,11 @@ pub fn audit(
     loader: &dyn Loader,
     here: &Path,
 ) -> Result<Audit, Vec<Problem>> {
-    let library = Library::new(loader, options);
-    let root = Site::root(library.main(path, &crate::launch::properties(&arguments.sets, loader))?);
-    let facts = RunFacts::idle(Inputs::new(&root, arguments, Vec::new(), loader, here).map_err(Problem::bad_argument)?);
+    let (library, overrides) =
+        (Library::new(loader, options, None), crate::launch::properties(&arguments.sets, loader));
+    let inputs = |root: &_| Inputs::new(root, arguments, Vec::new(), loader, here).map_err(Problem::bad_argument);
+    let (root, inputs) = library.main(path, &overrides, &options.configurations, inputs)?;
+    let facts = RunFacts::idle(inputs);
     check_connection_names(&root, &facts, &library, &arguments.connections)?;
     let is_imposed = arguments.checkpoint.is_some() || arguments.commit_every.is_some();
     let asked = is_imposed || crate::launch::is_asked(&View::new(&root, &facts, &RunState::default()));
@@ -63,22 +68,22 @@ pub fn audit(
 }
 
 /// What would stop the package whatever its data, so that a run can refuse before its first task.
-pub fn blockers(package: &Arc<Site>, facts: &RunFacts, library: &Library) -> Vec<Diagnostic> {
-    Checker::run(package, facts, library, None).blockers
+pub fn before_run(package: &Arc<Site>, facts: &RunFacts, library: &Library) -> Audit {
+    Checker::run(package, facts, library, None)
 }
 
 /// None if only the run can tell.
-fn fixed_path(location: &Location, view: &View) -> Option<PathBuf> {
-    let is_fixed = match location {
+fn fixed_path(task: &PackageTask, view: &View) -> Option<PathBuf> {
+    let is_fixed = match &task.package {
         Location::Path(path) => path.fixed().is_some(),
         Location::Connection(name) => view.connection(name).is_ok_and(|connection| view.is_fixed(connection)),
     };
-    view.location(location).ok().filter(|_| is_fixed)
+    view.called_package(task).ok().filter(|_| is_fixed)
 }
 
 impl Checker<'_> {
     fn run(package: &Arc<Site>, facts: &RunFacts, library: &Library, asked: Option<bool>) -> Audit {
-        let audit = Audit { unsupported: Vec::new(), blockers: Vec::new(), notes: Vec::new(), steps: Vec::new() };
+        let audit = Audit::default();
         let callers = vec![package.package.path.clone()];
         let mut checker = Checker { facts, library, asked, callers, checked_connections: HashSet::new(), audit };
         checker.step(package);
@@ -100,6 +105,15 @@ impl Checker<'_> {
         let scope = TypeScope::new(site, self.facts, self.asked.is_none());
         let uses = expressions::of_step(site);
         let mut problems = scope.check(&uses);
+        // A run warns of a child package when it calls it.
+        if self.asked.is_some() || self.callers.len() == 1 {
+            let futile = scope
+                .computed_targets(&uses)
+                .into_iter()
+                .map(|name| format!("`{}` writes {name} to no effect, since its expression computes it", site.label()));
+            let of_package = site.package.warnings.iter().filter(|_| site.is_package()).cloned();
+            self.audit.warnings.extend(of_package.chain(futile));
+        }
         if let Some(Task::Flow(flow)) = step.task().filter(|_| step.unsupported.is_empty()) {
             problems.extend(piton_flow::validate(flow, &scope));
         }
@@ -110,13 +124,19 @@ impl Checker<'_> {
         self.audit
             .blockers
             .extend(problems.into_iter().map(|problem| problem.at(&step.span).context(format!("`{}`", site.label()))));
+        if self.asked.is_some() && site.is_package() {
+            let is_locked = |declared: &Declared| matches!(declared, Declared::Parameter(parameter, _) if parameter.locked.is_some());
+            let missing =
+                Declared::by(site).filter(is_locked).filter_map(|declared| self.facts.inputs.initial(declared).err());
+            self.audit.notes.extend(missing.map(explain));
+        }
         if let Some((guarantee, why)) = self.asked.and_then(|asked| guarantee::of(&view, asked)) {
             self.audit.steps.push(StepGuarantee { path: site.label().to_owned(), guarantee, why });
         }
         let handlers = site.own_handlers().filter(|_| step.options.disable_handlers.fixed() != Some(&true));
         site.members().into_iter().chain(handlers).for_each(|inner| self.step(&inner));
         if let Some(Task::Package(task)) = step.task() {
-            self.child_package(&task.package, site, &view);
+            self.child_package(task, site, &view);
         }
     }
 
@@ -162,9 +182,9 @@ impl Checker<'_> {
     }
 
     /// One that is missing may be put there by an earlier step, and one that is computed is checked when it is called.
-    fn child_package(&mut self, location: &Location, site: &Arc<Site>, view: &View) {
-        let Some(path) = fixed_path(location, view) else { return };
-        if !path.exists() {
+    fn child_package(&mut self, task: &PackageTask, site: &Arc<Site>, view: &View) {
+        let Some(path) = fixed_path(task, view) else { return };
+        if !path.exists() && !path.parent().is_some_and(Path::is_file) {
             self.audit.notes.push(format!("`{}` calls {}, which is not there", site.path, path.display()));
             return;
         }
@@ -172,10 +192,10 @@ impl Checker<'_> {
         if self.callers.contains(&real) {
             return;
         }
-        match self.library.child(&path) {
+        match self.library.child(&path, site, self.facts, &RunState::default()) {
             Ok(child) => {
                 self.callers.push(real);
-                self.step(&site.child_package(child));
+                self.step(&child);
                 self.callers.pop();
             }
             Err(problem) => self.audit.blockers.push(problem.context(format!("`{}`", site.path))),

@@ -52,6 +52,22 @@ impl<'a> TypeScope<'a> {
         problems
     }
 
+    /// The names of the variables that a step writes to no effect.
+    pub fn computed_targets(&self, uses: &Uses) -> Vec<String> {
+        let assigned =
+            uses.assignments.iter().filter_map(|expression| Some(Assignment::parse(&expression.text).ok()?.target));
+        let targets = assigned.chain(uses.written.iter().map(|name| VariableName::parse(name)));
+        let is_futile = |target: &Declared| {
+            matches!(target, Declared::Variable(variable, _) if variable.expression.is_some())
+                && target.check_writable().is_ok()
+        };
+        targets
+            .filter_map(|name| Declared::require(self.site, &name).ok())
+            .filter(is_futile)
+            .map(|target| target.name())
+            .collect()
+    }
+
     fn check_computed_variables(&self) -> Vec<Diagnostic> {
         let (mut problems, mut seen) = (Vec::new(), BTreeSet::<VariableKey>::new());
         let mut pending = std::mem::take(&mut *self.computed.lock());

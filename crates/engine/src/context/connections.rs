@@ -2,7 +2,7 @@
 
 use piton_connectors::database::Address;
 use piton_connectors::{mail, redact};
-use piton_model::{Connection, ConnectionKind, Diagnostic, Setting};
+use piton_model::{Connection, ConnectionKind, Diagnostic, Setting, has_login};
 
 use super::View;
 
@@ -51,7 +51,24 @@ impl View<'_> {
 
     pub(super) fn connection_value(&self, name: &str) -> Result<(String, Properties), Diagnostic> {
         self.note_input(format!("connection {name}"), || self.describe_connection(name).unwrap_or_default());
-        self.resolve(self.connection(name)?)
+        let connection = self.connection(name)?;
+        let (value, properties) = self.resolve(connection)?;
+        let is_supplied = || {
+            self.facts.inputs.connection(name).is_some()
+                || has_login(&value)
+                || properties.iter().any(|(part, _)| part == "Password")
+        };
+        match connection.locked.filter(|_| !is_supplied()) {
+            None => Ok((value, properties)),
+            Some(cause) => Err(self.in_connection(
+                name,
+                Diagnostic::new(format!("its password is {cause}")).help(format!(
+                    "give the whole connection with PITON_CONNECTION_{} or --connection, or the password alone with \
+                --set '\\Package.Connections[{name}].Password=...'",
+                    connection_key(name)
+                )),
+            )),
+        }
     }
 
     /// Whether the connection's value can be known before the run.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use piton_checkpoint::{Argument, Arguments, Content, VariableKey, VariableRecord};
 use piton_expr::{DataType, Value, VariableName};
-use piton_model::{ConnectionKind, Diagnostic};
+use piton_model::{Configured, Connection, ConnectionKind, Diagnostic};
 
 use super::paths::is_windows_path;
 use super::secrets::{has_password, is_secret_name};
@@ -129,6 +129,26 @@ impl Inputs {
         self.connections.push(Argument { value, ..argument.clone() });
     }
 
+    /// The option that gave another value to what a configuration sets, if that is a variable or in a connection.
+    pub fn option_beating(
+        &self,
+        root: &Arc<Site>,
+        configured: &Configured,
+        loader: &dyn Loader,
+    ) -> Option<&'static str> {
+        if let Ok(Some((owner, name))) = find_target(root, &configured.path, loader) {
+            let given = self.values.get(&Declared::require(&owner, &name).ok()?.key())?;
+            let is_same =
+                Value::parse(&configured.value, given.data_type, owner.step.locale).is_ok_and(|value| value == *given);
+            return (!is_same).then_some("--set");
+        }
+        let replaces = |connection: &&Connection| {
+            loader.replaces(&format!("\\Package.Connections[{}].ConnectionString", connection.name), &configured.path)
+        };
+        let given = self.connection(&root.package.connections.iter().find(replaces)?.name)?;
+        (given != configured.value).then_some("--connection")
+    }
+
     pub fn connection(&self, name: &str) -> Option<&str> {
         let given = self.connections.iter().find(|argument| connection_key(&argument.name) == connection_key(name));
         given.map(|argument| argument.value.as_str())
@@ -149,7 +169,8 @@ impl Inputs {
             },
             Declared::Parameter(parameter, _) => {
                 Content::Scalar(given.or(parameter.value.as_ref()).cloned().ok_or_else(|| {
-                    Diagnostic::new(format!("the parameter `{}` has no value", parameter.name))
+                    let why = parameter.locked.map(|cause| format!(": the saved one is {cause}")).unwrap_or_default();
+                    Diagnostic::new(format!("the parameter `{}` has no value{why}", parameter.name))
                         .at(&parameter.span)
                         .help(format!("give it with --set {}=VALUE", parameter.name))
                 })?)
@@ -179,7 +200,7 @@ pub fn full_name(declared: Declared, owner: &Site) -> String {
 }
 
 /// The step from which to look up the variable that a `--set` names, or None for a property, which the loader sets.
-fn find_target(
+pub fn find_target(
     root: &Arc<Site>,
     name: &str,
     loader: &dyn Loader,

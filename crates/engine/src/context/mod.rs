@@ -11,7 +11,7 @@ mod variables;
 mod view;
 
 pub use connections::connection_key;
-pub use inputs::{Inputs, full_name};
+pub use inputs::{Inputs, find_target, full_name};
 pub use paths::{FILE_RESOURCE, is_windows_path, local_path, map_windows_path};
 pub use secrets::{Secrets, any_text, has_password};
 pub use site::{Role, Site};

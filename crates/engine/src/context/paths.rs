@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use piton_model::{Diagnostic, Location};
+use piton_model::{Diagnostic, Location, PackageTask};
 
 use super::{Inputs, View, letter_case};
 
@@ -14,6 +14,14 @@ impl View<'_> {
                 let (value, _) = self.connection_value(name)?;
                 self.path(&value).map_err(|problem| problem.context(format!("connection `{name}`")))
             }
+        }
+    }
+
+    /// Where the package is that a task calls.
+    pub fn called_package(&self, task: &PackageTask) -> Result<PathBuf, Diagnostic> {
+        match (&self.site.package.project, &task.package) {
+            (Some(project), Location::Path(name)) if task.in_project => Ok(project.join(self.setting(name)?)),
+            _ => self.location(&task.package),
         }
     }
 

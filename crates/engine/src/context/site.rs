@@ -103,7 +103,7 @@ impl Site {
     }
 
     pub fn folder(&self) -> &'static Path {
-        self.package.path.parent().unwrap_or(Path::new("/"))
+        self.package.file().parent().unwrap_or(Path::new("/"))
     }
 
     /// The path, or the package's name.

@@ -114,7 +114,10 @@ impl<'a> Declared<'a> {
         let obstacle = match self {
             Declared::Parameter(..) => "is a parameter",
             Declared::Variable(variable, _) if variable.read_only => "is read-only",
-            Declared::Variable(variable, _) if variable.expression.is_some() => "is computed by its expression",
+            // SSIS takes the value, and goes on computing the variable.
+            Declared::Variable(variable, owner) if variable.expression.is_some() && owner.package.checkpoint.native => {
+                "is computed by its expression"
+            }
             Declared::Variable(..) => return Ok(()),
         };
         Err(Diagnostic::new(format!("{} {obstacle}, so it cannot be written", self.name())))

@@ -17,14 +17,13 @@ pub fn load(
     surroundings: &Surroundings,
     library: &Library,
 ) -> Result<(Arc<Site>, Inputs), Vec<Problem>> {
-    let (package, configurations) = (request.load.package.clone(), request.load.configurations.clone());
-    let given = &Arguments { package, configurations, ..request.arguments.clone() };
+    let given = &given(request);
     let arguments = recorded.map_or_else(|| given.clone(), |recorded| inherit(recorded, given));
     let inherited_sets = recorded.iter().flat_map(|recorded| &recorded.sets);
     let overrides =
         properties(inherited_sets.clone().filter(|set| !set.withheld).chain(&given.sets), surroundings.loader);
-    let root = Site::root(library.main(&request.package, &overrides)?);
-    let inputs = with_sets(&root, arguments, inherited_sets.clone(), surroundings)?;
+    let inputs = |root: &_| with_sets(root, arguments.clone(), inherited_sets.clone(), surroundings);
+    let (root, inputs) = library.main(&request.package, &overrides, &arguments.configurations, inputs)?;
     let is_missing = |set: &&Argument| {
         Inputs::can_set(&root, &set.name, surroundings.loader)
             && !inputs.recorded.sets.iter().any(|known| known.name == set.name)
@@ -45,6 +44,12 @@ pub fn load(
         surroundings.observer.observe(Event::Warning(&warning));
     }
     Ok((root, inputs))
+}
+
+/// With those of the load options that a run records.
+pub fn given(request: &Request) -> Arguments {
+    let (package, configurations) = (request.load.package.clone(), request.load.configurations.clone());
+    Arguments { package, configurations, ..request.arguments.clone() }
 }
 
 /// Puts `inherited` before the arguments' own sets, but for those that the package no longer has.
@@ -72,13 +77,8 @@ pub fn properties<'a>(sets: impl IntoIterator<Item = &'a Argument>, loader: &dyn
 
 /// The request's arguments as a checkpoint would record them, which is without their secrets.
 pub fn without_secrets(request: &Request, surroundings: &Surroundings) -> Arguments {
-    let loaded = load(request, None, surroundings, &Library::new(surroundings.loader, &request.load));
-    let unsorted = || Arguments {
-        sets: Vec::new(),
-        connections: Vec::new(),
-        package: request.load.package.clone(),
-        ..request.arguments.clone()
-    };
+    let loaded = load(request, None, surroundings, &Library::new(surroundings.loader, &request.load, None));
+    let unsorted = || Arguments { sets: Vec::new(), connections: Vec::new(), ..given(request) };
     loaded.map_or_else(|_| unsorted(), |(_, inputs)| inputs.recorded)
 }
 

@@ -13,7 +13,7 @@ use super::{Conclusion, FinishedRun, Mode, Setup, arguments, check_owner, lock, 
 use crate::context::real_time;
 use crate::plan::{give_up_loads, plan};
 use crate::tasks::{discard_files, end_leftover_programs};
-use crate::{Problem, ProblemKind, Remedy, check};
+use crate::{Audit, Problem, ProblemKind, Remedy, check};
 
 /// How many unasked runs of one package, with the same arguments, keep a record at once.
 const MAX_SIDE_BY_SIDE: usize = 100;
@@ -55,7 +55,8 @@ impl Setup<'_> {
     }
 
     pub(super) fn check_package(&self) -> Result<(), Vec<Problem>> {
-        let blockers = check::blockers(&self.root, &self.facts, self.library);
+        let Audit { blockers, warnings, .. } = check::before_run(&self.root, &self.facts, self.library);
+        warnings.iter().for_each(|warning| self.warn(warning));
         let invalid = |blocker| Problem::new(ProblemKind::Invalid, self.inputs().secrets.hide_in(blocker));
         if blockers.is_empty() { Ok(()) } else { Err(blockers.into_iter().map(invalid).collect()) }
     }
@@ -109,7 +110,7 @@ impl Setup<'_> {
     /// Describes the coming attempt, and sets the clock that its expressions see.
     fn next_attempt(&mut self, earlier: Option<RunInfo>) -> RunInfo {
         let now = real_time();
-        let (package, package_name) = (self.root.package.path.clone(), self.root.step.name.clone());
+        let (package, package_name) = (self.root.package.file().to_owned(), self.root.step.name.clone());
         let arguments = self.inputs().recorded.clone();
         let run = match earlier {
             Some(run) => RunInfo {
@@ -246,7 +247,10 @@ impl Setup<'_> {
             return Err(Problem::refusal(cause, [Remedy::ResumeUnchanged, Remedy::Fresh]));
         }
         let Some(recorded) = saved.run.as_ref().map(|run| &run.arguments).filter(|_| is_run) else { return Ok(()) };
-        if let Some(change) = arguments::changed_parameter(&self.root, recorded, self.inputs()) {
+        let other_files = (recorded.configurations != self.inputs().recorded.configurations)
+            .then(|| "its --config files are not those given now".to_owned());
+        if let Some(change) = other_files.or_else(|| arguments::changed_parameter(&self.root, recorded, self.inputs()))
+        {
             let other =
                 Diagnostic::new(format!("the checkpoint holds an unfinished run with other parameters: {change}"));
             let other = other.help("runs that are meant to be separate need a --run-key each");
@@ -258,7 +262,7 @@ impl Setup<'_> {
             .iter()
             .filter(|set| !set.name.starts_with('$') && !arguments::is_property(set, self.surroundings.loader));
         self.facts.inputs =
-            arguments::with_sets(&self.root, self.request.arguments.clone(), variables, self.surroundings)?;
+            arguments::with_sets(&self.root, arguments::given(self.request), variables, self.surroundings)?;
         Ok(())
     }
 

@@ -147,7 +147,9 @@ impl Setup<'_> {
     fn remove_markers(&self, state: &RunState, run: &RunInfo, sessions: &Sessions) {
         let mut databases = sessions.marked_databases();
         if run.attempt > 1 || databases.is_empty() {
-            for package in Tree::new(&self.root, state, self.library).sites().filter(|site| site.is_package()) {
+            for package in
+                Tree::new(&self.root, state, &self.facts, self.library).sites().filter(|site| site.is_package())
+            {
                 let view = View::new(package, &self.facts, state);
                 databases
                     .extend(state.marked_connections.iter().filter_map(|connection| view.address(connection).ok()));

@@ -107,7 +107,7 @@ pub fn status(
     let registry = Registry::new(surroundings.state_folder.as_deref(), request);
     let mut runs = statuses(&registry, &request.arguments);
     if runs.is_empty() {
-        let library = Library::new(surroundings.loader, &request.load);
+        let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
         match Setup::new(request, surroundings, &library, &registry, None) {
             Ok(setup) => runs.extend(setup.policy.own_file.and_then(RunStatus::of)),
             Err(problems) => drop(finished_despite(problems, &registry, request)?),
@@ -125,7 +125,7 @@ pub fn reset(request: &Request, surroundings: &Surroundings) -> Result<Vec<PathB
     entries.retain(|(_, entry)| entry.run_key == arguments.run_key || arguments.checkpoint.is_some());
     let mut places: Vec<_> =
         entries.into_iter().map(|(slot, entry)| Place { file: entry.checkpoint, slot, is_unasked: false }).collect();
-    let library = Library::new(surroundings.loader, &request.load);
+    let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
     // A package that no longer loads can still have its recorded runs discarded.
     let setup = match Setup::new(request, surroundings, &library, &registry, None) {
         Err(problems) if places.is_empty() => return Err(problems),

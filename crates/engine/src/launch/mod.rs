@@ -99,7 +99,7 @@ struct Setup<'a> {
 }
 
 pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclusion, Vec<Problem>> {
-    let library = Library::new(surroundings.loader, &request.load);
+    let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
     let registry = Registry::new(surroundings.state_folder.as_deref(), request);
     let interrupted = match request.mode {
         Mode::Resume => inspect::latest_interrupted(&registry, &request.arguments)?,
@@ -127,7 +127,7 @@ pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclus
 
 /// Loads and checks the package as a run would, and stops there.
 pub fn validate(request: &Request, surroundings: &Surroundings) -> Result<&'static piton_model::Package, Vec<Problem>> {
-    let library = Library::new(surroundings.loader, &request.load);
+    let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
     let registry = Registry::new(surroundings.state_folder.as_deref(), request);
     let setup = Setup::new(request, surroundings, &library, &registry, None)?;
     setup.check_package().map(|()| setup.root.package)

@@ -92,6 +92,7 @@ fn unasked_slot(root: &Site, facts: &RunFacts) -> String {
     let mut sets: Vec<_> =
         facts.inputs.recorded.sets.iter().map(|set| format!("\0{}={}", set.name, set.value)).collect();
     sets.sort();
+    sets.extend(facts.inputs.recorded.configurations.iter().map(|file| format!("\0{}", file.display())));
     slot(&format!("{}\0unasked{}", identity(root, facts), sets.concat()))
 }
 

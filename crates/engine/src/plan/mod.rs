@@ -97,7 +97,7 @@ pub fn plan(
     directives: &Directives,
     honours_restart_points: bool,
 ) -> Plan {
-    let tree = Tree::new(root, &saved, library);
+    let tree = Tree::new(root, &saved, facts, library);
     let problems = adopt::adopt(&mut saved, &tree);
     let mut planner = Planner {
         tree: &tree,

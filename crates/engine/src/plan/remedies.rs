@@ -16,7 +16,7 @@ pub fn ways_to_reload(attempt: &Attempt, frame: &Frame, written: &BTreeSet<Strin
         return vec![Remedy::Mended];
     }
     let emptying = attempt.ledger.read(|state| {
-        let tree = Tree::new(root, state, attempt.library);
+        let tree = Tree::new(root, state, attempt.facts, attempt.library);
         first_emptying(&tree, state, &site.key, written.iter()).map(|site| Remedy::From(site.path.clone()))
     });
     emptying.into_iter().chain([Remedy::Reload(site.path.clone())]).collect()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use piton_checkpoint::{RunState, StepKey};
 use piton_model::{Diagnostic, Task};
 
-use crate::context::Site;
+use crate::context::{RunFacts, Site};
 use crate::library::Library;
 
 pub struct Tree {
@@ -17,13 +17,13 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(root: &Arc<Site>, state: &RunState, library: &Library) -> Self {
+    pub fn new(root: &Arc<Site>, state: &RunState, facts: &RunFacts, library: &Library) -> Self {
         let mut tree = Self { sites: Vec::new(), places: HashMap::new(), children: HashMap::new() };
         let mut pending = vec![root.clone()];
         while let Some(site) = pending.pop() {
             let (opening, closing): (Vec<_>, Vec<_>) =
                 tree.handlers_met(&site, state).into_iter().partition(|handler| !handler.is_closing_handler());
-            let called = called_packages(root, &site, state, library);
+            let called = called_packages(root, &site, state, facts, library);
             pending.extend([opening, in_running_order(site.members()), called, closing].into_iter().flatten().rev());
             site.key
                 .parent()
@@ -105,14 +105,19 @@ impl Tree {
 }
 
 /// One that no longer loads is left out, so that its finished steps count as removed.
-fn called_packages(root: &Site, site: &Arc<Site>, state: &RunState, library: &Library) -> Vec<Arc<Site>> {
+fn called_packages(
+    root: &Site,
+    site: &Arc<Site>,
+    state: &RunState,
+    facts: &RunFacts,
+    library: &Library,
+) -> Vec<Arc<Site>> {
     if !matches!(site.step.task(), Some(Task::Package(_))) {
         return Vec::new();
     }
     let called = site.key.descendants(&state.footprints).filter(|(key, _)| key.parent().as_ref() == Some(&site.key));
-    let packages =
-        called.filter_map(|(_, footprint)| library.child(&root.folder().join(footprint.package.as_ref()?)).ok());
-    packages.map(|package| site.child_package(package)).collect()
+    let paths = called.filter_map(|(_, footprint)| Some(root.folder().join(footprint.package.as_ref()?)));
+    paths.filter_map(|path| library.child(&path, site, facts, state).ok()).collect()
 }
 
 fn in_running_order(members: Vec<Arc<Site>>) -> Vec<Arc<Site>> {

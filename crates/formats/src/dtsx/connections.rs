@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use piton_model::{Connection, ConnectionKind, FileFormat, Location, Setting, Unsupported};
+use piton_model::{Connection, ConnectionKind, FileFormat, Location, Setting, Unsupported, has_login};
 
 use super::file_format;
 use super::properties::Properties;
+use super::protection::Lock;
 use super::xml::{Element, Property};
 use crate::overrides::{CONNECTION_PARTS, Overrides};
 use crate::problems::{Loaded, all, problem};
@@ -61,6 +62,7 @@ impl Connections {
     pub fn read<'a>(
         package: Element<'a>,
         project: impl Iterator<Item = Element<'a>>,
+        built: impl Fn(bool, &str, &str) -> Option<Property<'a>>,
         overrides: &'a Overrides,
     ) -> Loaded<Self> {
         let mut table = Table::default();
@@ -69,6 +71,10 @@ impl Connections {
             let named = element.filled("ObjectName").map_or_else(|| element.require("refId"), Ok)?;
             let mut name =
                 last_bracket(&named.value).filter(|_| named.name == "refId").unwrap_or(&named.value).to_owned();
+            let built = ["ConnectionString", "Password"].into_iter().filter_map(|property| {
+                Some(Property { name: property, ..built(owner == "Package", &name, property)? })
+            });
+            let built = built.collect();
             let path = format!("{owner}.ConnectionManagers[{name}]");
             if table.indexes.contains_key(&key(&path)) {
                 return Err(problem(&named.span, format!("two connections are called `{name}`")).into());
@@ -76,7 +82,7 @@ impl Connections {
             if table.indexes.contains_key(&key(&name)) {
                 name = format!("{owner}::{name}");
             }
-            let entry = manager(element, name.clone(), overrides)?;
+            let entry = manager(element, name.clone(), built, overrides)?;
             table.add(entry, [Some(path), Some(name), element.text("DTSID"), element.text("refId")]);
             Ok(())
         }))?;
@@ -145,12 +151,19 @@ fn missing(reference: &Property, kind: ConnectionKind) -> (Connection, Known) {
         reads_environment: false,
         properties: Vec::new(),
         retain: false,
+        locked: None,
         unsupported: vec![Unsupported { feature, span: reference.span.clone() }],
     };
     (connection, Known { name, kind, provider: Provider::OleDb, format: None })
 }
 
-fn manager<'a>(element: Element<'a>, name: String, overrides: &'a Overrides) -> Loaded<(Connection, Known)> {
+/// `built` has the values that a project's manifest gives in place of the saved ones.
+fn manager<'a>(
+    element: Element<'a>,
+    name: String,
+    built: Vec<Property<'a>>,
+    overrides: &'a Overrides,
+) -> Loaded<(Connection, Known)> {
     let data = element.data();
     let class = element.text("CreationName").unwrap_or_else(|| guess_class(data).to_owned());
     let (family, driver) = class.split_once(':').unwrap_or((&class, ""));
@@ -173,26 +186,33 @@ fn manager<'a>(element: Element<'a>, name: String, overrides: &'a Overrides) -> 
     let mut properties = Properties::new(element, &format!("{label} Connection"), given);
     properties.extend(data.into_iter().flat_map(Element::properties));
     let mut secrets = data.into_iter().flat_map(Element::children).filter(|child| !child.is("FlatFileColumns"));
-    let encrypted = secrets.find(|secret| secret.is_encrypted());
-    if encrypted.is_none() {
+    let lock = secrets.find_map(Lock::within);
+    if lock.is_none() {
         properties.extend(data.and_then(|data| data.child("Password")).map(Element::content));
     } else {
         properties.forget("Password");
     }
 
+    properties.extend(built);
     let value = properties.text("ConnectionString");
+    let text = match &value {
+        Setting::Computed { expression } => Some(&expression.text),
+        other => other.fixed(),
+    };
+    if properties.is_replaced("ConnectionString") && text.is_some_and(|text| has_login(text)) {
+        properties.forget("Password");
+    }
     let parts = CONNECTION_PARTS.iter().filter(|_| kind != ConnectionKind::File);
     let parts: Vec<_> = parts.filter_map(|part| Some((part.to_string(), properties.given_text(part)?))).collect();
-    let has_login = parts.iter().any(|(part, _)| part == "Password") || properties.is_replaced("ConnectionString");
+    let locked = lock.map(Lock::cause);
     if kind == ConnectionKind::Other {
         properties.refuse(&properties.span, properties.kind.clone());
         properties.ignore_rest();
-    } else if let Some(secret) = encrypted.filter(|_| !has_login) {
-        properties.refuse(&secret.span(), "Encrypted password");
     }
     let format = data.filter(|_| label == "Flat File").map(|data| file_format::read(data, &properties)).transpose()?;
     let retain = properties.fixed("Retain RetainSameConnection", false)?;
-    properties.ignore("FileUsageType ConnectRetryCount ConnectRetryInterval DataSourceID");
+    properties.ignore("FileUsageType ConnectRetryCount ConnectRetryInterval DataSourceID ProtectionLevel");
+    properties.only("UseWindowsAuthentication", &["False"]);
     properties.only("ConnectByProxy", &["False"]);
     properties.only("ConnectUsingManagedIdentity", &["False"]);
     let (span, unsupported) = (properties.span.clone(), properties.finish());
@@ -207,6 +227,7 @@ fn manager<'a>(element: Element<'a>, name: String, overrides: &'a Overrides) -> 
             reads_environment: false,
             properties: parts,
             retain,
+            locked,
             unsupported,
         },
         known,

@@ -23,7 +23,10 @@ impl Ends {
     }
 
     fn find(&self, constraint: Element, end: &str) -> Loaded<usize> {
-        let named = constraint.require(end)?;
+        // Before 2012 each end is an element.
+        let is_wanted = |one: &Element| one.read("IsFrom", false).is_ok_and(|is_from| is_from == (end == "From"));
+        let reference = constraint.list("Executable").find(is_wanted);
+        let named = reference.map_or_else(|| constraint.require(end), |reference| reference.require("IDREF"))?;
         let found = self.0.get(&*named.value).or_else(|| self.0.get(&id::guid(&named.value)?));
         found.copied().ok_or_else(|| {
             let problem = problem(&named.span, format!("there is no step `{}` in this container", named.value));

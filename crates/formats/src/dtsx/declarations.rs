@@ -6,8 +6,10 @@ use piton_expr::{DataType, Locale, Value};
 use piton_model::{Parameter, Span, Variable};
 
 use super::properties::Properties;
+use super::protection::Lock;
 use super::xml::{Element, Property};
 use crate::id;
+use crate::overrides::Scope;
 use crate::problems::{Loaded, all, problem};
 
 /// The VARIANT codes of Empty, DBNull, IDispatch, Variant and Object.
@@ -26,21 +28,29 @@ pub fn package_parameters(package: Element) -> Loaded<Vec<Parameter>> {
 }
 
 pub fn project_parameters(root: Element) -> Loaded<Vec<Parameter>> {
-    let parameters = root.list("Parameter").map(|element| {
-        let data_type = element.filled("DataType").map_or(Ok(DataType::STRING), |code| {
-            variant_type(&code, VARIANT_CODES.get(code.number::<usize>()?).copied().unwrap_or(0))
-        })?;
-        parameter("$Project", element, element.require("Name")?, data_type, "Value")
-    });
+    let parameters = root.list("Parameter").map(|element| project_parameter(element, None));
     unique(all(parameters)?, |parameter| (&parameter.namespace, &parameter.name, &parameter.span))
+}
+
+/// Also the copy of a package's parameter in a manifest, whose type is `known`.
+pub fn project_parameter(element: Element, known: Option<DataType>) -> Loaded<Parameter> {
+    let data_type = match (known, element.filled("DataType")) {
+        (None, Some(code)) => variant_type(&code, VARIANT_CODES.get(code.number::<usize>()?).copied().unwrap_or(0))?,
+        _ => known.unwrap_or(DataType::STRING),
+    };
+    parameter("$Project", element, element.require("Name")?, data_type, "Value")
 }
 
 fn parameter(namespace: &str, element: Element, name: Property, data_type: DataType, key: &str) -> Loaded<Parameter> {
     let sensitive = element.read("Sensitive", false)?;
     // A sensitive value is wrapped once more.
     let saved = element.property_element(key).and_then(|holder| holder.get(key)).or_else(|| element.get(key));
-    let is_missing =
-        |saved: &Property| element.is_encrypted() || saved.is_blank() && (sensitive || !data_type.is_text());
+    // Indenting the file turns an empty text into a line break and spaces.
+    let is_indentation =
+        |saved: &Property| saved.is_blank() && saved.value.starts_with('\n') && saved.value.ends_with(' ');
+    let saved = saved.map(|saved| if is_indentation(&saved) { Property { value: "".into(), ..saved } } else { saved });
+    let lock = Lock::within(element);
+    let is_missing = |saved: &Property| lock.is_some() || saved.is_blank() && (sensitive || !data_type.is_text());
     let must_be_given = element.read("Required", false)? && saved.as_ref().is_some_and(Property::is_blank);
     let saved = saved.filter(|saved| !is_missing(saved) && !must_be_given);
     Ok(Parameter {
@@ -48,21 +58,35 @@ fn parameter(namespace: &str, element: Element, name: Property, data_type: DataT
         value: saved.map(|saved| value(&saved, &name.value, data_type, sensitive)).transpose()?,
         name: name.value.into_owned(),
         data_type,
+        locked: lock.map(Lock::cause),
         sensitive,
         span: name.span,
     })
 }
 
 /// Also those of the `System` namespace, where a handler saves `Propagate`.
-pub fn variables<'a>(owner: Element<'a>, owner_id: &str, properties: &Properties<'a>) -> Loaded<Vec<Variable>> {
-    let variables = owner.list("Variable").map(|element| variable(element, owner_id, properties));
+pub fn variables<'a>(
+    owner: Element<'a>,
+    owner_id: &str,
+    properties: &Properties<'a>,
+    overrides: &Scope<'a>,
+) -> Loaded<Vec<Variable>> {
+    let variables = owner.list("Variable").map(|element| variable(element, owner_id, properties, overrides));
     unique(all(variables)?, |variable| (&variable.namespace, &variable.name, &variable.span))
 }
 
-fn variable<'a>(element: Element<'a>, owner_id: &str, owner: &Properties<'a>) -> Loaded<Variable> {
-    let properties = owner.part(element, "Variable", Vec::new());
-    properties.ignore("IncludeInDebugDump RaiseChangedEvent");
+fn variable<'a>(
+    element: Element<'a>,
+    owner_id: &str,
+    owner: &Properties<'a>,
+    overrides: &Scope<'a>,
+) -> Loaded<Variable> {
     let name = element.require("ObjectName")?;
+    let full_name = format!("{}::{}", element.text("Namespace").unwrap_or_else(|| "User".to_owned()), name.value);
+    let mut given = [overrides.of("variables", &name.value), overrides.of("variables", &full_name)].concat();
+    given.retain(|given| !given.property().eq_ignore_ascii_case("Value"));
+    let properties = owner.part(element, "Variable", given);
+    properties.ignore("IncludeInDebugDump RaiseChangedEvent");
     let namespace = properties.filled("Namespace").map_or("User".to_owned(), |found| found.value.into_owned());
     let is_computed = properties.fixed("EvaluateAsExpression", false)?;
     let expression = properties.filled("Expression").filter(|_| is_computed).map(|found| found.expression());

@@ -34,11 +34,13 @@ impl<'a> Document<'a> {
             let (start, message) = explain(text, &error);
             problem(&at(start), message)
         })?;
-        let document = Document { file, offset, tree };
-        if document.root().is("EncryptedData") {
-            let problem = document.root().problem("encrypted packages are not supported yet");
-            return Err(problem.help("save it with the ProtectionLevel DontSaveSensitive").into());
-        }
+        Ok(Document { file, offset, tree })
+    }
+
+    /// Refuses a file that is encrypted whole.
+    pub fn parse_open(file: &'a Arc<SourceFile>) -> Loaded<Self> {
+        let document = Self::parse(file)?;
+        super::protection::require_open(document.root(), "file")?;
         Ok(document)
     }
 

@@ -38,7 +38,8 @@ pub fn read(data: Element, properties: &Properties) -> Loaded<FileFormat> {
         layout: FileLayout::Declared(DeclaredLayout {
             columns,
             header_row_delimiter: escaped("HeaderRowDelimiter").unwrap_or_else(|| "\r\n".to_owned()),
-            rows_span_lines: !properties.fixed("AlwaysCheckForRowDelimiters", true)?,
+            // The check came with 2012.
+            rows_span_lines: !properties.fixed("AlwaysCheckForRowDelimiters", !data.is_before_2012())?,
         }),
     })
 }

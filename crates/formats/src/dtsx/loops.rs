@@ -39,6 +39,7 @@ pub fn for_loop<'a>(element: Element<'a>, own: &mut Properties<'a>, place: &Plac
 }
 
 pub fn foreach<'a>(element: Element<'a>, own: &mut Properties<'a>, place: &Place<'a>) -> Loaded<StepKind> {
+    own.ignore("MaxConcurrent");
     let items = match own.needs(element.child("ForEachEnumerator"), "enumerator") {
         Some(found) => enumerator(found, own, place)?,
         None => None,
@@ -57,7 +58,8 @@ pub fn foreach<'a>(element: Element<'a>, own: &mut Properties<'a>, place: &Place
 
 fn enumerator<'a>(element: Element<'a>, owner: &Properties<'a>, place: &Place<'a>) -> Loaded<Option<Enumerator>> {
     let data = element.data();
-    let class = element.text("CreationName").unwrap_or_else(|| data.unwrap_or(element).tag().to_owned());
+    let class = element.text("CreationName").filter(|class| !names::is_opaque(class));
+    let class = class.unwrap_or_else(|| data.unwrap_or(element).tag().to_owned());
     let kind = names::usual(&class, ENUMERATORS);
     let mut own = owner.part(element, kind, place.overrides.of("foreachenumerator", ""));
     own.extend(data.into_iter().flat_map(|data| data.list("FEFEProperty").chain([data])).flat_map(Element::properties));

@@ -1,5 +1,7 @@
-//! SSIS packages, as docs/dtsx.md describes them.
+//! SSIS packages, as docs/compatibility.md describes them.
 
+mod archive;
+mod configurations;
 mod connections;
 mod constraints;
 mod declarations;
@@ -8,21 +10,22 @@ mod file_format;
 mod flow;
 mod logging;
 mod loops;
+mod manifest;
 mod names;
 mod project;
 mod properties;
+mod protection;
 mod step;
 mod task;
 mod xml;
 
-use std::sync::Arc;
-
 use piton_expr::{DataType, Locale, Value};
-use piton_model::{CheckpointSettings, CheckpointUsage, Package, SourceFile};
+use piton_model::{CheckpointSettings, CheckpointUsage, Package};
 
+pub use self::configurations::read_file as read_configuration;
 use self::connections::Connections;
 use self::document::Document;
-use self::project::Project;
+pub use self::project::{Files, Project};
 use self::properties::Properties;
 use self::step::Place;
 use self::xml::Element;
@@ -36,25 +39,29 @@ const HISTORY: &str = "CreationDate CreatorName CreatorComputerName LastModified
     PackagePriorityClass SuppressConfigurationWarnings UpdateObjects EnableDump DumpOnAnyError DumpDescriptor \
     CheckSignatureOnLoad OfflineMode InteractiveMode";
 
-pub fn load(file: Arc<SourceFile>, overrides: &Overrides) -> Loaded<Package> {
-    let document = Document::parse(&file)?;
+pub fn load(files: &Files, overrides: &Overrides) -> Loaded<Package> {
+    let file = &files.package;
+    let document = Document::parse_open(file)?;
     let element = document.root();
     check_format(element)?;
-    let project = Project::beside(&file.path)?;
-    let connection_files = all(project.connections.iter().map(Document::parse))?;
+    let manifest = files.manifest.as_ref().map(Document::parse_open).transpose()?;
+    let manifest = manifest.as_ref().map(Document::root);
+    let file_name = file.path.file_name().unwrap_or_default().to_string_lossy();
+    let connection_files = all(files.connections.iter().map(Document::parse_open))?;
     let shared = connection_files.iter().map(Document::root);
-    let connections = Connections::read(element, shared, overrides)?;
-    let parameter_file = project.parameters.as_ref().map(Document::parse).transpose()?;
+    let built = |is_own: bool, name: &str, property: &str| {
+        manifest::connection_value(manifest?, is_own.then_some(&file_name), name, property)
+    };
+    let connections = Connections::read(element, shared, built, overrides)?;
+    let parameter_file = files.parameters.as_ref().map(Document::parse_open).transpose()?;
     let shared = parameter_file.as_ref().map(Document::root);
     let variable_names = declarations::names_by_id(shared.into_iter().chain([element]));
 
-    let name = element.text("ObjectName").unwrap_or_else(|| source::stem(&file));
+    let name = element.text("ObjectName").unwrap_or_else(|| source::stem(file));
     let place = Place::package(element, &name, &connections, &variable_names, overrides.scope());
     let properties = Properties::new(element, "Package", place.overrides.of("", ""));
     properties.ignore(HISTORY);
-    if properties.fixed("EnableConfig EnableConfigurations", false)? {
-        element.list("Configuration").for_each(|found| properties.refuse(&found.span(), "Package Configuration"));
-    }
+    let configurations = configurations::listed(element, &properties, &place.overrides)?;
     let checkpoint = CheckpointSettings {
         file: properties.text("CheckpointFileName"),
         usage: properties.setting("CheckpointUsage", CheckpointUsage::Never)?,
@@ -69,15 +76,21 @@ pub fn load(file: Arc<SourceFile>, overrides: &Overrides) -> Loaded<Package> {
     );
     let ((own, shared), root) = both(parameters, place.step(element, name, properties, step::sequence))?;
     id::check_unique(&root)?;
-    Ok(Package {
-        path: file.path.clone(),
+    let mut package = Package {
+        path: files.project.as_ref().map_or_else(|| file.path.clone(), |project| project.join(&*file_name)),
+        project: files.project.clone(),
+        warnings: Vec::new(),
+        configurations,
+        inherited: Vec::new(),
         checkpoint,
         parameters: [own, shared].concat(),
         connections: connections.finish(),
         max_concurrent,
         system_values: system_values(element)?,
         root,
-    })
+    };
+    manifest.map_or(Ok(()), |manifest| manifest::apply(manifest, &mut package))?;
+    Ok(package)
 }
 
 fn check_format(root: Element) -> Loaded<()> {
@@ -86,13 +99,13 @@ fn check_format(root: Element) -> Loaded<()> {
         return Err(root.problem(message).into());
     }
     let Some(version) = root.filled("PackageFormatVersion") else { return Ok(()) };
-    let release = match version.parse::<i64>()? {
-        6 | 8 => return Ok(()),
-        2 => "package format 2 (SQL Server 2005) is not supported yet".to_owned(),
-        3 => "package format 3 (SQL Server 2008) is not supported yet".to_owned(),
-        other => format!("package format {other} is not known"),
-    };
-    Err(problem(&version.span, release).help("save the package for SQL Server 2012 or later (format 6 or 8)").into())
+    match version.parse::<i64>()? {
+        2 | 3 | 6 | 8 => Ok(()),
+        other => {
+            let unknown = problem(&version.span, format!("package format {other} is not known"));
+            Err(unknown.help("piton reads the formats 2, 3, 6 and 8").into())
+        }
+    }
 }
 
 fn system_values(package: Element) -> Loaded<Vec<(String, Value)>> {

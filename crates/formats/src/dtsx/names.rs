@@ -19,6 +19,11 @@ pub fn is(class: &str, known: &str) -> bool {
     known.split_whitespace().any(|name| name.eq_ignore_ascii_case(word))
 }
 
+/// Whether `class` is a GUID or a moniker, which change from release to release, so that the object's data tells more.
+pub fn is_opaque(class: &str) -> bool {
+    crate::id::guid(class).is_some() || class.starts_with("STOCK:")
+}
+
 /// The designer's name for `class` in a table of names and classes, or else the class itself.
 pub fn usual<'a>(class: &'a str, table: &[(&'a str, &str)]) -> &'a str {
     table.iter().find(|(_, classes)| is(class, classes)).map_or(bare(class), |(name, _)| name)

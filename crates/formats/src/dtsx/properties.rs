@@ -51,7 +51,13 @@ fn take<'e, 'a>(entries: &'e [Entry<'a>], names: &str) -> Option<&'e Property<'a
 
 impl<'a> Properties<'a> {
     pub fn new(element: Element<'a>, kind: &str, overrides: Vec<&'a Override>) -> Self {
-        let expressions = element.list("PropertyExpression").map(Element::named_content);
+        let (inherited, overrides): (Vec<_>, Vec<_>) = overrides.into_iter().partition(|given| given.is_from_parent());
+        let inherited = inherited.into_iter().map(|given| Property {
+            name: given.property(),
+            value: given.take().into(),
+            span: element.span(),
+        });
+        let expressions = inherited.chain(element.list("PropertyExpression").map(Element::named_content));
         Self {
             kind: kind.to_owned(),
             span: element

@@ -65,7 +65,7 @@ impl<'a> Place<'a> {
         self.locale = self.forgive(locale, &own, || self.locale)?;
         let logging = self.forgive(logging::read(element, self.package, &own, self.connections), &own, || None)?;
         let options = StepOptions { disabled, logging, ..self.forgive(options(&own), &own, StepOptions::default)? };
-        let variables = self.forgive(declarations::variables(element, &self.id, &own), &own, Vec::new);
+        let variables = self.forgive(declarations::variables(element, &self.id, &own, &self.overrides), &own, Vec::new);
         let kind = read(element, &mut own, &self);
         let kind = self.forgive(kind, &own, || StepKind::Task(Box::new(Task::Unsupported)));
         self.disabled |= options.disable_handlers.fixed() == Some(&true);
@@ -108,6 +108,7 @@ impl<'a> Place<'a> {
             let place = self.enter(*element, "step", name, format!("{}\\{name}", self.path), overrides);
             ends.add(index, &place.path, name, element.text("DTSID"));
             let class = element.text("ExecutableType").or_else(|| element.text("CreationName"));
+            let class = class.filter(|class| !names::is_opaque(class) || element.data().is_none());
             let class = class.unwrap_or_else(|| implied_class(*element).to_owned());
             let (kind, read) = match CONTAINERS.iter().find(|(_, known, _)| names::is(&class, known)) {
                 Some(&(kind, _, read)) => (kind, read),

@@ -134,12 +134,18 @@ impl<'a> Element<'a> {
         Property { name: self.given_name(), ..self.content() }
     }
 
-    /// Whether this secret, or a part of it, is saved as ciphertext.
-    pub fn is_encrypted(self) -> bool {
-        self.node.descendants().any(|node| {
-            let marks = |mark: Attribute| mark.name() == "Salt" || mark.name() == "Encrypted" && mark.value() != "0";
-            node.tag_name().name() == "EncryptedData" || node.attributes().any(marks)
-        })
+    pub fn has_attribute(self, name: &str) -> bool {
+        self.node.attributes().any(|attribute| attribute.name() == name)
+    }
+
+    /// All of it, in its file's text.
+    pub fn range(self) -> Range<usize> {
+        self.span_of(self.node.range()).range
+    }
+
+    /// Whether its package has format 2 or 3.
+    pub fn is_before_2012(self) -> bool {
+        matches!(self.document.root().number("PackageFormatVersion"), Ok(2 | 3))
     }
 
     fn property_elements(self) -> impl Iterator<Item = Element<'a>> {

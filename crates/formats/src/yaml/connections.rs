@@ -133,6 +133,7 @@ fn connection(entry: &Entry) -> Loaded<Connection> {
         reads_environment: true,
         properties,
         retain,
+        locked: None,
         unsupported: Vec::new(),
     })
 }

@@ -26,7 +26,7 @@ pub fn parameters(node: &Node, variables: Option<&Node>) -> Loaded<Vec<Parameter
         }
         let value = value(written, data_type, sensitive)?;
         let data_type = value.as_ref().map(|value| value.data_type).or(data_type).unwrap_or(DataType::STRING);
-        Ok(Parameter { namespace, name, data_type, value, sensitive, span: entry.key.span.clone() })
+        Ok(Parameter { namespace, name, data_type, value, locked: None, sensitive, span: entry.key.span.clone() })
     })
 }
 

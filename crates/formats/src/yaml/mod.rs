@@ -68,6 +68,10 @@ fn package(file: Arc<SourceFile>) -> Loaded<Package> {
     id::check_unique(&root)?;
     Ok(Package {
         path: file.path.clone(),
+        project: None,
+        warnings: Vec::new(),
+        configurations: Vec::new(),
+        inherited: Vec::new(),
         checkpoint,
         parameters,
         connections: connections.finish()?,

@@ -47,7 +47,12 @@ pub fn read(Entry { name, value: node, .. }: &Entry, step: Fields, place: &Place
         "package" => {
             let bind = |entry: &Entry| Ok((entry.key.variable()?, entry.value.expression()?));
             let parameters = step.read_or("with", [], |node| node.each_entry(bind))?;
-            Ok(Task::Package(PackageTask { package: connections.location(node)?, parameters }))
+            Ok(Task::Package(PackageTask {
+                package: connections.location(node)?,
+                in_project: false,
+                password: None,
+                parameters,
+            }))
         }
         "move" => transfer(FileOperation::MoveFile),
         "copy" => transfer(FileOperation::CopyFile),

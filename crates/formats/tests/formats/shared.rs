@@ -2,7 +2,7 @@
 
 use piton_expr::Expr;
 use piton_formats::{LoadError, load};
-use piton_model::{ComponentKind, Task};
+use piton_model::{ComponentKind, LoadOptions, Task};
 use piton_testkit::shared_files;
 
 use crate::support::{all_steps, unsupported};
@@ -17,15 +17,14 @@ fn the_examples_load() {
 }
 
 #[test]
-fn every_real_package_from_2012_on_loads_and_has_no_unknown_property() {
+fn every_real_package_loads_and_has_no_unknown_property() {
     let Some(paths) = shared_files("corpus", "dtsx") else { return };
     let (mut loaded, mut expressions) = (0, 0);
     for path in paths {
         let package = match load(&path, &Default::default(), &[]) {
             Ok(package) => package,
             Err(LoadError::Invalid(problems)) => {
-                let causes = ["package format 2 ", "package format 3 ", "encrypted packages "];
-                assert!(causes.iter().any(|cause| problems[0].message.starts_with(cause)), "{problems:?}");
+                assert!(problems[0].message.starts_with("this file is encrypted"), "{problems:?}");
                 continue;
             }
             Err(other) => panic!("{other:?}"),
@@ -48,5 +47,22 @@ fn every_real_package_from_2012_on_loads_and_has_no_unknown_property() {
             }
         }
     }
-    assert!(loaded >= 173 && expressions >= 48, "{loaded} packages, {expressions} expressions");
+    assert!(loaded >= 184 && expressions >= 48, "{loaded} packages, {expressions} expressions");
+}
+
+#[test]
+fn every_package_of_a_real_project_loads_unless_it_is_missing_or_encrypted() {
+    let Some((built, designed)) = shared_files("corpus", "ispac").zip(shared_files("corpus", "dtproj")) else { return };
+    let mut loaded = 0;
+    for project in built.iter().chain(&designed) {
+        for name in piton_formats::packages_in(project, &LoadOptions::default()).unwrap() {
+            match load(project, &LoadOptions { package: Some(name), ..LoadOptions::default() }, &[]) {
+                Ok(_) => loaded += 1,
+                Err(LoadError::NotFound(_)) if designed.contains(project) => {}
+                Err(LoadError::Invalid(problems)) if problems[0].message.starts_with("this file is encrypted") => {}
+                Err(other) => panic!("{project:?}: {other:?}"),
+            }
+        }
+    }
+    assert!(loaded >= 150, "{loaded} packages");
 }

@@ -1,11 +1,13 @@
 //! The Data Flow task: its table of components, and the paths between them.
 
+mod classes;
 mod destinations;
 mod part;
 mod sources;
 mod transforms;
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use piton_model::{Component, ComponentKind, Flow, Link, Task};
 
@@ -75,19 +77,23 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("CDC Splitter", "CdcSplitterComponent"),
 ];
 
-const TUNING: &str = "version BLOBTempStoragePath bufferTempStoragePath engineThreads defaultBufferSize \
+const TUNING: &str = "id version BLOBTempStoragePath bufferTempStoragePath engineThreads defaultBufferSize \
     defaultBufferMaxRows autoAdjustBufferSize runInOptimizedMode";
 const COMPONENT_LABELS: &str = "componentClassID UserComponentTypeName contactInfo version usesDispositions \
     validateExternalMetadata pipelineVersion id";
 
 pub fn read<'a>(pipeline: Element<'a>, task: &Properties<'a>, place: &Place<'a>) -> Loaded<Option<Task>> {
     task.ignore(TUNING);
+    let columns = pipeline.descendants().filter(|element| element.is("outputColumn"));
+    let column_names =
+        Rc::new(columns.filter_map(|column| column.text("lineageId").zip(column.text("name"))).collect());
     let (mut outputs, mut inputs, mut taken) = (HashMap::new(), HashMap::new(), HashSet::new());
     let mut components = all(pipeline.list("component").enumerate().map(|(index, element)| {
-        let class = element.filled("UserComponentTypeName").map_or_else(|| element.require("componentClassID"), Ok)?;
-        let known = COMPONENTS.iter().find(|(_, classes, _)| names::is(&class.value, classes));
-        let kind = known.map_or_else(|| names::usual(&class.value, UNSUPPORTED), |&(name, ..)| name);
-        let mut part = Part::new(element, kind, task, place)?;
+        let usual = COMPONENTS.iter().map(|&(name, classes, _)| (name, classes)).chain(UNSUPPORTED.iter().copied());
+        let class = classes::class_of(element, usual)?;
+        let known = COMPONENTS.iter().find(|(_, classes, _)| names::is(&class, classes));
+        let kind = known.map_or_else(|| names::usual(&class, UNSUPPORTED), |&(name, ..)| name);
+        let mut part = Part::new(element, kind, task, place, &column_names)?;
         if !taken.insert(part.name.clone()) {
             return Err(problem(&part.own.span, format!("two components are called `{}`", part.name)).into());
         }

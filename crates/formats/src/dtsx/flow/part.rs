@@ -1,6 +1,7 @@
 //! One component's element: its connection, inputs, outputs and columns.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use piton_expr::{DataType, Locale};
 use piton_model::{
@@ -23,6 +24,8 @@ pub struct Part<'a, 'p> {
     pub own: Properties<'a>,
     pub place: &'p Place<'a>,
     pub outputs: Vec<Port<'a>>,
+    /// Those of the whole flow, by lineage ID.
+    column_names: Rc<HashMap<String, String>>,
 }
 
 pub struct Port<'a> {
@@ -33,18 +36,37 @@ pub struct Port<'a> {
 
 fn member_id(element: Element, owner: &str, collection: &str) -> String {
     let implied = || format!("{owner}.{collection}[{}]", element.text("name").unwrap_or_default());
-    element.text("refId").unwrap_or_else(implied)
+    given_id(element).unwrap_or_else(implied)
+}
+
+/// A path, or before 2012 a number.
+fn given_id(element: Element) -> Option<String> {
+    element.text("refId").or_else(|| element.text("id"))
 }
 
 impl<'a, 'p> Part<'a, 'p> {
-    pub fn new(element: Element<'a>, kind: &str, task: &Properties<'a>, place: &'p Place<'a>) -> Loaded<Self> {
+    pub fn new(
+        element: Element<'a>,
+        kind: &str,
+        task: &Properties<'a>,
+        place: &'p Place<'a>,
+        column_names: &Rc<HashMap<String, String>>,
+    ) -> Loaded<Self> {
         let name = name_of(element, '\\')?;
         let id = element.text("refId").unwrap_or_else(|| format!("{}\\{name}", place.path));
         let outputs = all(element.list("output").map(|element| {
             let role = if element.read("isErrorOut", false)? { Output::Error } else { Output::Main };
             Ok(Port { element, id: member_id(element, &id, "Outputs"), role })
         }))?;
-        Ok(Part { element, own: task.component(element, kind, &name), id, name, place, outputs })
+        Ok(Part {
+            element,
+            own: task.component(element, kind, &name),
+            id,
+            name,
+            place,
+            outputs,
+            column_names: column_names.clone(),
+        })
     }
 
     pub fn input_ids(&self) -> impl Iterator<Item = String> {
@@ -96,7 +118,10 @@ impl<'a, 'p> Part<'a, 'p> {
     pub fn replacement(&self, column: Element) -> Loaded<NewColumn> {
         let (name, lineage) = match self.incoming(column)? {
             ColumnRef::Name(name) => (name, None),
-            ColumnRef::Lineage(id) => (incoming_name(column).unwrap_or_else(|_| last_name(&id, '[')), Some(id)),
+            ColumnRef::Lineage(id) => {
+                let saved = || incoming_name(column).unwrap_or_else(|_| last_name(&id, '['));
+                (self.column_names.get(&id).cloned().unwrap_or_else(saved), Some(id))
+            }
         };
         Ok(NewColumn { name, lineage, data_type: None, faults: dispositions(column)? })
     }
@@ -169,12 +194,12 @@ pub struct Externals(HashMap<String, String>);
 impl Externals {
     pub fn of(port: Option<Element>) -> Self {
         let columns = port.into_iter().flat_map(|port| port.list("externalMetadataColumn"));
-        Self(columns.filter_map(|column| column.text("refId").zip(column.text("name"))).collect())
+        Self(columns.filter_map(|column| given_id(column).zip(column.text("name"))).collect())
     }
 
     /// None for a column that is not mapped.
     pub fn name(&self, column: Element) -> Option<String> {
-        let id = column.text("externalMetadataColumnId")?;
+        let id = column.text("externalMetadataColumnId").filter(|id| id != "0")?;
         Some(self.0.get(&id).cloned().unwrap_or_else(|| last_name(&id, '[')))
     }
 

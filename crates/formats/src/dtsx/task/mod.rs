@@ -75,7 +75,7 @@ pub fn reader(class: &str) -> (&str, Reader) {
 /// Takes a task's attributes, and the elements that hold only text, as its properties.
 fn add_data<'a>(data: Element<'a>, own: &mut Properties<'a>) {
     const STRUCTURES: &str = "ParameterBinding ResultBinding Attachment Attachments ParameterAssignment \
-        PackagePassword component components path paths properties";
+        PackagePassword EncryptedData component components path paths properties";
     own.extend(data.properties().chain(data.children().map(Element::content)));
     let has_structure = |child: &Element| child.properties().next().is_some() || child.children().next().is_some();
     let strays = data.children().filter(|child| has_structure(child) && !names::is(child.tag(), STRUCTURES));

@@ -1,12 +1,13 @@
 //! Send Mail, Execute Process, File System, Expression and Execute Package.
 
 use piton_model::{
-    ConnectionKind, FileOperation, FileSystemTask, Location, MailPriority, MailTask, PackageTask, ProcessArguments,
-    ProcessTask, Setting, Task,
+    ConnectionKind, FileOperation, FileSystemTask, Location, MailPriority, MailTask, PackageTask, Password,
+    ProcessArguments, ProcessTask, Setting, Task,
 };
 
 use super::{in_variable, text_source};
 use crate::dtsx::properties::Properties;
+use crate::dtsx::protection::Lock;
 use crate::dtsx::step::Place;
 use crate::dtsx::xml::Element;
 use crate::problems::{Loaded, all};
@@ -70,6 +71,7 @@ pub fn file_system(_: Element, own: &Properties, place: &Place) -> Loaded<Option
         let is_variable = own.fixed(is_variable, false)?;
         Ok(if is_variable { in_variable(own, path).map(Location::Path) } else { place.connections.file(own, path) })
     };
+    own.ignore("OperationName TaskOperationName");
     let operation = own.setting("TaskOperationType Operation", CopyFile)?;
     let Some(source) = location(["TaskSourcePath Source", "TaskIsSourceVariable IsSourcePathVariable"])? else {
         return Ok(None);
@@ -106,7 +108,10 @@ pub fn assignment(_: Element, own: &Properties, _: &Place) -> Loaded<Option<Task
 }
 
 pub fn package(data: Element, own: &Properties, place: &Place) -> Loaded<Option<Task>> {
-    own.ignore("ExecuteOutOfProcess PackagePassword PackageID VersionID");
+    own.ignore("ExecuteOutOfProcess PackageID VersionID");
+    let is_locked = data.child("PackagePassword").and_then(Lock::within).is_some();
+    let is_usable = !is_locked || own.is_replaced("PackagePassword");
+    let password = own.filled("PackagePassword").filter(|_| is_usable).map(|found| Password::new(found.value));
     let by_name = own.fixed("UseProjectReference", own.filled("Connection").is_none())?;
     let package = if by_name {
         own.ignore("Connection");
@@ -121,5 +126,5 @@ pub fn package(data: Element, own: &Properties, place: &Place) -> Loaded<Option<
         let name = if name.contains("::") { name } else { format!("$Package::{name}") };
         Ok((name, part("BindedVariableOrParameterName")?.variable_value()))
     }))?;
-    Ok(package.map(|package| Task::Package(PackageTask { package, parameters })))
+    Ok(package.map(|package| Task::Package(PackageTask { package, in_project: by_name, password, parameters })))
 }

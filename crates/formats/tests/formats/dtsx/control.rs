@@ -172,9 +172,10 @@ fn whatever_would_change_the_run_is_listed() {
 #[test]
 fn configurations_and_log_providers_count_only_when_on() {
     let configuration = r#"<Configurations><Configuration ConfigurationType="1"/></Configurations>"#;
-    supported(configuration);
     let enabled = load_text("p.dtsx", &package(r#"EnableConfig="True""#, configuration)).unwrap();
-    assert_eq!(unsupported(&enabled), ["Package Configuration"]);
+    assert_eq!((enabled.configurations.len(), supported(configuration).configurations.len()), (1, 0));
+    let registry = package(r#"EnableConfig="True""#, &configuration.replace('1', "3"));
+    assert_eq!(unsupported(&load_text("p.dtsx", &registry).unwrap()), ["Registry Configuration"]);
     let logging = r#"<LogProvider DTSID="{1}" CreationName="Microsoft.LogProviderTextFile"/>
         <LoggingOptions LoggingMode="1"><SelectedLogProvider InstanceID="{1}"/></LoggingOptions>"#;
     assert_refused(logging, "Log Provider for Text File");

@@ -108,7 +108,7 @@ fn a_project_is_found_beside_the_package() {
 fn a_connection_that_cannot_be_used_says_why() {
     let locked =
         connection("c", "OLEDB", "", r#"<Password Name="Password" Sensitive="1" Encrypted="1">AAAA</Password>"#);
-    assert_refused(&locked, "Encrypted password");
+    assert!(supported(&locked).connections[4].locked.unwrap().contains("user key"));
     assert!(load(&locked).connections[4].properties.is_empty());
     supported(
         &locked.replace("<ObjectData>", r#"<PropertyExpression Name="Password">@p</PropertyExpression><ObjectData>"#),

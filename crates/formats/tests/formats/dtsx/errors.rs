@@ -17,8 +17,6 @@ fn a_fault_is_pointed_at() {
         (r#""8">Köln"#, r#""3">Köln"#, "cannot read the value of `City`", "Köln"),
         (r#""8">Köln"#, r#""99">Köln"#, "the number of a variable's type", "99"),
         ("</DTS:Variables>", r#"<DTS:Variable DTS:ObjectName="City"/></DTS:Variables>"#, "declared twice", "City"),
-        (">8</", ">3</", "format 3 (SQL Server 2008) is not supported", "3"),
-        (">8</", ">2</", "format 2 (SQL Server 2005) is not supported", "2"),
         (">8</", ">9</", "format 9 is not known", "9"),
         ("Köln", "ö & b", "not valid XML", "&"),
         ("Bonn&quot;\"", "Bonn", "not valid XML", "<"),
@@ -43,11 +41,11 @@ fn a_problem_has_its_file_line_and_nearest_name_and_hides_no_other() {
 #[test]
 fn other_files_are_refused_by_name() {
     for (name, text, message) in [
-        ("p.dtsx", r#"<EncryptedData Salt="AA=="/>"#, "encrypted packages are not supported"),
+        ("p.dtsx", r#"<EncryptedData Salt="AA=="/>"#, "encrypted with a password"),
         ("p.dtsx", "<html/>", "not an SSIS package"),
         ("p.dtsx", "", "not valid XML"),
         ("p.dtsx", &SAVED[..900], "cut short"),
-        ("p.ispac", "", ".ispac and .dtproj projects are not supported"),
+        ("p.ispac", "", "is not an .ispac"),
         ("p.txt", "", "is not a package"),
     ] {
         let problem = problems(load_text(name, text)).remove(0);
