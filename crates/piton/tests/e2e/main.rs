@@ -6,6 +6,7 @@ mod dtexec;
 mod examples;
 mod features;
 mod logs;
+mod projects;
 mod resume;
 mod rules;
 // Each test file takes what it needs of this.
