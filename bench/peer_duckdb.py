@@ -17,7 +17,8 @@ def main() -> None:
         database.execute(f"COPY ({query}) TO '{OUTPUT_CSV}'")
         sync_csv()
     else:
-        ingest(database.execute(query).to_arrow_reader(BATCH_ROWS), job, postgres_url)
+        # `sql` streams, where `execute` would first gather every row.
+        ingest(database.sql(query).to_arrow_reader(BATCH_ROWS), job, postgres_url)
 
 
 if __name__ == "__main__":
