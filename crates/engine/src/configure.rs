@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::path::Path;
 use std::sync::Arc;
 
-use piton_connectors::database::{DbError, DbErrorKind, Rows, quote_name};
+use piton_connectors::database::{DbError, Rows, quote_name};
 use piton_expr::{Value, VariableName};
 use piton_model::{Configuration, ConfigurationSource, Configured, Diagnostic};
 
@@ -134,11 +134,12 @@ impl Reader<'_> {
 
     /// A database that does not answer is an error: the saved values are those of a developer's machine.
     fn table(&self, location: &str, view: &View) -> Result<Entries, Unread> {
-        let parts: Vec<_> = location.trim_end_matches(';').trim_matches('"').split("\";\"").collect();
+        let quoted = location.trim_end_matches(';').strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        let parts: Vec<_> = quoted.unwrap_or_default().split("\";\"").collect();
         let [connection, table, filter] = parts[..] else {
             return Err(Diagnostic::new(r#"its location is not of the form "connection";"table";"filter";"#).into());
         };
-        view.connection(connection)?;
+        view.connection(connection).map_err(|unknown| Unread::Missing(unknown.message))?;
         let Some(cancel) = self.library.cancel else {
             return Err(Unread::Later(format!("it is in the table {table} of `{connection}`")));
         };
@@ -148,10 +149,10 @@ impl Reader<'_> {
         }
         let mut database = address.connect(cancel)?;
         let _interrupt = cancel.on_cancel(database.interrupter());
-        let columns = database.table_columns(table).map_err(|error| match error.kind {
-            DbErrorKind::Rejected | DbErrorKind::Other => Unread::Missing(error.message),
-            _ => error.into(),
-        })?;
+        if !database.own_table(table)?.exists {
+            return Err(Unread::Missing(format!("`{connection}` has no table {table}")));
+        }
+        let columns = database.table_columns(table)?;
         let column = |wanted: &str| {
             let found = columns.iter().find(|column| column.name.eq_ignore_ascii_case(wanted));
             let found = found.ok_or_else(|| Diagnostic::new(format!("the table {table} has no column {wanted}")))?;

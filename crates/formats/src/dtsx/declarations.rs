@@ -137,6 +137,12 @@ pub fn names_by_id<'a>(roots: impl Iterator<Item = Element<'a>>) -> HashMap<Stri
 }
 
 pub fn variant_type(written: &Property, code: u16) -> Loaded<DataType> {
+    // VT_INT and VT_UINT, which old packages may have.
+    let code = match code {
+        22 => 3,
+        23 => 19,
+        other => other,
+    };
     DataType::from_variant_code(code).ok_or_else(|| written.expected("the number of a variable's type").into())
 }
 

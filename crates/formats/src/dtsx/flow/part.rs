@@ -91,7 +91,11 @@ impl<'a, 'p> Part<'a, 'p> {
         all(port.element.list("outputColumn").map(|element| {
             let name = name_of(element, '[')?;
             let lineage = element.text("lineageId").unwrap_or_else(|| member_id(element, &port.id, "Columns"));
-            let (data_type, faults) = (data_type(element)?, dispositions(element)?);
+            let is_untyped = |name: &Property| matches!(name.value.trim(), "empty" | "variant");
+            let untyped = element.filled("dataType").filter(is_untyped);
+            untyped.iter().for_each(|name| self.own.refuse_with(&format!("a column of the type {}", name.value)));
+            let (data_type, faults) =
+                (if untyped.is_some() { None } else { data_type(element)? }, dispositions(element)?);
             Ok((element, NewColumn { name, lineage: Some(lineage), data_type, faults }))
         }))
     }

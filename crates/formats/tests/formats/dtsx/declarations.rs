@@ -81,6 +81,12 @@ fn a_parameter_whose_value_is_not_to_be_had_must_be_supplied() {
 }
 
 #[test]
+fn the_machines_own_integer_types_are_32_bits() {
+    let package = supported(r#"<Variable ObjectName="n"><VariableValue DataType="22">-1</VariableValue></Variable>"#);
+    assert_eq!(declared(&package, &package.root), ["User::n DT_I4 -1"]);
+}
+
+#[test]
 fn a_project_is_found_beside_the_package() {
     let parameters = [("on", 3, "true"), ("n", 9, "3"), ("day", 16, "2024-02-03T04:05:06"), ("s", 18, "x")];
     let parameters = parameters.map(|(name, code, value)| project_parameter(name, code, value)).concat();

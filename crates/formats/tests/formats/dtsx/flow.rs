@@ -321,3 +321,9 @@ fn flat_files() {
     );
     assert_refused(&computed, "Flat File Connection with an expression on CodePage");
 }
+
+#[test]
+fn a_column_without_a_usable_type_blocks_only_its_flow() {
+    let text = everything().replacen(r#"dataType="i4""#, r#"dataType="variant""#, 1);
+    assert!(unsupported(&load(&text)).iter().any(|feature| feature.ends_with("with a column of the type variant")));
+}

@@ -201,3 +201,18 @@ fn a_whole_connection_string_undoes_the_configured_parts_before_it() {
     assert_eq!(parts("Host=given"), ["Password"]);
     assert_eq!(parts("Host=given;Password=given"), [""; 0]);
 }
+
+#[test]
+fn a_resume_notices_a_childs_changed_value_too() {
+    let project = project();
+    let child = configured("child", [configuration(1, "a.dtsConfig", "")]).with([note("Note", "User::v")]);
+    project.write("child.dtsx", child);
+    project.write("p.dtsx", package("p").in_order([call("child.dtsx"), gate()]));
+    project.write("a.dtsConfig", file(&[(V, "one")]));
+    project.piton("run p.dtsx").fails();
+    project.write("open", "");
+    project.edit("a.dtsConfig", "one", "two");
+    project.piton("resume p.dtsx").refuses().says("the variable User::v, which it used");
+    project.piton("resume p.dtsx --from Call").succeeds();
+    assert_eq!(seen(&project), ["one", "two"]);
+}
