@@ -26,6 +26,8 @@ impl FileTarget<'_> {
         if !self.appends {
             return self.replace(written, keep).map_err(|error| self.failed(error));
         }
+        // After a power cut, only the temporary file can tell that a torn append is ours.
+        durable::sync_parent(&self.temporary).map_err(|error| self.failed(error))?;
         let (appended, mut target) = self.plan_append(written).map_err(|error| self.failed(error))?;
         progress.files.retain(|staged| staged.temporary != self.temporary);
         progress.files.push(Staged { temporary: self.temporary.clone(), appended: Some(appended.clone()) });

@@ -121,6 +121,18 @@ pub fn crash(chance: &mut Chance, at: usize) -> Fault {
     Fault { kind: chance.pick(&CRASHES), at, seed: chance.within(0..2) * chance.within(1..1_000_000) }
 }
 
+#[test]
+fn a_torn_append_is_cut_off() {
+    let mut trials = Trials::new(scenarios::appends_in_a_loop(), Engine::Sqlite);
+    let at = 1 + trials.operations.iter().rposition(|operation| operation == "sync work/out.csv").unwrap();
+    for seed in (1..6).chain([942_431]) {
+        let mut world = trials.world();
+        let attempt = world.run(Some(Fault { kind: "power-loss", at, seed }));
+        world.expect(&attempt, &[KILLED]);
+        world.expect_resume(&trials.reference);
+    }
+}
+
 macro_rules! resumes {
     ($($name:ident: $known:expr, $engine:ident;)*) => {$(
         mod $name {
