@@ -160,7 +160,7 @@ impl Progress {
 
     /// Removes its temporary files, for a load that will not be resumed.
     pub fn discard_files(&self) {
-        for file in &self.files {
+        for file in self.files.iter().filter(|file| !file.is_torn()) {
             // One that stays is only litter, and the next run of the step reuses its name.
             let _ = durable::remove_file(&file.temporary);
             let _ = durable::remove_file(&crate::write::copy_of(&file.temporary));

@@ -119,6 +119,16 @@ fn length_of(path: &Path) -> io::Result<u64> {
     }
 }
 
+impl Staged {
+    /// Whether its append stopped partway, so that only the temporary file can tell which bytes are ours.
+    pub(crate) fn is_torn(&self) -> bool {
+        self.appended.as_ref().is_some_and(|appended| {
+            length_of(&appended.from.target).is_ok_and(|length| length > appended.base)
+                && is_whole(appended).is_ok_and(|is_whole| !is_whole)
+        })
+    }
+}
+
 impl Progress {
     pub fn has_appended(&self) -> bool {
         self.files.iter().any(|staged| staged.appended.is_some())

@@ -123,13 +123,17 @@ pub fn crash(chance: &mut Chance, at: usize) -> Fault {
 
 #[test]
 fn a_torn_append_is_cut_off() {
-    let mut trials = Trials::new(scenarios::appends_in_a_loop(), Engine::Sqlite);
-    let at = 1 + trials.operations.iter().rposition(|operation| operation == "sync work/out.csv").unwrap();
-    for seed in (1..6).chain([942_431]) {
-        let mut world = trials.world();
-        let attempt = world.run(Some(Fault { kind: "power-loss", at, seed }));
-        world.expect(&attempt, &[KILLED]);
-        world.expect_resume(&trials.reference);
+    for known in [scenarios::appends_in_a_loop(), scenarios::file_in_a_transaction()] {
+        let mut trials = Trials::new(known, Engine::Sqlite);
+        let is_sync = |at: &usize| trials.operations[at - 1] == "sync work/out.csv";
+        let syncs: Vec<_> = (1..=trials.operations.len()).filter(is_sync).collect();
+        assert_eq!(syncs.len(), 2);
+        for (at, seed) in syncs.into_iter().flat_map(|at| [1, 2, 3, 4, 942_431].map(|seed| (at, seed))) {
+            let mut world = trials.world();
+            let attempt = world.run(Some(Fault { kind: "power-loss", at, seed }));
+            world.expect(&attempt, &[KILLED]);
+            world.expect_resume(&trials.reference);
+        }
     }
 }
 
