@@ -149,10 +149,10 @@ impl Reader<'_> {
         }
         let mut database = address.connect(cancel)?;
         let _interrupt = cancel.on_cancel(database.interrupter());
-        if !database.own_table(table)?.exists {
-            return Err(Unread::Missing(format!("`{connection}` has no table {table}")));
-        }
-        let columns = database.table_columns(table)?;
+        let columns = match database.table_columns(table) {
+            Err(error) if !database.own_table(table)?.exists => return Err(Unread::Missing(error.message)),
+            columns => columns?,
+        };
         let column = |wanted: &str| {
             let found = columns.iter().find(|column| column.name.eq_ignore_ascii_case(wanted));
             let found = found.ok_or_else(|| Diagnostic::new(format!("the table {table} has no column {wanted}")))?;

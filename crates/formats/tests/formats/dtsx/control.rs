@@ -126,7 +126,7 @@ fn loops() {
     let expected = json!({"items": {"rows": {"variable": "User::rows"}}, "mappings": [{"variable": "b", "column": 1}]});
     assert_has(repeat(&supported(rows)), json!({"foreach": expected}));
     assert_refused(&rows.replace("\"1\"", "\"-1\""), "Foreach Loop Container with ValueIndex=-1");
-    assert_refused(&rows.replace("FEEADO", "FEIEItems"), "Foreach Item Enumerator");
+    assert_refused(&rows.replace("FEEADO", "ForEachSMOEnumerator"), "Foreach SMO Enumerator");
     let tables = rows.replace("VarName", r#"EnumType="EnumerateTables" VarName"#);
     assert_refused(&tables, "Foreach ADO Enumerator with EnumType=EnumerateTables");
     assert_refused(&executable("L", "STOCK:FORLOOP", "", ""), "For Loop Container with no EvalExpression");
@@ -176,9 +176,9 @@ fn configurations_and_log_providers_count_only_when_on() {
     assert_eq!((enabled.configurations.len(), supported(configuration).configurations.len()), (1, 0));
     let registry = package(r#"EnableConfig="True""#, &configuration.replace('1', "3"));
     assert_eq!(unsupported(&load_text("p.dtsx", &registry).unwrap()), ["Registry Configuration"]);
-    let logging = r#"<LogProvider DTSID="{1}" CreationName="Microsoft.LogProviderTextFile"/>
+    let logging = r#"<LogProvider DTSID="{1}" CreationName="Microsoft.LogProviderXMLFile"/>
         <LoggingOptions LoggingMode="1"><SelectedLogProvider InstanceID="{1}"/></LoggingOptions>"#;
-    assert_refused(logging, "Log Provider for Text File");
+    assert_refused(logging, "Log Provider for XML File");
     supported(&logging.replace(r#"LoggingMode="1""#, r#"LoggingMode="2""#));
 }
 

@@ -2,7 +2,7 @@ use super::*;
 
 const V: &str = r"\Package.Variables[User::v].Properties[Value]";
 const STORE: &str = r"\Package.Connections[store].Properties[ConnectionString]";
-const TABLE: &str = r#""store";"[SSIS Configurations]";"night";"#;
+const TABLE: &str = r#""store";"[dbo].[SSIS Configurations]";"night";"#;
 
 fn configuration(kind: u8, location: &str, target: &str) -> Xml {
     let named = xml("DTS:Configuration").set("ObjectName", format!("c{kind}")).set("ConfigurationType", kind);
