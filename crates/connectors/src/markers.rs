@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use piton_expr::Value;
+use piton_expr::{DataType, Datum, Value};
+use xxhash_rust::xxh3::xxh3_128;
 
-use crate::database::{Database, DbError, Rows};
+use crate::database::{Database, DbError, Dialect, Rows};
 
 /// How long to wait for a server to finish with a COMMIT whose reply was lost.
 const SETTLING_TIME: Duration = Duration::from_secs(30);
@@ -41,11 +42,34 @@ pub struct MarkerTable {
     name: String,
 }
 
-fn ddl(table: &str) -> String {
+fn ddl(table: &str, dialect: Dialect) -> String {
+    if dialect == Dialect::SqlServer {
+        return format!(
+            "CREATE TABLE {table} ([checkpoint] nvarchar(max) NOT NULL, step nvarchar(max) NOT NULL, \
+             run nvarchar(max) NOT NULL, ticket bigint NOT NULL, complete integer NOT NULL, \
+             payload nvarchar(max) NOT NULL, checkpoint_hash varbinary(16) NOT NULL, step_hash varbinary(16) NOT NULL, \
+             run_hash varbinary(16) NOT NULL, PRIMARY KEY (checkpoint_hash, step_hash, run_hash))"
+        );
+    }
     format!(
         "CREATE TABLE IF NOT EXISTS {table} (checkpoint text NOT NULL, step text NOT NULL, run text NOT NULL, \
          ticket bigint NOT NULL, complete integer NOT NULL, payload text NOT NULL, PRIMARY KEY (checkpoint, step, run))"
     )
+}
+
+/// The test for the rows with the given checkpoint, step and run, or the first few of those, and its parameters.
+/// SQL Server's keys are short and mostly ignore case, so there a row is found by hashes.
+fn find(keys: [Option<&str>; 3], dialect: Dialect) -> (String, Vec<Value>) {
+    let test = |(column, key): (&str, Option<&str>)| {
+        let hash = Datum::Bytes(xxh3_128(key?.as_bytes()).to_be_bytes().to_vec());
+        Some(match dialect {
+            Dialect::SqlServer => (format!("{column}_hash = ?"), Value { data_type: DataType::Image, datum: hash }),
+            _ => (format!("{column} = ?"), Value::text(key?)),
+        })
+    };
+    let (tests, params): (Vec<_>, Vec<_>) =
+        ["checkpoint", "step", "run"].into_iter().zip(keys).filter_map(test).unzip();
+    (tests.join(" AND "), params)
 }
 
 impl MarkerTable {
@@ -57,13 +81,14 @@ impl MarkerTable {
 
     /// Creates the table if it is missing, and checks that it can be written. Call it outside a transaction.
     pub fn ensure(&self, db: &mut dyn Database) -> Result<(), Box<CannotCreate>> {
-        let failed = |table: &str, cause| Box::new(CannotCreate { ddl: ddl(table), cause });
+        let dialect = db.dialect();
+        let failed = |table: &str, cause| Box::new(CannotCreate { ddl: ddl(table, dialect), cause });
         if db.in_transaction() {
             return Err(failed(&self.name, DbError::other("it cannot be set up inside a transaction")));
         }
         let table = db.own_table(&self.name).map_err(|cause| failed(&self.name, cause))?;
         if !table.exists
-            && let Err(cause) = db.execute(&ddl(&table.name), &[], Rows::None)
+            && let Err(cause) = db.execute(&ddl(&table.name, dialect), &[], Rows::None)
             // Two sessions that create it at once can collide despite IF NOT EXISTS.
             && !db.own_table(&self.name).is_ok_and(|table| table.exists)
         {
@@ -83,13 +108,8 @@ impl MarkerTable {
 
     /// Inserts or replaces the marker, in the open transaction.
     pub fn write(&self, db: &mut dyn Database, marker: &Marker) -> Result<(), DbError> {
-        let sql = format!(
-            "INSERT INTO {} (checkpoint, step, run, ticket, complete, payload) VALUES (?, ?, ?, ?, ?, ?) \
-             ON CONFLICT (checkpoint, step, run) \
-             DO UPDATE SET ticket = excluded.ticket, complete = excluded.complete, payload = excluded.payload",
-            db.own_table(&self.name)?.name
-        );
-        let params = [
+        let table = db.own_table(&self.name)?.name;
+        let row = [
             Value::text(&marker.checkpoint),
             Value::text(&marker.step),
             Value::text(&marker.run),
@@ -97,7 +117,22 @@ impl MarkerTable {
             Value::from(i32::from(marker.complete)),
             Value::text(&marker.payload),
         ];
-        db.execute(&sql, &params, Rows::None).map(drop)
+        if db.dialect() == Dialect::SqlServer {
+            let (test, hashes) =
+                find([&marker.checkpoint, &marker.step, &marker.run].map(|key| Some(&**key)), db.dialect());
+            let sql = format!(
+                "UPDATE {table} SET ticket = ?, complete = ?, payload = ? WHERE {test}; IF @@ROWCOUNT = 0 \
+                 INSERT INTO {table} ([checkpoint], step, run, ticket, complete, payload, checkpoint_hash, step_hash, run_hash) \
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            );
+            return db.execute(&sql, &[&row[3..], &hashes, &row, &hashes].concat(), Rows::None).map(drop);
+        }
+        let sql = format!(
+            "INSERT INTO {table} (checkpoint, step, run, ticket, complete, payload) VALUES (?, ?, ?, ?, ?, ?) \
+             ON CONFLICT (checkpoint, step, run) \
+             DO UPDATE SET ticket = excluded.ticket, complete = excluded.complete, payload = excluded.payload"
+        );
+        db.execute(&sql, &row, Rows::None).map(drop)
     }
 
     /// Asks a new session whether `marker` was committed by one that was lost. It ends no other session.
@@ -125,9 +160,9 @@ impl MarkerTable {
             return Ok(Vec::new());
         }
         let name = table.name;
-        let sql =
-            format!("SELECT run, ticket, complete, payload FROM {name} WHERE checkpoint = ? AND step = ? ORDER BY run");
-        let found = db.execute(&sql, &[Value::text(checkpoint), Value::text(step)], Rows::All)?.unwrap_or_default();
+        let (test, params) = find([Some(checkpoint), Some(step), None], db.dialect());
+        let sql = format!("SELECT run, ticket, complete, payload FROM {name} WHERE {test} ORDER BY run");
+        let found = db.execute(&sql, &params, Rows::All)?.unwrap_or_default();
         let marker = |row| {
             let value = |column: usize| found.columns[column].value(row);
             Some(Marker {
@@ -155,9 +190,7 @@ impl MarkerTable {
         if !table.exists {
             return Ok(());
         }
-        let keys = [("checkpoint", Some(checkpoint)), ("step", step), ("run", run)];
-        let (tests, params): (Vec<_>, Vec<_>) =
-            keys.into_iter().filter_map(|(column, key)| Some((format!("{column} = ?"), Value::text(key?)))).unzip();
-        db.execute(&format!("DELETE FROM {} WHERE {}", table.name, tests.join(" AND ")), &params, Rows::None).map(drop)
+        let (test, params) = find([Some(checkpoint), step, run], db.dialect());
+        db.execute(&format!("DELETE FROM {} WHERE {test}", table.name), &params, Rows::None).map(drop)
     }
 }

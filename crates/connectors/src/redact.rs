@@ -23,7 +23,8 @@ fn is_secret(key: &str) -> bool {
 pub(crate) fn secret_ranges(text: &str) -> Vec<Range<usize>> {
     let is_login =
         |scheme: &&str| text.starts_with(*scheme) && text[scheme.len()..].starts_with([':', '/']) && text.contains('@');
-    let mistyped = || ["postgres", "postgresql"].into_iter().find(is_login).map(|scheme| scheme.len() + 1);
+    let mistyped =
+        || ["postgres", "postgresql", "sqlserver", "mssql"].into_iter().find(is_login).map(|scheme| scheme.len() + 1);
     let Some(start) = after_scheme(text).or_else(mistyped) else {
         // A value can hold a further list, as `Extended Properties` does.
         let holds_secret = |value: &str| {

@@ -18,4 +18,6 @@ pub struct BulkInsertTask {
     pub keep_nulls: bool,
     /// The file's values fill an identity column; otherwise they are passed over.
     pub keep_identity: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fast_load: Option<crate::FastLoad>,
 }

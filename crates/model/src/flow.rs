@@ -219,8 +219,20 @@ pub struct TableDestination {
     pub keep_nulls: bool,
     /// Incoming values fill an identity column; otherwise the database assigns them.
     pub keep_identity: bool,
+    /// None gives the checks and triggers of plain inserts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fast_load: Option<FastLoad>,
     /// What happens to a row that the database rejects.
     pub rejected: Disposition,
+}
+
+/// The options of SQL Server's bulk load. Other databases always check constraints and fire triggers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct FastLoad {
+    pub table_lock: bool,
+    /// `CHECK` and foreign keys. Unique keys are always checked.
+    pub check_constraints: bool,
+    pub fire_triggers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -49,6 +49,16 @@ pub struct SqlParameter {
     pub value: Expression,
     /// The type that the package binds it as.
     pub data_type: Option<piton_expr::DataType>,
+    /// For a parameter that takes a value back. Its `value` is not sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<SqlOutput>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SqlOutput {
+    pub variable: String,
+    /// It takes the procedure's status, and is none of its arguments.
+    pub is_return_value: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use crate::Postgres;
 use crate::postgres::Client;
+use crate::sql_server;
 
 /// An empty database that one test has to itself.
 pub struct TestDatabase {
@@ -20,6 +21,7 @@ pub struct TestDatabase {
 pub(crate) enum Backend {
     Sqlite { path: PathBuf, _folder: Option<TempDir> },
     Postgres { name: String, client: Box<Mutex<Client>> },
+    SqlServer(Box<sql_server::Database>),
 }
 
 pub type Row = Vec<Option<String>>;
@@ -58,11 +60,32 @@ impl TestDatabase {
         matches!(self.backend, Backend::Postgres { .. })
     }
 
-    /// The path of a SQLite file, or the name of a PostgreSQL database.
+    pub fn is_sql_server(&self) -> bool {
+        matches!(self.backend, Backend::SqlServer(_))
+    }
+
+    /// A server that stands in for SQL Server, and lacks some of it.
+    pub fn is_babelfish(&self) -> bool {
+        self.is_sql_server() && self.lines("SELECT @@VERSION")[0].contains("Babelfish")
+    }
+
+    /// The one of two spellings that this database takes.
+    pub fn pick<T>(&self, standard: T, for_sql_server: T) -> T {
+        if self.is_sql_server() { for_sql_server } else { standard }
+    }
+
+    /// Creates tables whose columns have the standard names of types.
+    #[track_caller]
+    pub fn create(&self, sql: &str) {
+        self.execute(&self.pick(sql.to_owned(), sql_server::with_own_types(sql)));
+    }
+
+    /// The path of a SQLite file, or the name of a server's database.
     pub fn name(&self) -> String {
         match &self.backend {
             Backend::Sqlite { path, .. } => path.display().to_string(),
             Backend::Postgres { name, .. } => name.clone(),
+            Backend::SqlServer(database) => database.name.clone(),
         }
     }
 
@@ -73,7 +96,7 @@ impl TestDatabase {
             Backend::Sqlite { path, .. } => {
                 open(path).and_then(|file| file.execute_batch(sql)).map_err(|error| error.to_string())
             }
-            Backend::Postgres { .. } => self.try_rows(sql).map(drop),
+            _ => self.try_rows(sql).map(drop),
         };
         if let Err(error) = outcome {
             panic!("{sql}\nfailed on {}: {error}", self.name());
@@ -93,6 +116,7 @@ impl TestDatabase {
         match &self.backend {
             Backend::Sqlite { path, .. } => sqlite_rows(path, sql).map_err(|error| error.to_string()),
             Backend::Postgres { client, .. } => client.lock().expect("no earlier query panicked").rows(sql),
+            Backend::SqlServer(database) => database.rows(sql),
         }
     }
 
@@ -109,7 +133,11 @@ impl TestDatabase {
     }
 
     pub fn has_table(&self, table: &str) -> bool {
-        let catalog = if self.is_postgres() { "pg_tables WHERE tablename" } else { "sqlite_master WHERE name" };
+        let catalog = match self.backend {
+            Backend::Sqlite { .. } => "sqlite_master WHERE name",
+            Backend::Postgres { .. } => "pg_tables WHERE tablename",
+            Backend::SqlServer(_) => "INFORMATION_SCHEMA.TABLES WHERE TABLE_NAME",
+        };
         self.count(&format!("{catalog} = '{table}'")) > 0
     }
 }

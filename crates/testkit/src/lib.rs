@@ -5,8 +5,10 @@ mod postgres;
 mod proxy;
 mod shared;
 pub mod smtp;
+mod sql_server;
 
 pub use database::{Sqlite, TestDatabase, databases};
 pub use postgres::Postgres;
 pub use proxy::{CommitProxy, Loss};
 pub use shared::shared_files;
+pub use sql_server::SqlServer;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
-use crate::{Postgres, TestDatabase};
+use crate::{Postgres, SqlServer, TestDatabase};
 
 /// What gets lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,12 +19,13 @@ pub enum Loss {
 
 pub struct CommitProxy {
     port: u16,
-    database: String,
+    url: String,
     shared: Arc<Shared>,
 }
 
 struct Shared {
-    server_port: u16,
+    server: (String, u16),
+    speaks_tds: bool,
     nth: usize,
     loss: Loss,
     commits: AtomicUsize,
@@ -37,12 +38,16 @@ const TERMINATE: [u8; 5] = [b'X', 0, 0, 0, 4];
 impl CommitProxy {
     /// Breaks at the `nth` `COMMIT`, from 1, counted over all connections. The others pass.
     pub fn start(database: &TestDatabase, nth: usize, loss: Loss) -> Self {
-        assert!(database.is_postgres(), "only PostgreSQL has a connection to lose");
+        assert!(database.is_postgres() || database.is_sql_server(), "only a server has a connection to lose");
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let port = listener.local_addr().expect("a bound port").port();
-        let shared =
-            Arc::new(Shared { server_port: Postgres::port(), nth, loss, commits: 0.into(), stopped: false.into() });
-        let proxy = Self { port, database: database.name(), shared: shared.clone() };
+        let speaks_tds = database.is_sql_server();
+        let (server, url) = match speaks_tds {
+            true => (SqlServer::address(), SqlServer::plain_url(port, &database.name())),
+            false => (("127.0.0.1".to_owned(), Postgres::port()), Postgres::url(port, &database.name())),
+        };
+        let shared = Arc::new(Shared { server, speaks_tds, nth, loss, commits: 0.into(), stopped: false.into() });
+        let proxy = Self { port, url, shared: shared.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !shared.stopped.load(Ordering::SeqCst)) {
                 let shared = shared.clone();
@@ -53,7 +58,7 @@ impl CommitProxy {
     }
 
     pub fn url(&self) -> String {
-        Postgres::url(self.port, &self.database)
+        self.url.clone()
     }
 
     /// How many it has seen, with the broken one.
@@ -72,13 +77,14 @@ impl Drop for CommitProxy {
 impl Shared {
     /// The client is let go only when the server has hung up, so by then the transaction has ended.
     fn serve(&self, client: &TcpStream) -> io::Result<()> {
-        let server = TcpStream::connect(("127.0.0.1", self.server_port))?;
+        let server = TcpStream::connect(&self.server)?;
         server.set_nodelay(true)?;
         client.set_nodelay(true)?;
         let muted = AtomicBool::new(false);
         thread::scope(|scope| {
             scope.spawn(|| {
-                let _ = self.forward(client, &server, &muted);
+                let forward = if self.speaks_tds { Self::forward_tds } else { Self::forward };
+                let _ = forward(self, client, &server, &muted);
                 server.shutdown(Shutdown::Write)
             });
             let (mut from, mut to, mut buffer) = (&server, client, [0; 16 << 10]);
@@ -89,6 +95,27 @@ impl Shared {
             }
             client.shutdown(Shutdown::Both)
         })
+    }
+
+    fn forward_tds(&self, mut client: &TcpStream, mut server: &TcpStream, muted: &AtomicBool) -> io::Result<()> {
+        let commit: Vec<u8> = "= 1 COMMIT".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        loop {
+            let mut packet = vec![0; 4];
+            client.read_exact(&mut packet)?;
+            packet.resize(usize::from(u16::from_be_bytes([packet[2], packet[3]])).max(4), 0);
+            client.read_exact(&mut packet[4..])?;
+            let is_commit = packet.windows(commit.len()).any(|bytes| bytes == commit);
+            if is_commit && self.commits.fetch_add(1, Ordering::SeqCst) + 1 == self.nth {
+                muted.store(true, Ordering::SeqCst);
+                if self.loss == Loss::Reply {
+                    server.write_all(&packet)?;
+                    // SQL Server may drop the batch of a client that hangs up at once.
+                    thread::sleep(std::time::Duration::from_millis(200));
+                }
+                return Ok(());
+            }
+            server.write_all(&packet)?;
+        }
     }
 
     fn forward(&self, mut client: &TcpStream, mut server: &TcpStream, muted: &AtomicBool) -> io::Result<()> {

@@ -8,6 +8,7 @@ use piton_system::Cancel;
 
 use super::postgres::{Config, Postgres};
 use super::sqlite::Sqlite;
+use super::sqlserver::{self, SqlServer};
 use super::{Database, DbError, Dialect};
 use crate::connection_string::{Pair, after_scheme, pairs, refuse_key};
 
@@ -18,9 +19,14 @@ pub struct Address(Place);
 enum Place {
     Sqlite(PathBuf),
     Postgres(Box<Config>),
+    SqlServer(Box<sqlserver::Config>),
 }
 
-const KINDS: &str = "point it at `sqlite:FILE` or `postgres://USER@HOST/DATABASE`, with --connection NAME=VALUE";
+const KINDS: &str = "point it at `sqlite:FILE`, `postgres://USER@HOST/DATABASE` or `sqlserver://USER@HOST/DATABASE`, \
+    with --connection NAME=VALUE";
+
+/// Parts of the names of its providers and drivers.
+const SQL_SERVER: &[&str] = &["sqlncli", "sqloledb", "msoledbsql", "sql server", "sql native client"];
 
 impl Address {
     /// `properties` replace parts of the value, by their SSIS names. Relative paths start at `base`.
@@ -32,7 +38,10 @@ impl Address {
             "postgres" | "postgresql" if rest.starts_with("//") => {
                 Place::Postgres(Box::new(Config::from_url(&rest[2..], properties, base)?))
             }
-            "sqlserver" | "mssql" => return Err(unsupported("SQL Server")),
+            "sqlserver" | "mssql" if rest.starts_with("//") => {
+                Place::SqlServer(Box::new(sqlserver::Config::from_url(&rest[2..], properties, base)?))
+            }
+            "sqlserver" | "mssql" => return Err(Diagnostic::new("the SQL Server URL lacks its `//`").help(KINDS)),
             _ if after_scheme(value).is_some() || !value.contains('=') => {
                 // In a mistyped URL there is no telling which part is the password.
                 let shown = if value.contains(':') { format!("{scheme}:...") } else { value.to_owned() };
@@ -68,11 +77,10 @@ impl Address {
             Ok(Place::Postgres(Box::new(Config::from_pairs(pairs, properties, base)?)))
         } else if get(&["dsn"]).is_some() {
             Err(unsupported("an ODBC data source"))
+        } else if let Some(other) = provider.filter(|_| !names(SQL_SERVER)) {
+            Err(unsupported(&format!("the provider {other}")))
         } else {
-            Err(match provider.filter(|_| !names(&["sqlncli", "sqloledb", "msoledbsql", "sql server"])) {
-                Some(provider) => unsupported(&format!("the provider {provider}")),
-                None => unsupported("SQL Server"),
-            })
+            Ok(Place::SqlServer(Box::new(sqlserver::Config::from_pairs(pairs, provider, properties, base)?)))
         }
     }
 
@@ -85,6 +93,7 @@ impl Address {
                 format!("sqlite:{}", real.as_ref().unwrap_or(path).display())
             }
             Place::Postgres(config) => config.identity(),
+            Place::SqlServer(config) => config.identity(),
         }
     }
 
@@ -98,6 +107,7 @@ impl Address {
         match &self.0 {
             Place::Sqlite(_) => Vec::new(),
             Place::Postgres(config) => config.secrets(),
+            Place::SqlServer(config) => config.secrets(),
         }
     }
 
@@ -105,6 +115,7 @@ impl Address {
         match self.0 {
             Place::Sqlite(_) => Dialect::Sqlite,
             Place::Postgres(_) => Dialect::Postgres,
+            Place::SqlServer(_) => Dialect::SqlServer,
         }
     }
 
@@ -113,6 +124,7 @@ impl Address {
         Ok(match &self.0 {
             Place::Sqlite(path) => Box::new(Sqlite::open(path, cancel)?),
             Place::Postgres(config) => Box::new(Postgres::connect(config, cancel)?),
+            Place::SqlServer(config) => Box::new(SqlServer::connect(config, cancel)?),
         })
     }
 }

@@ -19,11 +19,15 @@ pub fn by_count(
         _ => format!("SELECT count(*) FROM (SELECT 1 FROM {table} LIMIT {limit}) AS t"),
     };
     let counted = db.execute(&sql, &[], Rows::First)?;
-    Ok(match counted.and_then(|batch| batch.columns[0].value(0).as_i64()).unwrap_or(0) as u64 {
+    Ok(verdict(counted.and_then(|batch| batch.columns[0].value(0).as_i64()).unwrap_or(0) as u64, at_least))
+}
+
+pub fn verdict(count: u64, at_least: u64) -> Option<Holding> {
+    match count {
         0 => Some(Holding::Empty),
         count if count < at_least => Some(Holding::Fewer(count)),
         _ => None,
-    })
+    }
 }
 
 /// The values that a load stores as they are whatever its options, each with its column.

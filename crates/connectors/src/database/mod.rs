@@ -11,12 +11,15 @@ mod postgres;
 mod rejects;
 mod spool;
 mod sqlite;
+mod sqlserver;
 
 use std::any::Any;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use piton_expr::{Batch, Column, Computed, DataType, Field, RowFault, Value};
+
+pub use piton_model::FastLoad;
 
 pub use crate::sql::Dialect;
 use crate::sql::{self, Bound};
@@ -57,12 +60,35 @@ pub struct LoadOptions {
     pub keep_nulls: bool,
     /// Incoming values fill an identity column; otherwise the database assigns them.
     pub keep_identity: bool,
+    /// Only SQL Server has the choice. Without it, rows get in as they would by `INSERT`.
+    pub fast_load: Option<FastLoad>,
 }
 
 impl Default for LoadOptions {
     fn default() -> Self {
-        Self { keep_nulls: true, keep_identity: true }
+        Self { keep_nulls: true, keep_identity: true, fast_load: None }
     }
+}
+
+/// A batch with parameters that may stand in several places, or take values back.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    pub sql: &'a str,
+    /// An output gives only its type.
+    pub params: &'a [Value],
+    /// For each `?`, its place in `params`.
+    pub markers: &'a [usize],
+    /// The places in `params` of the outputs.
+    pub outputs: &'a [usize],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Savepoint {
+    Set,
+    /// Keeps the work since it was set.
+    Release,
+    /// Undoes that work, and releases it.
+    RollBack,
 }
 
 /// Whether a table still has the rows that a load committed.
@@ -93,6 +119,16 @@ pub trait Database: Send {
     /// Every result is read to its end, so that a late error counts.
     fn execute(&mut self, sql: &str, params: &[Value], want: Rows) -> Result<Option<Batch>, DbError>;
 
+    /// As [`Self::execute`], and also gives the value of each output.
+    fn call(&mut self, call: &Call, want: Rows) -> Result<(Option<Batch>, Vec<Value>), DbError> {
+        if !call.outputs.is_empty() {
+            return Err(DbError::rejected("only SQL Server has output parameters and return values")
+                .help("return the values as a row, and bind the step's result to them"));
+        }
+        let params: Vec<_> = call.markers.iter().map(|&index| call.params[index].clone()).collect();
+        Ok((self.execute(call.sql, &params, want)?, Vec::new()))
+    }
+
     /// On SQLite this waits for the write lock.
     fn begin(&mut self) -> Result<(), DbError>;
 
@@ -104,6 +140,26 @@ pub trait Database: Send {
 
     /// True after a hand-written `BEGIN` too.
     fn in_transaction(&mut self) -> bool;
+
+    /// Inside a transaction. `name` is a plain word.
+    fn savepoint(&mut self, action: Savepoint, name: &str) -> Result<(), DbError> {
+        let sql = match action {
+            Savepoint::Set => format!("SAVEPOINT {name}"),
+            Savepoint::Release => format!("RELEASE {name}"),
+            Savepoint::RollBack => format!("ROLLBACK TO {name}; RELEASE {name}"),
+        };
+        self.execute(&sql, &[], Rows::None).map(drop)
+    }
+
+    /// Whether any error spoils the open transaction, so that even COMMIT rolls it back.
+    fn errors_spoil_transactions(&self) -> bool {
+        false
+    }
+
+    /// Whether [`Self::load`] can return before the database has answered.
+    fn answers_loads_late(&self) -> bool {
+        false
+    }
 
     /// Cancels the running statement or lock wait, from any thread. It does nothing to later ones.
     fn interrupter(&self) -> Box<dyn Fn() + Send + Sync>;

@@ -9,6 +9,7 @@ use crate::sql::name_parts;
 pub fn quote_name(name: &str, dialect: Dialect) -> String {
     match dialect {
         Dialect::Sqlite | Dialect::Postgres => format!("\"{}\"", name.replace('"', "\"\"")),
+        Dialect::SqlServer => format!("[{}]", name.replace(']', "]]")),
     }
 }
 

@@ -6,7 +6,9 @@ use arrow_array::UInt32Array;
 use piton_expr::{Column, RowFault};
 
 use super::convert::fault;
-use super::{Database, DbError, Loader, Rows};
+use super::{Database, DbError, Loader, Savepoint};
+
+const SAVEPOINT: &str = "piton_rows";
 
 /// Tries a window of rows at a time under a savepoint. The window shrinks to find a bad row and grows after good
 /// ones, so the work stays in proportion to the rows however many are bad.
@@ -50,12 +52,12 @@ fn attempt<D: Database + ?Sized>(
 ) -> Result<Option<DbError>, DbError> {
     let columns: Vec<_> = columns.iter().map(|column| column.slice(rows.start, rows.len())).collect();
     let encoded = loader.encode(&columns, rows.len()).map_err(|(_, fault)| DbError::other(fault.message))?;
-    db.execute("SAVEPOINT piton_rows", &[], Rows::None)?;
+    db.savepoint(Savepoint::Set, SAVEPOINT)?;
     let Err(error) = db.load(loader, encoded).and_then(|()| db.flush()) else {
-        return db.execute("RELEASE piton_rows", &[], Rows::None).map(|_| None);
+        return db.savepoint(Savepoint::Release, SAVEPOINT).map(|()| None);
     };
     // A conflict clause or trigger can end the whole transaction, and the savepoint with it.
-    if error.is_about_data && db.execute("ROLLBACK TO piton_rows; RELEASE piton_rows", &[], Rows::None).is_ok() {
+    if error.is_about_data && db.savepoint(Savepoint::RollBack, SAVEPOINT).is_ok() {
         db.flush()?;
         return Ok(Some(error));
     }

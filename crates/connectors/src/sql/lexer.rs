@@ -117,6 +117,7 @@ fn is_word_byte(byte: u8) -> bool {
 fn scan(text: &str, dialect: Dialect) -> (Option<Class>, usize) {
     let bytes = text.as_bytes();
     let postgres = dialect == Dialect::Postgres;
+    let (sqlite, tsql) = (dialect == Dialect::Sqlite, dialect == Dialect::SqlServer);
     let run = |from: usize, keep: fn(u8) -> bool| from + bytes[from..].iter().take_while(|&&byte| keep(byte)).count();
     let through = |from: usize, end: &str| text[from..].find(end).map_or(text.len(), |at| from + at + end.len());
     let (class, length) = match bytes {
@@ -124,14 +125,16 @@ fn scan(text: &str, dialect: Dialect) -> (Option<Class>, usize) {
         [0xEF, 0xBB, 0xBF, ..] => return (None, 3),
         [b'-', b'-', ..] if postgres => return (None, run(2, |byte| byte != b'\n' && byte != b'\r')),
         [b'-', b'-', ..] => return (None, run(2, |byte| byte != b'\n')),
-        [b'/', b'*', ..] if postgres => return (None, nested_comment(bytes)),
+        [b'/', b'*', ..] if !sqlite => return (None, nested_comment(bytes)),
         [b'/', b'*', ..] => return (None, through(2, "*/")),
         [b'\'', ..] => (Class::String, quoted(bytes, false)),
         [b'e' | b'E', b'\'', ..] if postgres => (Class::String, 1 + quoted(&bytes[1..], true)),
-        [b'x' | b'X', b'\'', ..] => (Class::String, 1 + quoted(&bytes[1..], false)),
+        [b'n' | b'N', b'\'', ..] if tsql => (Class::String, 1 + quoted(&bytes[1..], false)),
+        [b'x' | b'X', b'\'', ..] if !tsql => (Class::String, 1 + quoted(&bytes[1..], false)),
         [b'"', ..] => (Class::QuotedName, quoted(bytes, false)),
-        [b'`', ..] if !postgres => (Class::QuotedName, quoted(bytes, false)),
-        [b'[', ..] if !postgres => (Class::QuotedName, through(1, "]")),
+        [b'`', ..] if sqlite => (Class::QuotedName, quoted(bytes, false)),
+        [b'[', ..] if tsql => (Class::QuotedName, quoted(bytes, false)),
+        [b'[', ..] if sqlite => (Class::QuotedName, through(1, "]")),
         [b'?', ..] => (Class::Marker, run(1, |byte| byte.is_ascii_digit())),
         [b'$', b'0'..=b'9', ..] => (Class::Variable, run(1, is_word_byte)),
         [b'$', ..] if postgres => match run(1, |byte| byte != b'$' && is_word_byte(byte)) {
@@ -140,7 +143,8 @@ fn scan(text: &str, dialect: Dialect) -> (Option<Class>, usize) {
         },
         [b'@', b'@', ..] => (Class::Variable, run(2, is_word_byte)),
         [b'@', next, ..] if is_word_byte(*next) => (Class::Variable, run(1, is_word_byte)),
-        [b':' | b'$', next, ..] if !postgres && is_word_byte(*next) => (Class::Variable, run(1, is_word_byte)),
+        [b':' | b'$', next, ..] if sqlite && is_word_byte(*next) => (Class::Variable, run(1, is_word_byte)),
+        [b'0'..=b'9', ..] if tsql => (Class::Number, tsql_number(bytes)),
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Class::Number, number(bytes)),
         [b'#', ..] if !postgres => (Class::Word, run(1, |byte| byte == b'#' || is_word_byte(byte))),
         [byte, ..] if is_word_byte(*byte) => (Class::Word, run(1, is_word_byte)),
@@ -152,12 +156,12 @@ fn scan(text: &str, dialect: Dialect) -> (Option<Class>, usize) {
 }
 
 fn quoted(bytes: &[u8], backslashes: bool) -> usize {
-    let mut at = 1;
+    let (mut at, close) = (1, if bytes[0] == b'[' { b']' } else { bytes[0] });
     while at < bytes.len() {
         match bytes[at] {
             b'\\' if backslashes => at += 2,
-            byte if byte != bytes[0] => at += 1,
-            _ if bytes.get(at + 1) == Some(&bytes[0]) => at += 2,
+            byte if byte != close => at += 1,
+            _ if bytes.get(at + 1) == Some(&close) => at += 2,
             _ => return at + 1,
         }
     }
@@ -174,6 +178,14 @@ fn nested_comment(bytes: &[u8]) -> usize {
         }
     }
     at
+}
+
+/// A word may follow at once, as in `SELECT 1DELETE t`.
+fn tsql_number(bytes: &[u8]) -> usize {
+    match bytes {
+        [b'0', b'x' | b'X', digits @ ..] => 2 + digits.iter().take_while(|byte| byte.is_ascii_hexdigit()).count(),
+        _ => bytes.iter().take_while(|byte| byte.is_ascii_digit() || **byte == b'.').count(),
+    }
 }
 
 fn number(bytes: &[u8]) -> usize {

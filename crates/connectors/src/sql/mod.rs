@@ -10,11 +10,14 @@ pub(crate) mod partners;
 mod procedure;
 mod split;
 mod tables;
+pub(crate) mod tsql;
+
+use piton_expr::DataType;
 
 pub use classify::{Effect, Kind, classify, classify_in_session};
 pub(crate) use names::name_parts;
 pub use names::table_key;
-pub use procedure::call_procedure;
+pub use procedure::{Argument, call_procedure};
 pub use split::{Batch, bind_names, split_batches};
 pub(crate) use split::{Bound, Statement, bind, statements};
 
@@ -22,4 +25,22 @@ pub(crate) use split::{Bound, Statement, bind, statements};
 pub enum Dialect {
     Sqlite,
     Postgres,
+    SqlServer,
+}
+
+impl Dialect {
+    /// Counts rows, however many.
+    pub fn count_rows(self) -> &'static str {
+        if self == Dialect::SqlServer { "COUNT_BIG(*)" } else { "COUNT(*)" }
+    }
+
+    /// How to select `column` so that it arrives without loss.
+    pub fn select_exactly(self, column: String, data_type: DataType) -> String {
+        // The driver reads `money` as a float.
+        if self == Dialect::SqlServer && data_type == DataType::Cy {
+            format!("CAST({column} AS decimal(19,4))")
+        } else {
+            column
+        }
+    }
 }

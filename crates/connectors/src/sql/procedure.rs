@@ -5,17 +5,43 @@ use piton_model::Diagnostic;
 use super::{Dialect, name_parts};
 use crate::database::quote_name;
 
-/// The statement that calls `procedure` with `count` markers, which are passed by `names` if there are any.
+#[derive(Clone, Copy)]
+pub struct Argument<'a> {
+    pub name: Option<&'a str>,
+    pub is_return_value: bool,
+}
+
+/// The statement that calls `procedure`, and the argument that each of its markers stands for.
 pub fn call_procedure(
     procedure: &str,
-    names: Option<&[&str]>,
-    count: usize,
+    arguments: &[Argument],
     dialect: Dialect,
-) -> Result<String, Diagnostic> {
+) -> Result<(String, Vec<usize>), Diagnostic> {
     let procedure = procedure.trim().trim_end_matches(';');
     if dialect == Dialect::Sqlite {
         return Err(Diagnostic::new(format!("`{procedure}` cannot be called, since SQLite has no stored procedures"))
             .help("write its statements in the task"));
+    }
+    let (mut order, passed): (Vec<_>, Vec<_>) = (0..arguments.len()).partition(|&at| arguments[at].is_return_value);
+    order.truncate(1);
+    let status = if order.is_empty() { "" } else { "? = " };
+    order.extend(&passed);
+    let are_named = passed.iter().all(|&at| arguments[at].name.is_some());
+    let names =
+        passed.iter().map(|&at| arguments[at].name.filter(|_| are_named).map(|name| name.trim_start_matches('@')));
+    let no_name = || Diagnostic::new(format!("`{procedure}` is not the name of a procedure in this database"));
+    if dialect == Dialect::SqlServer {
+        let quoted = |part: &String| if part.is_empty() { String::new() } else { quote_name(part, dialect) };
+        let name: Vec<_> = name_parts(procedure).ok_or_else(no_name)?.iter().map(quoted).collect();
+        let argument = |name: Option<&str>| match name {
+            None => Ok("?".to_owned()),
+            Some(name) if name.chars().all(|char| char.is_alphanumeric() || "_@#$".contains(char)) => {
+                Ok(format!("@{name} = ?"))
+            }
+            Some(name) => Err(Diagnostic::new(format!("`{name}` is not the name of a parameter"))),
+        };
+        let list = names.map(argument).collect::<Result<Vec<_>, _>>()?.join(", ");
+        return Ok((format!("EXEC {status}{} {list}", name.join(".")), order));
     }
     // SQL Server's names ignore case, as PostgreSQL's do unless they are in double quotes.
     let spell = |name: &str| match quote_name(name, dialect) {
@@ -26,11 +52,11 @@ pub fn call_procedure(
         Some([name]) => spell(name),
         Some([schema, name]) if schema.eq_ignore_ascii_case("dbo") => spell(name),
         Some([schema, name]) => format!("{}.{}", spell(schema), spell(name)),
-        _ => return Err(Diagnostic::new(format!("`{procedure}` is not the name of a procedure in this database"))),
+        _ => return Err(no_name()),
     };
-    let argument = |index: usize| match names.and_then(|names| names.get(index)) {
-        Some(name) => format!("{} => ?", quote_name(&name.trim_start_matches('@').to_ascii_lowercase(), dialect)),
+    let argument = |name: Option<&str>| match name {
+        Some(name) => format!("{} => ?", quote_name(&name.to_ascii_lowercase(), dialect)),
         None => "?".to_owned(),
     };
-    Ok(format!("CALL {name}({})", (0..count).map(argument).collect::<Vec<_>>().join(", ")))
+    Ok((format!("CALL {name}({})", names.map(argument).collect::<Vec<_>>().join(", ")), order))
 }

@@ -4,6 +4,7 @@ use piton_expr::Value;
 
 use super::Dialect;
 use super::lexer::{Class, Token, Tokens, tokens};
+use super::tsql::{self, Boundary};
 
 /// The text between two `GO` lines.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +54,11 @@ fn count_markers(tokens: &[Token]) -> usize {
 pub fn bind_names(sql: &str, names: &[&str], dialect: Dialect) -> (String, Vec<usize>) {
     let names: Vec<_> = names.iter().map(|name| name.strip_prefix('@').unwrap_or(name).to_lowercase()).collect();
     let (mut bound, mut order, mut copied) = (String::new(), Vec::new(), 0);
-    for token in tokens(sql, dialect).filter(|token| token.class == Class::Variable) {
+    let variables = statements(sql, dialect).flat_map(|Statement { tokens, .. }| {
+        let is_value = |at: &usize| tokens[*at].class == Class::Variable && !tsql::names_parameter(&tokens, *at);
+        (0..tokens.len()).filter(is_value).map(|at| tokens[at]).collect::<Vec<_>>()
+    });
+    for token in variables {
         let name = token.text.strip_prefix('@').map(str::to_lowercase);
         if let Some(index) = names.iter().position(|known| Some(known) == name.as_ref()) {
             bound.push_str(&sql[copied..token.start]);
@@ -99,13 +104,21 @@ impl<'a> Statement<'a> {
     }
 }
 
-/// Splits at semicolons, other than those in parentheses or in the body of a trigger or function.
+/// Splits at semicolons, other than those in parentheses or in the body of a trigger or function. In Transact-SQL
+/// it splits wherever a statement starts, and `IF`, `ELSE`, `BEGIN` and `END` stand apart from what they govern.
 pub(crate) fn statements(source: &str, dialect: Dialect) -> impl Iterator<Item = Statement<'_>> {
-    let mut rest = tokens(source, dialect);
+    let all: Vec<Token> = tokens(source, dialect).collect();
+    let mut next = 0;
     std::iter::from_fn(move || {
         let mut tokens: Vec<Token> = Vec::new();
         let (mut depth, mut in_body) = (0_usize, false);
-        for token in rest.by_ref() {
+        let mut boundary = Boundary::default();
+        while let Some(&token) = all.get(next) {
+            let may_start = dialect == Dialect::SqlServer && depth == 0 && !in_body;
+            if may_start && !token.is(";") && boundary.starts_statement(&tokens, &token, all.get(next + 1)) {
+                break;
+            }
+            next += 1;
             let last = tokens.len().wrapping_sub(1);
             if token.is(";") && depth == 0 && !in_body {
                 if tokens.is_empty() {
@@ -116,12 +129,14 @@ pub(crate) fn statements(source: &str, dialect: Dialect) -> impl Iterator<Item =
                 depth += 1;
             } else if token.is(")") {
                 depth = depth.saturating_sub(1);
+            } else if dialect == Dialect::SqlServer {
+                in_body |= tsql::defines_module(&tokens);
             } else if token.is("END") && tokens.has_any(last, &[";", "ATOMIC"]) {
                 in_body = false;
             } else if tokens.has(0, "CREATE") {
                 in_body |= match dialect {
                     Dialect::Sqlite => token.is("BEGIN") && (tokens.has(1, "TRIGGER") || tokens.has(2, "TRIGGER")),
-                    Dialect::Postgres => token.is("ATOMIC") && tokens.has(last, "BEGIN"),
+                    _ => token.is("ATOMIC") && tokens.has(last, "BEGIN"),
                 };
             }
             tokens.push(token);

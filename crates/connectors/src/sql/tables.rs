@@ -39,6 +39,10 @@ pub const CREATE_OPTIONS: &[&str] = &[
     "RECURSIVE",
     "CONSTRAINT",
     "FOREIGN",
+    "ALTER",
+    "CLUSTERED",
+    "NONCLUSTERED",
+    "COLUMNSTORE",
 ];
 const BEFORE_NAME: &[&str] =
     &["TABLE", "VIEW", "MATERIALIZED", "IF", "NOT", "EXISTS", "ONLY", "LATERAL", "CONCURRENTLY"];

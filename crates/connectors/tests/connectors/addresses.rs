@@ -53,8 +53,19 @@ fn addresses_are_equal_only_with_the_same_login() {
 #[test]
 fn what_cannot_be_used_is_refused_by_name_and_without_its_password() {
     let cases = [
-        ("Data Source=.;Initial Catalog=Sales;Provider=SQLNCLI11.1;Password=s3cret;", "SQL Server"),
-        ("Server=h;Database=d;User Id=u;Password=s3cret", "SQL Server"),
+        (
+            "Data Source=.;Initial Catalog=Sales;Provider=SQLNCLI11.1;Password=s3cret;AttachDbFilename=a.mdf",
+            "after its password",
+        ),
+        ("Server=h;Failover Partner=g;User Id=u;Password=s3cret", "failoverpartner"),
+        ("Server=h;Column Encryption Setting=Enabled;Password=s3cret", "columnencryptionsetting"),
+        ("Server=h;Encrypt=s3cret", "`encrypt`"),
+        ("Server=(localdb)\\MSSQLLocalDB;Password=s3cret", "piton uses TCP"),
+        ("Server=h Password=s3cret", "server name"),
+        ("sqlserver://u:s3cret/d", "port"),
+        ("sqlserver:/u:s3cret@h/d", "`//`"),
+        ("sqlserver://h:1;user=u;password=s3cret", "`;`"),
+        ("sqlserver://u:s3cret@h/d?encript=true", "`encript`"),
         ("Provider=OraOLEDB.Oracle.1;Data Source=o;Password=s3cret", "OraOLEDB"),
         ("Dsn=warehouse;pwd=s3cret", "ODBC data source"),
         ("mysql://u:s3cret@h/d", "does not name a database"),

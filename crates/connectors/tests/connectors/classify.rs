@@ -1,6 +1,6 @@
 //! What a script is taken to do. Restarts rely on it, so whatever is in doubt must be opaque.
 
-use piton_connectors::sql::Dialect::{self, Postgres, Sqlite};
+use piton_connectors::sql::Dialect::{self, Postgres, SqlServer, Sqlite};
 use piton_connectors::sql::{Effect, Kind, classify, classify_in_session};
 
 /// The kind, any flags, and each list that is not empty.
@@ -33,6 +33,7 @@ fn each_script_has_its_listed_effect() {
         let (dialects, sql): (&[Dialect], _) = match sql.split_once(": ") {
             Some(("sqlite", sql)) => (&[Sqlite], sql),
             Some(("postgres", sql)) => (&[Postgres], sql),
+            Some(("tsql", sql)) => (&[SqlServer], sql),
             _ => (&[Sqlite, Postgres], sql),
         };
         for &dialect in dialects {

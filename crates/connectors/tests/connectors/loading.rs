@@ -9,7 +9,7 @@ const KEYED: &str = "CREATE TABLE t (id integer PRIMARY KEY)";
 
 #[test]
 fn pieces_for_two_tables_share_a_transaction() {
-    on_both("CREATE TABLE a (id integer); CREATE TABLE b (id integer)", |oracle, db| {
+    on_all("CREATE TABLE a (id integer); CREATE TABLE b (id integer)", |oracle, db| {
         let fields = fields(&[("id", ints([]))]);
         let loaders = ["a", "b"].map(|table| db.loader(table, &fields, LoadOptions::default()).unwrap());
         assert!(db.load(&*loaders[0], loaders[0].encode(&[ints([1])], 1).unwrap()).is_err());
@@ -28,7 +28,7 @@ fn pieces_for_two_tables_share_a_transaction() {
 
 #[test]
 fn a_session_that_ends_in_mid_load_leaves_nothing() {
-    on_both(KEYED, |oracle, db| {
+    on_all(KEYED, |oracle, db| {
         let mut dying = connect(oracle);
         dying.begin().unwrap();
         send(&mut *dying, "t", &[("id", ints(0..20_000))], LoadOptions::default()).unwrap();
@@ -40,16 +40,18 @@ fn a_session_that_ends_in_mid_load_leaves_nothing() {
 
 #[test]
 fn a_rejected_row_is_named_by_its_piece_and_place() {
-    on_both("CREATE TABLE t (id integer PRIMARY KEY CHECK (id <> 2777))", |oracle, db| {
+    on_all("CREATE TABLE t (id integer PRIMARY KEY CHECK (id <> 2777))", |oracle, db| {
         let loader = db.loader("t", &fields(&[("id", ints([]))]), LoadOptions::default()).unwrap();
         let duplicate = [ints(0..1000), ints((1000..1400).chain([5]).chain(1400..1500)), ints(1500..1600)];
         let unchecked = [ints(0..1000), ints(1000..2000), ints(2000..3000)];
         for (pieces, place) in [(duplicate, (1, 400)), (unchecked, (2, 777))] {
+            let mut db = connect(oracle);
             db.begin().unwrap();
             let mut encoded = pieces.iter().map(|ids| loader.encode(std::slice::from_ref(ids), ids.len()).unwrap());
             let error = encoded.try_for_each(|piece| db.load(&*loader, piece)).and_then(|()| db.flush()).unwrap_err();
             assert_eq!((error.kind, error.is_about_data), (DbErrorKind::Rejected, true));
-            assert_eq!(error.piece.zip(error.row), Some(place), "{error}");
+            // SQL Server does not say which row it was.
+            assert_eq!((error.piece, error.row), (Some(place.0), oracle.pick(Some(place.1), None)), "{error}");
             assert!(db.commit().is_err());
             assert_eq!(oracle.count("t"), 0);
         }
@@ -60,7 +62,7 @@ fn a_rejected_row_is_named_by_its_piece_and_place() {
 fn loading_around_bad_rows_names_each_and_keeps_the_rest() {
     let setup = "CREATE TABLE parent (id integer PRIMARY KEY); INSERT INTO parent VALUES (1);
         CREATE TABLE t (id integer PRIMARY KEY CHECK (id % 50 <> 49), parent integer NOT NULL REFERENCES parent)";
-    on_both(setup, |oracle, db| {
+    on_all(setup, |oracle, db| {
         let parent = |row| match row {
             0 | 1 => "2",
             20 => "NULL",
@@ -87,7 +89,7 @@ fn loading_around_bad_rows_names_each_and_keeps_the_rest() {
 fn a_value_is_never_changed_to_fit_its_column() {
     let setup = "CREATE TABLE t (whole integer, small smallint, price numeric(5,2), code varchar(3), day date,
         moment timestamp(3), flag boolean, float double precision)";
-    on_both(setup, |oracle, db| {
+    on_all(setup, |oracle, db| {
         let (text, time) = (DataType::STRING, DataType::DbTimestamp2 { scale: 7 });
         let cases = [
             ("whole", DataType::R8, "1.5", "rounded"),
@@ -165,7 +167,7 @@ fn nulls_and_identities_are_kept_or_left_to_the_database() {
         ];
         let loaded =
             || oracle.lines("SELECT id, s, CASE WHEN day > '2020-01-01' THEN 'now' ELSE '' || day END, twice FROM t");
-        load_with(db, "t", &rows, LoadOptions { keep_nulls: false, keep_identity: false }).unwrap();
+        load_with(db, "t", &rows, LoadOptions { keep_nulls: false, keep_identity: false, fast_load: None }).unwrap();
         assert_eq!(loaded(), ["1|it's|2001-01-01|NULL", "2|given|now|8"]);
         load(db, "t", &rows).unwrap();
         assert_eq!(loaded()[2..], ["50|NULL|2001-01-01|NULL", "60|given|NULL|8"]);
@@ -175,7 +177,7 @@ fn nulls_and_identities_are_kept_or_left_to_the_database() {
 
 #[test]
 fn a_table_says_whether_it_still_holds_a_load() {
-    on_both("CREATE TABLE t (id integer, price numeric(9,2), note text, ratio real)", |oracle, db| {
+    on_all("CREATE TABLE t (id integer, price numeric(9,2), note text, ratio real)", |oracle, db| {
         let rows = [
             ("id", ints([1, 2])),
             ("price", column(DataType::Cy, &["1", "0.1"])),

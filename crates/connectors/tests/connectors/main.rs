@@ -1,4 +1,5 @@
-//! Every database test runs against real SQLite and real PostgreSQL, unless it is in the module of one of them.
+//! Every database test runs against real SQLite and real PostgreSQL, unless it is in the module of one of them. Those
+//! that use `on_all` also run on the SQL Server that `PITON_TEST_SQLSERVER` names.
 
 mod addresses;
 mod classify;
@@ -9,6 +10,8 @@ mod names;
 mod postgres;
 mod round_trip;
 mod scripts;
+mod sql_server;
+mod sql_server_login;
 mod sqlite;
 mod statements;
 mod support;

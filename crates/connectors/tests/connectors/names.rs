@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[test]
 fn a_table_is_found_however_it_is_spelled() {
-    on_both("CREATE TABLE sales (\"order id\" integer)", |oracle, db| {
+    on_all("CREATE TABLE sales (\"order id\" integer)", |oracle, db| {
         let spellings = ["[dbo].[Sales]", "dbo.SALES", "\"dbo\".\"Sales\"", " Sales ", "`sales`", "[dbo] . sales"];
         for table in spellings {
             load(db, table, &[("Order ID", ints([1]))]).unwrap();
@@ -30,7 +30,7 @@ fn punctuation_in_a_name_is_part_of_the_name() {
 
 #[test]
 fn an_unknown_name_comes_with_the_nearest() {
-    on_both("CREATE TABLE sales (amount integer)", |_, db| {
+    on_all("CREATE TABLE sales (amount integer)", |_, db| {
         let error = db.table_name("[dbo].[sale]").unwrap_err();
         assert_has(&error.message, "no table `sale`");
         assert_has(&error.help.unwrap(), "sales");

@@ -1,7 +1,7 @@
 //! What only PostgreSQL has.
 
 use piton_connectors::database::{DbErrorKind, Dialect, LoadOptions};
-use piton_connectors::sql::call_procedure;
+use piton_connectors::sql::{Argument, call_procedure};
 use piton_expr::{DataType, Value};
 use piton_testkit::Postgres;
 
@@ -86,13 +86,17 @@ fn a_procedure_is_called_by_its_sql_server_name() {
     let setup = "CREATE TABLE t (s text);
         CREATE PROCEDURE AddRow(first text, second integer) LANGUAGE sql AS $$ INSERT INTO t VALUES (first || second) $$";
     on(&Postgres::database(), setup, |oracle, db| {
-        let named = call_procedure("[dbo].[AddRow]", Some(&["@Second", "First"]), 2, Dialect::Postgres).unwrap();
+        let call = |procedure, names: [Option<&str>; 2]| {
+            let arguments = names.map(|name| Argument { name, is_return_value: false });
+            call_procedure(procedure, &arguments, Dialect::Postgres).unwrap().0
+        };
+        let named = call("[dbo].[AddRow]", [Some("@Second"), Some("First")]);
         query(db, &named, &[1.into(), Value::text("a")]);
-        let in_order = call_procedure(" public.AddRow;\n", None, 2, Dialect::Postgres).unwrap();
+        let in_order = call(" public.AddRow;\n", [None; 2]);
         query(db, &in_order, &[Value::text("b"), 2.into()]);
         assert_eq!(oracle.lines("SELECT s FROM t"), ["a1", "b2"]);
-        assert_eq!(call_procedure("S.\"Exact\"", None, 0, Dialect::Postgres).unwrap(), "CALL \"s\".\"Exact\"()");
-        assert_has(&call_procedure("p", None, 0, Dialect::Sqlite).unwrap_err().message, "no stored procedures");
+        assert_eq!(call_procedure("S.\"Exact\"", &[], Dialect::Postgres).unwrap().0, "CALL \"s\".\"Exact\"()");
+        assert_has(&call_procedure("p", &[], Dialect::Sqlite).unwrap_err().message, "no stored procedures");
     });
 }
 

@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 
-use piton_connectors::database::{Database, Rows};
+use piton_connectors::database::{Database, Dialect, Rows};
 use piton_expr::DataType::*;
 use piton_expr::calendar::{DAYS, TICKS_PER_DAY, pack_offset, unpack_offset};
 use piton_expr::{Column, DataType, Datum, Value};
-use piton_testkit::{Postgres, Sqlite, TestDatabase};
+use piton_testkit::{Postgres, SqlServer, Sqlite, TestDatabase};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -54,6 +54,53 @@ const COLUMNS: &[(DataType, &str, &str)] = &[
     (DbTimestampOffset { scale: 7 }, "text", "datetimeoffset"),
 ];
 
+const SQL_SERVER_COLUMNS: &[(DataType, &str)] = &[
+    (Bool, "bit"),
+    (I1, "smallint"),
+    (I2, "smallint"),
+    (I4, "int"),
+    (I8, "bigint"),
+    (Ui1, "tinyint"),
+    (Ui2, "int"),
+    (Ui4, "bigint"),
+    (Ui8, "decimal(20)"),
+    (R4, "real"),
+    (R8, "float"),
+    (Cy, "money"),
+    (Decimal { scale: 7 }, "decimal(29,7)"),
+    (Numeric { precision: 9, scale: 2 }, "numeric(9,2)"),
+    (Numeric { precision: 38, scale: 0 }, "numeric(38)"),
+    (Numeric { precision: 38, scale: 13 }, "numeric(38,13)"),
+    (Numeric { precision: 38, scale: 38 }, "numeric(38,38)"),
+    (Str { length: 20, code_page: 1252 }, "varchar(20)"),
+    (WStr { length: 40 }, "nvarchar(40)"),
+    (WStr { length: 40 }, "nvarchar(4000)"),
+    (Text { code_page: 1252 }, "varchar(max)"),
+    (NText, "nvarchar(max)"),
+    (Bytes { length: 20 }, "varbinary(20)"),
+    (Image, "varbinary(max)"),
+    (Image, "image"),
+    (Guid, "uniqueidentifier"),
+    (DbDate, "date"),
+    (DbTime, "time(0)"),
+    (DbTimestamp2 { scale: 6 }, "datetime2"),
+    (DbTimestampOffset { scale: 6 }, "datetimeoffset"),
+    (DbTimestampOffset { scale: 3 }, "datetimeoffset(3)"),
+];
+
+/// Babelfish loads an empty `text` as null, and loses the last digits of a second.
+const BEYOND_BABELFISH: &[(DataType, &str)] = &[
+    (Text { code_page: 1252 }, "text"),
+    (NText, "ntext"),
+    (DbTime2 { scale: 6 }, "time"),
+    (DbTimestamp, "datetime2(3)"),
+    (DbTime2 { scale: 7 }, "time"),
+    (DbTimestamp2 { scale: 7 }, "datetime2"),
+    (Date, "datetime2"),
+    (FileTime, "datetime2"),
+    (DbTimestampOffset { scale: 7 }, "datetimeoffset"),
+];
+
 fn datums(of: DataType) -> BoxedStrategy<Datum> {
     let step = 10_i64.pow(7_u32.saturating_sub(of.scale().into()));
     let time = (0..TICKS_PER_DAY).prop_map(move |ticks| ticks - ticks % step);
@@ -84,9 +131,16 @@ fn datums(of: DataType) -> BoxedStrategy<Datum> {
     }
 }
 
+fn selected(oracle: &TestDatabase, data_type: DataType) -> String {
+    oracle.pick(Dialect::Postgres, Dialect::SqlServer).select_exactly("v".to_owned(), data_type)
+}
+
 /// Whether the database, asked through the other driver, says that it has this value.
 fn is_stored(oracle: &TestDatabase, id: usize, value: &Value, declared: &str) -> bool {
-    let stored = oracle.rows(&format!("SELECT v FROM t WHERE id = {id}")).remove(0).remove(0);
+    let stored = oracle
+        .rows(&format!("SELECT {} FROM t WHERE id = {id}", selected(oracle, value.data_type)))
+        .remove(0)
+        .remove(0);
     let (Some(stored), Some(text)) = (&stored, value.to_exact_text()) else {
         return stored.is_none() && value.is_null();
     };
@@ -102,7 +156,9 @@ fn is_stored(oracle: &TestDatabase, id: usize, value: &Value, declared: &str) ->
         }
         Datum::Float(float) if value.data_type == R4 => stored.parse() == Ok(*float as f32),
         Datum::Float(float) => stored.parse() == Ok(*float),
-        _ if declared == "timestamptz" => oracle.count(&format!("t WHERE id = {id} AND v = '{text}'")) == 1,
+        _ if declared == "timestamptz" || oracle.is_sql_server() && value.data_type.is_temporal() => {
+            oracle.count(&format!("t WHERE id = {id} AND v = '{text}'")) == 1
+        }
         _ => digits(stored) == digits(&text),
     }
 }
@@ -112,7 +168,7 @@ fn check(oracle: &TestDatabase, db: &mut dyn Database, values: &[Value], declare
     let column = Column::from_values(data_type, values);
     query(db, "DELETE FROM t", &[]);
     load(db, "t", &[("id", ints(0..rows)), ("v", column.clone())]).unwrap();
-    // JSON has no binary form here, so PostgreSQL gets these rows as text.
+    // This column has no binary form, so PostgreSQL gets these rows as text, and SQL Server as statements.
     let json = Column::repeat(&Value::text("{}"), values.len());
     load(db, "t", &[("id", ints(rows..2 * rows)), ("v", column), ("j", json)]).unwrap();
     db.begin().unwrap();
@@ -120,7 +176,7 @@ fn check(oracle: &TestDatabase, db: &mut dyn Database, values: &[Value], declare
         db.execute("INSERT INTO t (id, v) VALUES (?, ?)", &[id.into(), value.clone()], Rows::None).unwrap();
     }
     db.commit().unwrap();
-    let back = read(db, "SELECT v FROM t ORDER BY id", Some(data_type));
+    let back = read(db, &format!("SELECT {} FROM t ORDER BY id", selected(oracle, data_type)), Some(data_type));
     assert_eq!(back.len(), 3 * values.len());
     for (id, (back, value)) in back.into_iter().zip(values.iter().cycle()).enumerate() {
         let mut expected = value.clone();
@@ -133,16 +189,16 @@ fn check(oracle: &TestDatabase, db: &mut dyn Database, values: &[Value], declare
     }
 }
 
-fn round_trip(oracle: &TestDatabase) {
+fn round_trip(oracle: &TestDatabase, columns: impl Iterator<Item = (DataType, &'static str)>) {
     let db = RefCell::new(connect(oracle));
     let mut failures = Vec::new();
-    for &(data_type, on_postgres, on_sqlite) in COLUMNS {
-        let declared = if oracle.is_postgres() { on_postgres } else { on_sqlite };
-        oracle.execute(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id integer, v {declared}, j json)"));
+    for (data_type, declared) in columns {
+        let json = oracle.pick("json", "nvarchar(3000)");
+        oracle.execute(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id integer, v {declared}, j {json})"));
         let value =
             prop_oneof![9 => datums(data_type), 1 => Just(Datum::Null)].prop_map(|datum| Value { data_type, datum });
         let config = Config {
-            cases: 3,
+            cases: oracle.pick(3, 1),
             max_shrink_iters: 0,
             rng_seed: RngSeed::Fixed(1),
             failure_persistence: None,
@@ -161,10 +217,17 @@ fn round_trip(oracle: &TestDatabase) {
 
 #[test]
 fn every_type_survives_postgres() {
-    round_trip(&Postgres::database());
+    round_trip(&Postgres::database(), COLUMNS.iter().map(|&(data_type, declared, _)| (data_type, declared)));
 }
 
 #[test]
 fn every_type_survives_sqlite() {
-    round_trip(&Sqlite::database());
+    round_trip(&Sqlite::database(), COLUMNS.iter().map(|&(data_type, _, declared)| (data_type, declared)));
+}
+
+#[test]
+fn every_type_survives_sql_server() {
+    let Some(oracle) = SqlServer::database() else { return };
+    let more = if oracle.is_babelfish() { &[] } else { BEYOND_BABELFISH };
+    round_trip(&oracle, SQL_SERVER_COLUMNS.iter().chain(more).copied());
 }

@@ -49,7 +49,7 @@ fn a_body_with_semicolons_stays_in_one_statement() {
         let body = "INSERT INTO log VALUES (CASE WHEN 1 = 1 THEN 1 END); INSERT INTO log VALUES (2); END";
         let sql = match db.dialect() {
             Sqlite => format!("CREATE TRIGGER g AFTER INSERT ON t BEGIN {body}; INSERT INTO t VALUES (?)"),
-            Postgres => format!("CREATE PROCEDURE p(n integer) BEGIN ATOMIC {body}; CALL p(?)"),
+            _ => format!("CREATE PROCEDURE p(n integer) BEGIN ATOMIC {body}; CALL p(?)"),
         };
         query(db, &sql, &[1.into()]);
         assert_eq!(oracle.lines("SELECT n FROM log"), ["1", "2"]);

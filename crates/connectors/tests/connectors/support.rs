@@ -9,7 +9,7 @@ use std::time::Duration;
 use piton_connectors::database::{Address, Database, DbError, LoadOptions, Rows};
 use piton_expr::{Batch, Column, DataType, Field, Value};
 use piton_system::Cancel;
-use piton_testkit::{TestDatabase, databases};
+use piton_testkit::{SqlServer, TestDatabase, databases};
 
 pub fn address(value: &str) -> Address {
     Address::parse(value, &[], Path::new("/base")).unwrap()
@@ -28,10 +28,27 @@ pub fn on_both(setup: &str, test: impl Fn(&TestDatabase, &mut dyn Database)) {
     databases().iter().for_each(|oracle| on(oracle, setup, &test));
 }
 
+/// On SQL Server too, if there is one.
+pub fn on_all(setup: &str, test: impl Fn(&TestDatabase, &mut dyn Database)) {
+    on_both(setup, &test);
+    on_sql_server(setup, test);
+}
+
+pub fn on_sql_server(setup: &str, test: impl FnOnce(&TestDatabase, &mut dyn Database)) {
+    if let Some(oracle) = SqlServer::database() {
+        on(&oracle, setup, test);
+    }
+}
+
+/// Each server that there is.
+pub fn servers() -> impl Iterator<Item = TestDatabase> {
+    [piton_testkit::Postgres::database()].into_iter().chain(SqlServer::database())
+}
+
 pub fn on(oracle: &TestDatabase, setup: &str, test: impl FnOnce(&TestDatabase, &mut dyn Database)) {
     println!("on {}", oracle.name());
     let mut db = connect(oracle);
-    oracle.execute(setup);
+    oracle.create(setup);
     test(oracle, &mut *db);
 }
 

@@ -33,7 +33,7 @@ fn is_marked(db: &mut dyn Database) -> bool {
 
 #[test]
 fn rows_and_their_marker_commit_or_vanish_together() {
-    on_both(TABLE, |oracle, db| {
+    on_all(TABLE, |oracle, db| {
         work(db);
         db.rollback().unwrap();
         assert_eq!((oracle.count("t"), is_marked(db)), (0, false));
@@ -48,7 +48,7 @@ fn rows_and_their_marker_commit_or_vanish_together() {
 
 #[test]
 fn a_marker_replaces_that_of_its_own_step_and_run_only() {
-    on_both("", |oracle, db| {
+    on_all("", |oracle, db| {
         let table = MarkerTable::new("[dbo].[Our Markers]");
         assert_eq!(table.read(db, "night", "a").unwrap(), []);
         table.remove(db, "night", None, None).unwrap();
@@ -59,7 +59,7 @@ fn a_marker_replaces_that_of_its_own_step_and_run_only() {
             table.write(db, &each).unwrap();
         }
         assert_eq!(table.read(db, "night", "a").unwrap(), [marker("a", "1", u64::MAX), marker("a", "2", 2)]);
-        let left = || oracle.lines("SELECT checkpoint, step, run FROM \"Our Markers\" ORDER BY 1, 2, 3");
+        let left = || oracle.lines("SELECT \"checkpoint\", step, run FROM \"Our Markers\" ORDER BY 1, 2, 3");
         table.remove(db, "night", Some("a"), Some("1")).unwrap();
         assert_eq!(left(), ["day|a|1", "night|a|2", "night|b|1"]);
         table.remove(db, "night", None, None).unwrap();
@@ -69,8 +69,12 @@ fn a_marker_replaces_that_of_its_own_step_and_run_only() {
 
 #[test]
 fn markers_go_to_the_lasting_table_whatever_the_session_has_done() {
-    on_both(TABLE, |oracle, db| {
-        query(db, "CREATE TEMP TABLE piton_commits (x integer)", &[]);
+    on_all(TABLE, |oracle, db| {
+        query(
+            db,
+            oracle.pick("CREATE TEMP TABLE piton_commits (x integer)", "CREATE TABLE #piton_commits (x integer)"),
+            &[],
+        );
         if oracle.is_postgres() {
             query(db, "CREATE SCHEMA other; SET search_path = other, public", &[]);
         }
@@ -82,7 +86,7 @@ fn markers_go_to_the_lasting_table_whatever_the_session_has_done() {
 
 #[test]
 fn an_unusable_marker_table_is_reported_with_ddl_that_works() {
-    on_both("CREATE TABLE piton_commits (x integer)", |oracle, db| {
+    on_all("CREATE TABLE piton_commits (x integer)", |oracle, db| {
         let refusal = markers().ensure(db).unwrap_err();
         assert_eq!(refusal.cause.kind, DbErrorKind::Rejected);
         assert!(!db.in_transaction());
@@ -94,7 +98,7 @@ fn an_unusable_marker_table_is_reported_with_ddl_that_works() {
 
 #[test]
 fn sessions_may_set_up_the_marker_table_at_once() {
-    for oracle in piton_testkit::databases() {
+    for oracle in servers().chain([piton_testkit::Sqlite::database()]) {
         thread::scope(|scope| {
             (0..6).for_each(|_| drop(scope.spawn(|| markers().ensure(&mut *connect(&oracle)).unwrap())));
         });
@@ -104,9 +108,13 @@ fn sessions_may_set_up_the_marker_table_at_once() {
 
 #[test]
 fn a_handwritten_transaction_is_seen() {
-    on_both(TABLE, |oracle, db| {
+    on_all(TABLE, |oracle, db| {
         assert!(db.commit().is_err());
-        query(db, "BEGIN TRANSACTION; INSERT INTO t VALUES (?)", &[1.into()]);
+        match oracle.is_sql_server() {
+            // There a batch with parameters must end what it begins.
+            true => query(db, "BEGIN TRANSACTION INSERT INTO t VALUES (1)", &[]),
+            false => query(db, "BEGIN TRANSACTION; INSERT INTO t VALUES (?)", &[1.into()]),
+        };
         assert!(db.in_transaction() && db.begin().is_err());
         assert_eq!(oracle.count("t"), 0);
         query(db, "COMMIT", &[]);
@@ -116,10 +124,11 @@ fn a_handwritten_transaction_is_seen() {
 
 #[test]
 fn nothing_commits_once_the_database_has_given_a_transaction_up() {
-    on_both(TABLE, |oracle, db| {
+    on_all(TABLE, |oracle, db| {
         db.begin().unwrap();
         query(db, "INSERT INTO t VALUES (1)", &[]);
-        let verb = if oracle.is_postgres() { "INSERT" } else { "INSERT OR ROLLBACK" };
+        let verb =
+            if oracle.is_postgres() { "INSERT" } else { oracle.pick("INSERT OR ROLLBACK", "SET XACT_ABORT ON INSERT") };
         failure(db, &format!("{verb} INTO t VALUES (1)"), &[]);
         failure(db, "INSERT INTO t VALUES (2)", &[]);
         assert_has(&db.commit().unwrap_err().message, "none of its work is kept");
@@ -140,8 +149,9 @@ fn a_commit_that_a_deferred_constraint_refuses_is_rolled_back() {
 
 #[test]
 fn the_marker_settles_a_commit_that_got_no_reply() {
-    for (loss, rows) in [(Loss::Reply, 100), (Loss::Request, 0)] {
-        on(&Postgres::database(), TABLE, |oracle, direct| {
+    let losses = [(Loss::Reply, 100), (Loss::Request, 0)];
+    for (server, (loss, rows)) in losses.into_iter().flat_map(|loss| servers().map(move |server| (server, loss))) {
+        on(&server, TABLE, |oracle, direct| {
             let proxy = CommitProxy::start(oracle, 1, loss);
             let mut db = try_connect(&proxy.url()).unwrap();
             work(&mut *db);

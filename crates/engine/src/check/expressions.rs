@@ -110,7 +110,12 @@ impl Uses {
             Task::Sql(task) => {
                 self.text(&task.statement);
                 self.setting(&task.timeout);
-                self.values.extend(task.parameters.iter().map(|parameter| &parameter.value));
+                for parameter in &task.parameters {
+                    match &parameter.output {
+                        Some(output) => self.written.push(&output.variable),
+                        None => self.values.push(&parameter.value),
+                    }
+                }
                 match &task.result {
                     SqlResult::None => {}
                     SqlResult::Row(bindings) => {

@@ -125,6 +125,11 @@ impl<'a> View<'a> {
         (result, self.saw_secret.fetch_or(saw_secret_before, Relaxed))
     }
 
+    /// None for an Object variable.
+    pub fn type_of(&self, name: &str) -> Result<Option<DataType>, Diagnostic> {
+        Ok(Declared::require(self.site, &VariableName::parse(name))?.data_type())
+    }
+
     pub fn write(&self, name: &str, content: Content) -> Result<(), Diagnostic> {
         let echoes_secret = self.saw_secret() && any_text(&content, |text| self.facts.inputs.secrets.occur_in(text));
         self.write_to(Declared::require(self.site, &VariableName::parse(name))?, content, echoes_secret)

@@ -9,6 +9,7 @@ mod package;
 mod process;
 mod retained;
 mod sql;
+mod sql_parameters;
 mod work;
 
 use std::collections::BTreeSet;

@@ -62,7 +62,7 @@ impl Work<'_> {
         let mut state = retained.state.lock();
         let connection = connection.to_owned();
         if database.in_transaction() {
-            state.is_spoiled |= failed && database.dialect() == Dialect::Postgres;
+            state.is_spoiled |= failed && database.errors_spoil_transactions();
             let ticket = self.attempt.ledger.next_ticket();
             self.with_verdict(Change::Uncommitted { connection, step: self.frame.site.key.clone(), ticket });
             return;

@@ -5,20 +5,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use piton_checkpoint::{Change, Content, Footprint, Started, VariableKey};
-use piton_connectors::database::{Address, Database, DbError, Rows, Session};
+use piton_connectors::database::{Address, Database, DbError, Rows, Savepoint, Session};
 use piton_connectors::sql::{self, Effect, Kind};
-use piton_expr::{Batch, Column, Value};
+use piton_expr::{Batch, Column};
 use piton_model::{Diagnostic, ForcedResult, ResultColumn, SqlResult, SqlTask, TextSource, TransactionOption};
 
+use super::sql_parameters::{Answer, Parameters};
 use super::{Work, read_text};
 use crate::control::Stop;
 use crate::definition;
+
+const SAVEPOINT: &str = "piton_step";
 
 struct Statements<'a> {
     task: &'a SqlTask,
     work: &'a Work<'a>,
     text: String,
-    values: Vec<Value>,
+    parameters: Parameters<'a>,
     effect: Effect,
     address: Address,
     /// An error came in place of the database's answer, so a commit may have happened.
@@ -97,26 +100,9 @@ impl<'a> Statements<'a> {
         if let (TextSource::File(location), false) = (&task.statement, work.frame.is_in_loop()) {
             view.note_script(&view.location(location)?);
         }
-        let mut values = Vec::new();
-        for parameter in &task.parameters {
-            let value = view.evaluate(&parameter.value)?;
-            values.push(match parameter.data_type {
-                Some(to) => value
-                    .cast(to, view.site.step.locale)
-                    .map_err(|cause| Diagnostic::new(cause).at(&parameter.value.span))?,
-                None => value,
-            });
-        }
-        let names: Option<Vec<_>> = task.parameters.iter().map(|parameter| parameter.name.as_deref()).collect();
-        if task.is_procedure {
-            text = sql::call_procedure(&text, names.as_deref(), values.len(), address.dialect())?;
-        } else if let Some(names) = names.filter(|names| !names.is_empty()) {
-            let (positional, order) = sql::bind_names(&text, &names, address.dialect());
-            values = order.into_iter().map(|index| values[index].clone()).collect();
-            text = positional;
-        }
+        let parameters = Parameters::bind(task, &mut text, address.dialect(), view)?;
         let effect = sql::classify(&text, address.dialect());
-        Ok(Self { task, work, text, values, effect, address, is_unanswered: Cell::new(false) })
+        Ok(Self { task, work, text, parameters, effect, address, is_unanswered: Cell::new(false) })
     }
 
     /// One transaction, with a commit marker where there can be one.
@@ -182,17 +168,13 @@ impl<'a> Statements<'a> {
         let mut database = session.lock();
         // Without a savepoint, a failure that the package handles would spoil its container's transaction.
         let is_in_unit = work.frame.unit().is_some() && database.in_transaction();
-        let savepoint = |database: &mut dyn Database, command| database.execute(command, &[], Rows::None).map(drop);
         if is_in_unit {
-            savepoint(&mut **database, "SAVEPOINT piton_step")?;
+            database.savepoint(Savepoint::Set, SAVEPOINT)?;
         }
         let result = self.execute(&mut **database, false);
         if is_in_unit {
-            let undo = result.is_err().then_some("ROLLBACK TO SAVEPOINT piton_step");
-            let closed = undo
-                .into_iter()
-                .chain(["RELEASE SAVEPOINT piton_step"])
-                .try_for_each(|command| savepoint(&mut **database, command));
+            let closed =
+                database.savepoint(if result.is_err() { Savepoint::RollBack } else { Savepoint::Release }, SAVEPOINT);
             if let Err(error) = closed {
                 // The whole transaction is gone, so the steps after this one must not run outside it.
                 let cause = result.err().map_or(error.message, |problem| problem.message);
@@ -250,7 +232,8 @@ impl<'a> Statements<'a> {
 
     fn send_batches(&self, database: &mut dyn Database) -> Result<Option<Batch>, Diagnostic> {
         let batches = sql::split_batches(&self.text, database.dialect());
-        let (markers, given) = (batches.iter().map(|batch| batch.markers).sum::<usize>(), self.values.len());
+        let (markers, given) =
+            (batches.iter().map(|batch| batch.markers).sum::<usize>(), self.parameters.markers.len());
         // In SSIS every batch takes the same parameters.
         let are_shared = markers != given && batches.iter().all(|batch| batch.markers == given || batch.markers == 0);
         if given > 0 && markers != given && (!are_shared || markers == 0) {
@@ -266,20 +249,23 @@ impl<'a> Statements<'a> {
         let (mut result, mut next) = (None, 0);
         for batch in &batches {
             let count = batch.markers.min(given);
-            let values = &self.values[next..next + count];
+            let markers = next..next + count;
             next += if are_shared { 0 } else { count };
             for _ in 0..batch.repeat {
                 if self.work.attempt.cancel.is_cancelled() {
                     return Err(Diagnostic::new("cancelled"));
                 }
-                let rows = database.execute(&batch.text, values, want);
-                self.is_unanswered.set(rows.as_ref().is_err_and(DbError::leaves_doubt));
-                let rows = rows.map_err(|error| match batches.len() {
+                let answer = self.parameters.send(database, &batch.text, markers.clone(), want);
+                self.is_unanswered.set(answer.as_ref().is_err_and(DbError::leaves_doubt));
+                let Answer { rows, outputs } = answer.map_err(|error| match batches.len() {
                     1 => Diagnostic::from(error),
                     _ => {
                         Diagnostic::from(error).context(format!("in the batch at line {} of the SQL", batch.first_line))
                     }
                 })?;
+                for (variable, value) in outputs {
+                    self.work.view.write(variable, Content::Scalar(value))?;
+                }
                 if rows.is_some() {
                     (result, want) = (rows, Rows::None);
                 }

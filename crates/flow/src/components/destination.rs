@@ -109,7 +109,11 @@ impl Destination {
             let assigned = known[places[index]].identity && !model.keep_identity;
             !(slot.private || assigned || slot.data_type.is_float() || slot.data_type.is_binary())
         };
-        let options = LoadOptions { keep_nulls: model.keep_nulls, keep_identity: model.keep_identity };
+        let options = LoadOptions {
+            keep_nulls: model.keep_nulls,
+            keep_identity: model.keep_identity,
+            fast_load: model.fast_load,
+        };
         self.sink = Sink::Table(TableSink {
             loader: database.loader(table, &self.fields(), options)?,
             rejected: model.rejected,

@@ -72,7 +72,11 @@ impl<'a> QueryInput<'a> {
             return Ok(Verdict::Changed("it was not read by this key before".into()));
         };
         let key = self.column(field);
-        let sql = format!("SELECT COUNT(*) FROM {} piton_source WHERE {key} <= ? OR {key} IS NULL", self.from);
+        let sql = format!(
+            "SELECT {} FROM {} piton_source WHERE {key} <= ? OR {key} IS NULL",
+            self.dialect.count_rows(),
+            self.from
+        );
         let parameters = [&self.parameters[..], std::slice::from_ref(last)].concat();
         let answer = context.databases.session(self.database).execute(&sql, &parameters, Rows::First)?;
         let count = answer.and_then(|batch| batch.columns[0].value(0).as_i64()).unwrap_or(0);
@@ -92,8 +96,10 @@ impl<'a> QueryInput<'a> {
             let places = wanted.iter().map(|(field, _)| *field).collect();
             return (Statement { sql: sql.clone(), parameters, types, timeout }, places);
         }
-        let typed = wanted.iter().map(|&(field, data_type)| (self.column(field), Some(data_type)));
-        let (mut list, mut types): (Vec<_>, Vec<_>) = typed.chain(self.key.map(|key| (self.column(key), None))).unzip();
+        let item = |field: usize| self.dialect.select_exactly(self.column(field), self.fields[field].data_type);
+        let typed = wanted.iter().map(|&(field, data_type)| (item(field), Some(data_type)));
+        let (mut list, mut types): (Vec<_>, Vec<_>) =
+            typed.chain(self.key.map(|key| (item(key), Some(self.fields[key].data_type)))).unzip();
         if list.is_empty() {
             (list, types) = (vec!["1".to_owned()], vec![None]);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::Array;
-use piton_connectors::database::{self, Database, DbError, DbErrorKind, Encoded};
+use piton_connectors::database::{Database, DbError, DbErrorKind, Encoded, Savepoint};
 use piton_connectors::markers::{Marker, MarkerTable};
 use piton_expr::{RowFault, Value};
 use piton_model::Diagnostic;
@@ -25,7 +25,7 @@ const MOST_UNANSWERED: usize = 32;
 const MOST_UNANSWERED_BYTES: usize = 16 << 20;
 /// A longer text is left out of the rows that a cut records.
 const LONGEST_TELLING_TEXT: usize = 100;
-const SAVEPOINT: &str = "SAVEPOINT piton_flow";
+const SAVEPOINT: &str = "piton_flow";
 
 pub struct Transaction<'a> {
     pub group: &'a Group,
@@ -78,7 +78,7 @@ impl<'a> Transaction<'a> {
         let mut session = context.databases.session(database);
         if !self.open {
             match context.databases.all[database].borrowed {
-                true => statement(&mut *session, SAVEPOINT)?,
+                true => session.savepoint(Savepoint::Set, SAVEPOINT)?,
                 false => session.begin()?,
             }
             self.open = true;
@@ -99,11 +99,11 @@ impl<'a> Transaction<'a> {
         self.note(node, destination, sink, &rows, 0..rows.len);
         let mut session = self.session(context).map_err(|error| within(plan.nodes[node].component, error))?;
         let outcome = session.load(&*sink.loader, encoded);
+        // Memory that is freed at once is used again while it is in cache.
+        let answered = !session.answers_loads_late();
         drop(session);
         self.unanswered.push(Sent { node, rows, chunk: chunk.clone() });
         outcome.map_err(|error| self.explain(error, plan, context))?;
-        // SQLite has answered already, and memory that is freed at once is used again while it is in cache.
-        let answered = self.connected(context).is_some_and(|to| to.address.dialect() == database::Dialect::Sqlite);
         let bytes: usize = self.unanswered.iter().map(|sent| sent.chunk.bytes).sum();
         if answered || self.unanswered.len() >= MOST_UNANSWERED || bytes >= MOST_UNANSWERED_BYTES {
             self.flush(plan, context)
@@ -193,7 +193,7 @@ impl<'a> Transaction<'a> {
         // These fail only when the session is lost or its transaction has ended, and then the rows are gone too.
         if context.databases.all[database].borrowed {
             drop(session.flush());
-            let _ = statement(&mut *session, &format!("ROLLBACK TO {SAVEPOINT}; RELEASE {SAVEPOINT}"));
+            let _ = session.savepoint(Savepoint::RollBack, SAVEPOINT);
         } else {
             let _ = session.rollback();
         }
@@ -202,7 +202,7 @@ impl<'a> Transaction<'a> {
     /// Leaves the rows in a transaction that is not the flow's.
     pub fn release(&mut self, context: &Context) -> Result<(), DbError> {
         if self.open {
-            statement(&mut *self.session(context)?, &format!("RELEASE {SAVEPOINT}"))?;
+            self.session(context)?.savepoint(Savepoint::Release, SAVEPOINT)?;
             self.open = false;
         }
         Ok(())
@@ -282,8 +282,4 @@ impl<'a> Transaction<'a> {
 fn unknown(cause: Diagnostic) -> CommitError {
     let message = format!("{cause}; whether the commit happened is not known");
     CommitError::Unknown(Stopped::new(StopKind::Unknown, Diagnostic { message, ..cause }))
-}
-
-fn statement(session: &mut dyn Database, sql: &str) -> Result<(), DbError> {
-    session.execute(sql, &[], database::Rows::None).map(drop)
 }

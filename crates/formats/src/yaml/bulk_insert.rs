@@ -22,5 +22,6 @@ pub fn read(node: &Node, connections: &Connections) -> Loaded<BulkInsertTask> {
         commit: fields.read_or("commit", Commit::Timed, endpoints::commit)?,
         keep_nulls: fields.flag("keep_nulls", true)?,
         keep_identity: fields.flag("keep_identity", true)?,
+        fast_load: None,
     })
 }

@@ -2,7 +2,7 @@
 
 use piton_expr::DataType;
 use piton_model::{
-    ColumnRef, Commit, ComponentKind, ConnectionKind, Disposition, Dispositions, FileDestination, FileSource,
+    ColumnRef, Commit, ComponentKind, ConnectionKind, Disposition, Dispositions, FastLoad, FileDestination, FileSource,
     NewColumn, Query, Reference, SourceColumn, TableDestination, TableSource,
 };
 
@@ -18,7 +18,8 @@ const FILE_SOURCE_KEYS: &[&str] = &["columns", "keep_nulls", "file_column"];
 const TABLE_SOURCE_KEYS: &[&str] = &["columns", "connection", "params", "types", "key", "timeout"];
 const DESTINATIONS: &[&str] = &["csv", "table", "variable"];
 const FILE_DESTINATION_KEYS: &[&str] = &["columns", "append", "overwrite", "preamble", "escape_quote"];
-const TABLE_DESTINATION_KEYS: &[&str] = &["columns", "connection", "commit", "keep_nulls", "keep_identity", "rejects"];
+const TABLE_DESTINATION_KEYS: &[&str] =
+    &["columns", "connection", "commit", "keep_nulls", "keep_identity", "fast_load", "rejects"];
 
 /// The fields of a `read` or `lookup`, which has `own` keys besides its source's.
 pub fn source_fields<'a>(node: &'a Node, own: &[&str]) -> Loaded<Fields<'a>> {
@@ -90,6 +91,15 @@ pub fn destination_fields(node: &Node) -> Loaded<Fields<'_>> {
     Ok(fields)
 }
 
+fn fast_load(node: &Node) -> Loaded<FastLoad> {
+    let fields = node.fields(&[&["table_lock", "check_constraints", "fire_triggers"]])?;
+    Ok(FastLoad {
+        table_lock: fields.flag("table_lock", false)?,
+        check_constraints: fields.flag("check_constraints", true)?,
+        fire_triggers: fields.flag("fire_triggers", true)?,
+    })
+}
+
 pub fn destination(fields: Fields, rejected: Disposition, place: &Place) -> Loaded<ComponentKind> {
     let columns = fields.read("columns", Node::name_pairs)?;
     let columns: Option<Vec<_>> =
@@ -103,6 +113,7 @@ pub fn destination(fields: Fields, rejected: Disposition, place: &Place) -> Load
             commit: fields.read_or("commit", Commit::Timed, commit)?,
             keep_nulls: fields.flag("keep_nulls", true)?,
             keep_identity: fields.flag("keep_identity", true)?,
+            fast_load: fields.read("fast_load", fast_load)?,
             rejected,
         }),
         "csv" => ComponentKind::FileDestination(FileDestination {

@@ -2,7 +2,7 @@
 
 use piton_model::{
     ConnectionKind, Expression, FileOperation, FileSystemTask, MailPriority, MailTask, PackageTask, ProcessArguments,
-    ProcessTask, ResultColumn, Setting, SqlParameter, SqlResult, SqlTask, Task, TextSource,
+    ProcessTask, ResultColumn, Setting, SqlOutput, SqlParameter, SqlResult, SqlTask, Task, TextSource,
 };
 
 use super::access::Fields;
@@ -72,7 +72,7 @@ fn sql(node: &Node, step: Fields, connections: &Connections) -> Loaded<SqlTask> 
         statement: text_source(node, connections, Node::sql_setting)?,
         connection: connections.pick(step, ConnectionKind::Database)?,
         is_procedure: step.flag("procedure", false)?,
-        parameters: step.read_or("params", [], parameters)?,
+        parameters: step.read_or("params", [], |node| parameters_with(node, &["value", "output", "return"]))?,
         result: step.read_or("into", SqlResult::None, |node| match node.is_map() || node.is_list() {
             true => bindings(node).map(SqlResult::Row),
             false => node.variable().map(SqlResult::Rows),
@@ -97,18 +97,28 @@ pub fn text_source(
 
 /// A list for `?` markers, or a mapping for `@name` ones.
 pub fn parameters(node: &Node) -> Loaded<Vec<SqlParameter>> {
+    parameters_with(node, &["value"])
+}
+
+fn parameters_with(node: &Node, directions: &'static [&'static str]) -> Loaded<Vec<SqlParameter>> {
     let parameter = |name, mut node: &Node| {
         let mut data_type = None;
         if node.is_map() {
-            let fields = node.fields(&[&["value", "type"]])?;
+            let fields = node.fields(&[directions, &["type"]])?;
             data_type = fields.read("type", Node::data_type)?;
-            node = fields.require("value")?;
+            let given = fields.one(directions)?;
+            node = &given.value;
+            if given.name != "value" {
+                let output = SqlOutput { variable: node.variable()?, is_return_value: given.name == "return" };
+                let value = Expression { text: format!("@[{}]", output.variable), span: node.span.clone() };
+                return Ok(SqlParameter { name, value, data_type, output: Some(output) });
+            }
         }
         let value = match node.plain().is_some() && node.is_null() {
             true => Expression { text: "NULL(DT_WSTR,1)".to_owned(), span: node.span.clone() },
             false => node.expression()?,
         };
-        Ok(SqlParameter { name, value, data_type })
+        Ok(SqlParameter { name, value, data_type, output: None })
     };
     match node.is_map() {
         true => node.each_entry(|entry| parameter(Some(entry.key.variable()?), &entry.value)),

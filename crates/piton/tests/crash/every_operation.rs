@@ -147,7 +147,9 @@ macro_rules! resumes {
     (@tests $known:expr, $engine:ident: $($test:ident)*) => {$(
         #[test]
         fn $test() {
-            super::$test(Trials::new($known, Engine::$engine));
+            if !Engine::$engine.is_missing() {
+                super::$test(Trials::new($known, Engine::$engine));
+            }
         }
     )*};
 }
@@ -181,4 +183,9 @@ resumes! {
     postgres_sql_chain: scenarios::sql_chain(), Postgres;
     postgres_transaction: scenarios::transaction(), Postgres;
     postgres_tables_and_file: scenarios::into_tables_and_file(10), Postgres;
+    sql_server_sql_chain: scenarios::sql_chain(), SqlServer;
+    sql_server_transaction: scenarios::transaction(), SqlServer;
+    sql_server_tables_and_file: scenarios::into_tables_and_file(10), SqlServer;
+    sql_server_file_loop: scenarios::file_loop(), SqlServer;
+    sql_server_keyed_query: scenarios::from_keyed_query(), SqlServer;
 }

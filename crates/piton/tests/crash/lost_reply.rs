@@ -1,4 +1,4 @@
-//! The connection to PostgreSQL breaks at each `COMMIT` in turn, and piton cannot tell whether the server got it.
+//! The connection to a server breaks at each `COMMIT` in turn, and piton cannot tell whether the server got it.
 
 use piton_testkit::Loss;
 
@@ -6,11 +6,16 @@ use crate::scenarios::{self, Known};
 use crate::world::{Engine, FAILED, World};
 
 fn expect_resumes(known: Known) {
-    let (reference, _) = World::reference(&known.scenario, Engine::Postgres);
+    let engines = [Engine::Postgres, Engine::SqlServer].into_iter().filter(|engine| !engine.is_missing());
+    engines.for_each(|engine| expect_resumes_on(&known, engine));
+}
+
+fn expect_resumes_on(known: &Known, engine: Engine) {
+    let (reference, _) = World::reference(&known.scenario, engine);
     known.verify(&reference);
     for loss in [Loss::Reply, Loss::Request] {
         for nth in 1.. {
-            let mut world = World::new(&known.scenario, Engine::Postgres);
+            let mut world = World::new(&known.scenario, engine);
             let proxy = world.connect_through_proxy(nth, loss);
             let attempt = world.run(None);
             if proxy.commits() < nth {

@@ -79,6 +79,13 @@ fn into_postgres() {
 }
 
 #[test]
+fn into_sql_server() {
+    if !Engine::SqlServer.is_missing() {
+        expect_resumes(scenarios::into_table, Engine::SqlServer);
+    }
+}
+
+#[test]
 fn into_a_file() {
     expect_resumes(scenarios::into_file, Engine::Sqlite);
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
 use std::{env, fmt, fs};
 
-use piton_testkit::{CommitProxy, Loss, Postgres, TestDatabase};
+use piton_testkit::{CommitProxy, Loss, Postgres, SqlServer, TestDatabase};
 use rusqlite::types::Value;
 use tempfile::TempDir;
 
@@ -28,6 +28,27 @@ pub enum Engine {
     Sqlite,
     SqliteWithJournal,
     Postgres,
+    SqlServer,
+}
+
+impl Engine {
+    /// Says so if the tests on it are skipped.
+    pub fn is_missing(self) -> bool {
+        self == Engine::SqlServer && !SqlServer::is_named()
+    }
+
+    /// A package with its SQL as this engine takes it.
+    fn translate(self, package: &str) -> String {
+        let with_output = |line: &str| match line.contains(" RETURNING value") {
+            true => line.replace(" RETURNING value", "").replace(" VALUES", " OUTPUT inserted.value VALUES"),
+            false => line.replace("sql: BEGIN ", "sql: BEGIN TRAN "),
+        };
+        if self == Engine::SqlServer {
+            package.split_inclusive('\n').map(with_output).collect()
+        } else {
+            package.to_owned()
+        }
+    }
 }
 
 /// A package with what it needs. It reaches its database as `${DATABASE}`, and copies its variables into a table.
@@ -65,7 +86,7 @@ pub struct Results(pub BTreeMap<String, Vec<String>>);
 
 pub struct World {
     root: TempDir,
-    postgres: Option<TestDatabase>,
+    server: Option<TestDatabase>,
     package: String,
     arguments: Vec<String>,
     url: String,
@@ -76,19 +97,24 @@ pub struct World {
 impl World {
     pub fn new(scenario: &Scenario, engine: Engine) -> World {
         let spare = || SPARE_DATABASES.lock().unwrap().pop();
-        let postgres = (engine == Engine::Postgres).then(|| spare().unwrap_or_else(Postgres::database));
-        let url = postgres.as_ref().map_or(format!("sqlite:{SQLITE_FILE}"), |database| database.url());
+        let server = match engine {
+            Engine::Sqlite | Engine::SqliteWithJournal => None,
+            Engine::Postgres => Some(spare().unwrap_or_else(Postgres::database)),
+            Engine::SqlServer => Some(SqlServer::database().unwrap()),
+        };
+        let url = server.as_ref().map_or(format!("sqlite:{SQLITE_FILE}"), |database| database.url());
         let root = TempDir::new().unwrap();
         let (package, arguments) = (scenario.files[0].0.clone(), scenario.arguments.clone());
-        let world = World { root, postgres, package, arguments, url, story: String::new() };
+        let world = World { root, server, package, arguments, url, story: String::new() };
         for (name, content) in &scenario.files {
             fs::create_dir_all(world.path(name).parent().unwrap()).unwrap();
-            fs::write(world.path(name), content).unwrap();
+            fs::write(world.path(name), engine.translate(content)).unwrap();
         }
         let preparation = match engine {
             Engine::Sqlite => "PRAGMA journal_mode = WAL",
             Engine::SqliteWithJournal => "PRAGMA journal_mode = DELETE",
             Engine::Postgres => "DROP SCHEMA public CASCADE; CREATE SCHEMA public",
+            Engine::SqlServer => "SET NOCOUNT ON",
         };
         world.execute(&format!("{preparation}; {}", scenario.schema));
         world
@@ -104,7 +130,7 @@ impl World {
     }
 
     pub fn connect_through_proxy(&mut self, nth: usize, loss: Loss) -> CommitProxy {
-        let proxy = CommitProxy::start(self.postgres.as_ref().unwrap(), nth, loss);
+        let proxy = CommitProxy::start(self.server.as_ref().unwrap(), nth, loss);
         self.url = proxy.url();
         self.story += &format!("--- the proxy loses the {loss:?} of commit {nth}\n");
         proxy
@@ -187,15 +213,15 @@ impl World {
     }
 
     pub fn execute(&self, sql: &str) {
-        match &self.postgres {
-            Some(database) => database.execute(sql),
+        match &self.server {
+            Some(database) => database.create(sql),
             None => self.sqlite().execute_batch(sql).unwrap(),
         }
     }
 
     /// Each row's values, joined by `|`.
     pub fn rows(&self, sql: &str) -> Vec<String> {
-        if let Some(database) = &self.postgres {
+        if let Some(database) = &self.server {
             return database.lines(sql);
         }
         let connection = self.sqlite();
@@ -216,7 +242,8 @@ impl World {
     /// Only a lock file may outlast a kill.
     pub fn results(&self) -> Results {
         let mut results = Results::default();
-        let tables = match self.postgres {
+        let tables = match &self.server {
+            Some(database) if database.is_sql_server() => "SELECT name FROM sys.tables",
             Some(_) => "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
             None => "SELECT name FROM sqlite_master WHERE type = 'table'",
         };
@@ -241,7 +268,7 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        SPARE_DATABASES.lock().unwrap().extend(self.postgres.take());
+        SPARE_DATABASES.lock().unwrap().extend(self.server.take_if(|server| server.is_postgres()));
     }
 }
 

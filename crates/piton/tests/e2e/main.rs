@@ -9,6 +9,7 @@ mod logs;
 mod projects;
 mod resume;
 mod rules;
+mod sql_server;
 // Each test file takes what it needs of this.
 #[allow(dead_code, unused_imports)]
 mod support;

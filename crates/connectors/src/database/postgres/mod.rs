@@ -163,6 +163,14 @@ impl Database for Postgres {
         self.wire.status != Status::Idle
     }
 
+    fn errors_spoil_transactions(&self) -> bool {
+        true
+    }
+
+    fn answers_loads_late(&self) -> bool {
+        true
+    }
+
     fn interrupter(&self) -> Box<dyn Fn() + Send + Sync> {
         interrupter(&self.wire.interrupted)
     }

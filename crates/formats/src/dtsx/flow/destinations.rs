@@ -1,15 +1,16 @@
 //! Flat File, OLE DB, ADO.NET, ODBC and Recordset destinations.
 
-use piton_model::{ColumnRef, Commit, ComponentKind, ConnectionKind, FileDestination, Setting, TableDestination};
+use piton_model::{
+    ColumnRef, Commit, ComponentKind, ConnectionKind, FastLoad, FileDestination, Setting, TableDestination,
+};
 
 use super::part::{Externals, Part, disposition, incoming_name};
 use super::sources::ODBC_TUNING;
 use crate::dtsx::task::in_variable;
 use crate::problems::{Loaded, all};
 
-/// Hints to SQL Server's bulk load, and the checks that piton always leaves to the database.
-const FAST_LOAD_OPTIONS: &[&str] =
-    &["TABLOCK", "CHECK_CONSTRAINTS", "FIRE_TRIGGERS", "ROWS_PER_BATCH", "KILOBYTES_PER_BATCH", "ORDER"];
+/// Options that only help SQL Server to plan a bulk load.
+const FAST_LOAD_HINTS: &[&str] = &["", "ROWS_PER_BATCH", "KILOBYTES_PER_BATCH", "ORDER"];
 
 pub fn flat_file(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     let Some((file, format)) = part.flat_file()? else { return Ok(None) };
@@ -48,23 +49,28 @@ pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
         };
         destination.keep_nulls = own.fixed("FastLoadKeepNulls", false)?;
         destination.keep_identity = own.fixed("FastLoadKeepIdentity", false)?;
-        check_options(part);
+        destination.fast_load = Some(fast_load(part));
     } else {
         own.ignore("FastLoadMaxInsertCommitSize FastLoadKeepNulls FastLoadKeepIdentity FastLoadOptions");
     }
     Ok(Some(ComponentKind::TableDestination(destination)))
 }
 
-fn check_options(part: &Part) {
-    let Some(options) = part.own.filled("FastLoadOptions") else { return };
+fn fast_load(part: &Part) -> FastLoad {
+    let mut fast = FastLoad::default();
+    let Some(options) = part.own.filled("FastLoadOptions") else { return fast };
     // ORDER lists its columns in brackets.
     let outside = options.value.split(')').filter_map(|piece| piece.split('(').next());
     for option in outside.flat_map(|piece| piece.split(',')).filter_map(|option| option.split('=').next()) {
-        let option = option.trim().to_uppercase();
-        if !option.is_empty() && !FAST_LOAD_OPTIONS.contains(&option.as_str()) {
-            part.own.refuse(&options.span, format!("{} with the option {option}", part.own.kind));
+        match option.trim().to_uppercase().as_str() {
+            "TABLOCK" => fast.table_lock = true,
+            "CHECK_CONSTRAINTS" => fast.check_constraints = true,
+            "FIRE_TRIGGERS" => fast.fire_triggers = true,
+            hint if FAST_LOAD_HINTS.contains(&hint) => {}
+            other => part.own.refuse(&options.span, format!("{} with the option {other}", part.own.kind)),
         }
     }
+    fast
 }
 
 pub fn ado_net(part: &mut Part) -> Loaded<Option<ComponentKind>> {
@@ -72,9 +78,14 @@ pub fn ado_net(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     own.ignore("BatchSize");
     own.only("CommandTimeout", &["0", "30"]);
     let name = own.needs(own.given_text("TableOrViewName"), "table");
-    // SqlBulkCopy, with its default options, fills in defaults and identities.
+    // SqlBulkCopy, with its default options, fills in defaults and identities, and skips constraints and triggers.
     let is_bulk = own.fixed("UseBulkInsertWhenPossible UseBulkInsertWhenAvailable", false)?;
-    let with_options = |found| TableDestination { keep_nulls: !is_bulk, keep_identity: !is_bulk, ..found };
+    let with_options = |found| TableDestination {
+        keep_nulls: !is_bulk,
+        keep_identity: !is_bulk,
+        fast_load: is_bulk.then(FastLoad::default),
+        ..found
+    };
     Ok(table(part, name)?.map(with_options).map(ComponentKind::TableDestination))
 }
 
@@ -106,6 +117,7 @@ fn table(part: &Part, name: Option<Setting<String>>) -> Loaded<Option<TableDesti
         commit: Commit::Timed,
         keep_nulls: true,
         keep_identity: true,
+        fast_load: None,
         rejected: disposition(part.input(), "errorRowDisposition")?,
     }))
 }

@@ -117,7 +117,7 @@ fn parameters(mapping: &Property, part: &Part) -> Loaded<Option<Vec<SqlParameter
         let text = part.place.variable_name(variable.trim()).map(|variable| format!("@[{variable}]"));
         let value = text.map(|text| Expression { text, span: mapping.span.clone() });
         let number = name.trim_start_matches("Parameter").parse::<usize>().ok();
-        Ok((number, value.map(|value| SqlParameter { name: None, value, data_type: None })))
+        Ok((number, value.map(|value| SqlParameter { name: None, value, data_type: None, output: None })))
     }))?;
     if bound.iter().all(|(number, _)| number.is_some()) {
         bound.sort_by_key(|&(number, _)| number);

@@ -1,6 +1,6 @@
 //! Bulk Insert.
 
-use piton_model::{BulkInsertTask, Commit, ConnectionKind, Task};
+use piton_model::{BulkInsertTask, Commit, ConnectionKind, FastLoad, Task};
 
 use crate::dtsx::file_format::{UTF_16, WESTERN, unescape};
 use crate::dtsx::properties::Properties;
@@ -16,7 +16,7 @@ const FILE_TYPES: &[&str] = &[
 ];
 
 pub fn read(_: Element, own: &Properties, place: &Place) -> Loaded<Option<Task>> {
-    own.ignore("CheckConstraints FireTriggers TableLock SortedData FormatFile");
+    own.ignore("SortedData FormatFile");
     own.only("LastRow", &["0"]);
     own.only("MaximumErrors MaxErrors", &["0"]);
     if own.fixed("UseFormatFile", false)? {
@@ -56,6 +56,11 @@ pub fn read(_: Element, own: &Properties, place: &Place) -> Loaded<Option<Task>>
         },
         keep_nulls: own.fixed("KeepNulls", false)?,
         keep_identity: own.fixed("KeepIdentity", false)?,
+        fast_load: Some(FastLoad {
+            table_lock: own.fixed("TableLock", false)?,
+            check_constraints: own.fixed("CheckConstraints", true)?,
+            fire_triggers: own.fixed("FireTriggers", false)?,
+        }),
     })))
 }
 

@@ -1,7 +1,9 @@
 //! Execute SQL.
 
 use piton_expr::DataType;
-use piton_model::{ConnectionKind, ResultColumn, Setting, SqlParameter, SqlResult, SqlTask, Task, TextSource};
+use piton_model::{
+    ConnectionKind, ResultColumn, Setting, SqlOutput, SqlParameter, SqlResult, SqlTask, Task, TextSource,
+};
 
 use super::text_source;
 use crate::dtsx::connections::Provider;
@@ -12,6 +14,7 @@ use crate::problems::{Loaded, all};
 
 const RESULT_TYPES: &[&str] =
     &["", "ResultSetType_None", "ResultSetType_SingleRow", "ResultSetType_Rowset", "ResultSetType_XML"];
+const DIRECTIONS: &[&str] = &["", "Input", "Output", "", "ReturnValue"];
 
 pub fn read(data: Element, own: &Properties, place: &Place) -> Loaded<Option<Task>> {
     own.ignore("BypassPrepare CodePage TypeConversionMode");
@@ -39,17 +42,19 @@ pub fn read(data: Element, own: &Properties, place: &Place) -> Loaded<Option<Tas
 
 fn parameters(data: Element, own: &Properties, provider: Provider, has_names: bool) -> Loaded<Vec<SqlParameter>> {
     let mut bound = all(data.list("ParameterBinding").map(|binding| {
-        if let Some(direction) = binding.filled("ParameterDirection")
-            && direction.choice(&["", "Input", "Output", "", "ReturnValue"])? != "Input"
-        {
-            own.refuse(&direction.span, format!("{} with an output parameter", own.kind));
-        }
+        let direction = binding.filled("ParameterDirection").map(|direction| direction.choice(DIRECTIONS));
+        let direction = direction.transpose()?.filter(|&direction| direction != "Input");
+        let variable = binding.require("DtsVariableName")?;
         let size = u32::try_from(binding.read("ParameterSize", -1)?).ok().filter(|&size| size > 0);
         let code = binding.filled("DataType").map(|code| code.parse()).transpose()?;
         Ok(SqlParameter {
             name: binding.text("ParameterName").map(|name| name.trim().trim_start_matches('@').to_owned()),
-            value: binding.require("DtsVariableName")?.variable_value(),
+            value: variable.variable_value(),
             data_type: code.and_then(|code| bound_type(provider, code, size)),
+            output: direction.map(|direction| SqlOutput {
+                variable: variable.variable(),
+                is_return_value: direction == "ReturnValue",
+            }),
         })
     }))?;
     let number = |parameter: &SqlParameter| parameter.name.as_ref()?.parse::<usize>().ok();

@@ -61,10 +61,14 @@ fn parameters_bind_by_number_or_by_name_with_their_providers_types() {
     let call = sql_task(r#"Connection="net" IsStoredProc="True" SqlStatementSource="p""#, &named);
     assert_task(&call, json!({"sql": {"is_procedure": true, "parameters": expected}}));
 
+    let back =
+        binding("0", "a", r#"ParameterDirection="ReturnValue""#) + &binding("1", "b", r#"ParameterDirection="Output""#);
+    let expected = json!([{"output": {"variable": "a", "is_return_value": true}}, {"output": {"variable": "b", "is_return_value": false}}]);
+    assert_task(&ole_db(&back), json!({"sql": {"parameters": expected}}));
+
     for (bindings, with) in [
         (named, "OLE DB parameters that have names, not numbers"),
         (numbered.replace(r#""1""#, r#""2""#), "a gap or a repeat in its parameters' numbers"),
-        (binding("0", "a", r#"ParameterDirection="ReturnValue""#), "an output parameter"),
         (r#"<Hint Value="1"/>"#.to_owned(), "the property Hint"),
     ] {
         assert_refused(&ole_db(&bindings), &format!("Execute SQL Task with {with}"));

@@ -35,6 +35,13 @@ impl Project {
         project
     }
 
+    /// None if the environment names no SQL Server.
+    pub fn on_sql_server() -> Option<Self> {
+        let mut project = Project { db: piton_testkit::SqlServer::database()?, ..Project::new() };
+        project.set_env("PITON_CONNECTION_DB", project.db.url());
+        Some(project)
+    }
+
     pub fn on_each_database() -> [Self; 2] {
         [Project::new(), Project::on_postgres()]
     }

@@ -1,5 +1,7 @@
 //! What a script would do. Whatever is not known to be safe in a transaction is opaque.
 
+mod transact;
+
 use std::collections::{BTreeSet, HashSet};
 
 use super::lexer::{Class, Token, Tokens};
@@ -50,13 +52,17 @@ pub fn classify_in_session(text: &str, dialect: Dialect, temporary_tables: BTree
     let temporary_schema = match dialect {
         Dialect::Sqlite => "temp",
         Dialect::Postgres => "pg_temp",
+        Dialect::SqlServer => "#",
     };
-    let mut script = Script { temporary_schema, temporary_tables, ..Script::default() };
+    let mut script =
+        Script { is_tsql: dialect == Dialect::SqlServer, temporary_schema, temporary_tables, ..Script::default() };
     for batch in split_batches(text, dialect) {
-        statements(&batch.text, dialect).for_each(|statement| script.add(&statement.tokens));
+        for statement in statements(&batch.text, dialect) {
+            if script.is_tsql { script.add_tsql(&statement.tokens) } else { script.add(&statement.tokens) }
+        }
     }
     Effect {
-        kind: match script.opaque {
+        kind: match script.opaque.or(script.opaque_if_lasting.filter(|_| script.lasting)) {
             Some(reason) => Kind::Opaque(reason),
             None if script.lasting || script.session_state => Kind::Plain,
             None => Kind::Read,
@@ -76,7 +82,10 @@ pub fn classify_in_session(text: &str, dialect: Dialect, temporary_tables: BTree
 
 #[derive(Default)]
 struct Script {
+    is_tsql: bool,
     opaque: Option<String>,
+    /// A reason that counts only for a script that changes something.
+    opaque_if_lasting: Option<String>,
     /// It may change something that outlasts the session.
     lasting: bool,
     session_state: bool,
@@ -101,6 +110,8 @@ const TRANSACTIONAL_OBJECTS: &[&str] = &[
     "SEQUENCE",
     "FUNCTION",
     "PROCEDURE",
+    "PROC",
+    "SYNONYM",
     "TYPE",
     "DOMAIN",
     "EXTENSION",
@@ -176,7 +187,10 @@ impl Script {
         let uses = tables::of_query(tokens, common);
         let changes_rows =
             !uses.writes.is_empty() || matches!(verb, "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "REPLACE");
-        self.add_calls(tokens, 0, common);
+        // No function of SQL Server's can change anything.
+        if !self.is_tsql {
+            self.add_calls(tokens, 0, common);
+        }
         let is_filled = |table: &&Table| uses.empties.iter().all(|emptied| emptied.key != table.key);
         self.fills.extend(uses.writes.iter().filter(is_filled).map(|table| table.key.clone()));
         self.record(uses, changes_rows);
@@ -227,7 +241,10 @@ impl Script {
     fn record(&mut self, uses: Uses, changes: bool) {
         self.lasting |= changes && uses.writes.is_empty();
         for (table, declared_temporary) in uses.creates {
-            if declared_temporary || table.schema.as_deref() == Some(self.temporary_schema) {
+            if declared_temporary
+                || self.is_tsql && self.is_temporary(&table)
+                || table.schema.as_deref() == Some(self.temporary_schema)
+            {
                 self.temporary_tables.insert(table.key);
             } else {
                 self.lasting = true;
@@ -249,6 +266,7 @@ impl Script {
     /// A temporary table hides a lasting one of its name, unless a schema is written.
     fn is_temporary(&self, table: &Table) -> bool {
         match &table.schema {
+            _ if self.is_tsql => table.key.starts_with('#'),
             Some(schema) => schema == self.temporary_schema,
             None => self.temporary_tables.contains(&table.key),
         }
