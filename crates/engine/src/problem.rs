@@ -42,6 +42,8 @@ pub enum Remedy {
     Force,
     AllowDuplicates,
     Fresh,
+    FreshOnceEmptied,
+    FreshWithDuplicates,
 }
 
 impl Problem {

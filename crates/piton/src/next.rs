@@ -59,6 +59,10 @@ impl<'a> Commands<'a> {
             Remedy::Force => ("resume", flag("--force"), "accept this and carry on"),
             Remedy::AllowDuplicates => ("resume", flag("--allow-duplicates"), "load beside the rows that are there"),
             Remedy::Fresh => ("run", flag("--fresh"), "start over"),
+            Remedy::FreshOnceEmptied => ("run", flag("--fresh"), "once you have removed the rows that it loaded"),
+            Remedy::FreshWithDuplicates => {
+                ("run", flag("--fresh --allow-duplicates"), "load beside the rows that are there")
+            }
         };
         let mut words = vec!["piton".to_owned(), verb.to_owned(), quoted(&self.package.to_string_lossy())];
         words.extend(self.arguments.package.iter().map(|name| option("--package", name)));
@@ -71,7 +75,8 @@ impl<'a> Commands<'a> {
             _ => None,
         };
         let values = repeated.into_iter().flat_map(|arguments| values(arguments, *remedy != Remedy::ResumeUnchanged));
-        let decisions = if verb == "resume" { self.decisions(remedy) } else { Vec::new() };
+        let decisions =
+            if verb == "resume" && *remedy != Remedy::ResumeUnchanged { self.decisions(remedy) } else { Vec::new() };
         words.extend(values.chain(decisions).filter(|word| Some(word) != own.as_ref()));
         words.extend(own);
         let withheld = typed(repeated.unwrap_or(&self.arguments)).filter(|(_, argument)| argument.withheld);

@@ -62,6 +62,8 @@ pub struct Progress {
     pub problems: Mutex<Vec<Problem>>,
     /// A step with `FailPackageOnFailure` has failed.
     pub failed_at_restart_point: AtomicBool,
+    /// A task has done more than read, or create what was missing.
+    pub has_changed_data: AtomicBool,
     /// The steps whose databases were asked for lost tickets.
     pub searched: Mutex<HashSet<StepKey>>,
     running_tasks: Mutex<usize>,

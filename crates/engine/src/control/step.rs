@@ -125,6 +125,7 @@ impl Attempt<'_> {
             }
             Ok(()) => (frame.options.forced == ForcedResult::Failure).then(forced_failure),
         };
+        self.progress.has_changed_data.fetch_or(work.may_have_changed_data(), SeqCst);
         let error = error.map(|problem| self.facts.inputs.secrets.hide_in(problem.at(&site.step.span)));
         if error.is_some() {
             count_error(frame);

@@ -11,7 +11,7 @@ use super::policy::{DEFAULT_MAX_AGE, Place};
 use super::registry::slot;
 use super::{Conclusion, FinishedRun, Mode, Setup, arguments, check_owner, lock, read};
 use crate::context::real_time;
-use crate::plan::{give_up_loads, plan};
+use crate::plan::{give_up_loads, is_half_committed, plan};
 use crate::tasks::{discard_files, end_leftover_programs};
 use crate::{Audit, Problem, ProblemKind, Remedy, check};
 
@@ -74,6 +74,10 @@ impl Setup<'_> {
             let cannot = |error| Problem::failed(format!("a program of the interrupted run is still running: {error}"));
             dead.map_or(Ok(()), end_leftover_programs).map_err(cannot)?;
         }
+        let starts_over = self.request.fresh || !self.request.directives.from.is_empty();
+        let is_in_place = self.policy.place.as_ref().is_some_and(|place| place.file.exists());
+        let given_up =
+            dead.filter(|state| starts_over && is_in_place && state.steps.values().any(is_half_committed)).cloned();
         let is_resumed = resumed.is_some();
         let (mut saved, mut discarded) = (resumed.unwrap_or_default(), Vec::new());
         saved.package_id.clone_from(&self.root.step.id);
@@ -104,7 +108,7 @@ impl Setup<'_> {
             self.supersede_unasked_records();
         }
         let lost_tickets = last_ticket.saturating_add(1)..first_ticket;
-        self.attempt(Start { run, state: plan.state, is_resumed, dead_runs, lost_tickets, discarded })
+        self.attempt(Start { run, state: plan.state, is_resumed, dead_runs, lost_tickets, discarded, given_up })
     }
 
     /// Describes the coming attempt, and sets the clock that its expressions see.

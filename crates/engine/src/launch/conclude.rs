@@ -30,11 +30,13 @@ pub struct Start {
     pub lost_tickets: Range<u64>,
     /// The notes of flows that will not resume.
     pub discarded: Vec<serde_json::Value>,
+    /// The checkpoint as it was before `--fresh` or `--from`.
+    pub given_up: Option<RunState>,
 }
 
 impl Setup<'_> {
     pub(super) fn attempt(&self, start: Start) -> Result<Conclusion, Vec<Problem>> {
-        let Start { run, mut state, is_resumed, dead_runs, lost_tickets, discarded } = start;
+        let Start { run, mut state, is_resumed, dead_runs, lost_tickets, discarded, given_up } = start;
         let (observer, directives, arguments) = (self.surroundings.observer, &self.request.directives, &run.arguments);
         let processors = || std::thread::available_parallelism().map_or(1, usize::from);
         let rules = Rules {
@@ -71,6 +73,15 @@ impl Setup<'_> {
             let finished = FinishedRun::now(&run);
             self.clear_up(&state, &finished, Some(&sessions))?;
             return Ok(Conclusion::Succeeded);
+        }
+        let would_double = |problem: &Problem| problem.remedies.contains(&Remedy::AllowDuplicates);
+        let is_undone = ending == Ending::Refused
+            && problems.iter().all(would_double)
+            && !attempt.progress.has_changed_data.load(SeqCst);
+        if let Some((earlier, place)) = given_up.zip(self.policy.place.as_ref()).filter(|_| is_undone)
+            && piton_checkpoint::write(&place.file, &earlier).is_ok()
+        {
+            return Err(problems.into_iter().map(|problem| offer_earlier_run(problem, is_resumed)).collect());
         }
         problems.extend(recorded.err().filter(|_| problems.is_empty()));
         let has_run_to_its_end = result.is_ok() && problems.is_empty();
@@ -242,6 +253,16 @@ impl Setup<'_> {
         }
         Some(place.file.clone())
     }
+}
+
+/// For a start that was refused before it had changed anything, so that the half-finished load can still go on.
+fn offer_earlier_run(mut problem: Problem, is_resumed: bool) -> Problem {
+    if !is_resumed {
+        problem.remedies.retain(|remedy| matches!(remedy, Remedy::From(_)));
+        problem.remedies.extend([Remedy::FreshOnceEmptied, Remedy::FreshWithDuplicates]);
+    }
+    problem.remedies.insert(0, Remedy::ResumeUnchanged);
+    problem
 }
 
 fn ending_of(attempt: &Attempt, result: &Result<Verdict, Halted>) -> Ending {

@@ -150,7 +150,7 @@ fn ancestors(key: &StepKey) -> impl Iterator<Item = StepKey> + use<> {
     std::iter::successors(key.parent(), StepKey::parent)
 }
 
-fn is_half_committed(record: &StepRecord) -> bool {
+pub fn is_half_committed(record: &StepRecord) -> bool {
     record.note.as_ref().and_then(rows_committed).is_some()
 }
 

@@ -16,6 +16,8 @@ use crate::control::Stop;
 use crate::definition;
 
 const SAVEPOINT: &str = "piton_step";
+/// What a footprint's name for the existence and shape of a table starts with.
+pub const DEFINITION_RESOURCE: &str = "the definition of ";
 
 struct Statements<'a> {
     task: &'a SqlTask,
@@ -289,7 +291,7 @@ impl<'a> Statements<'a> {
             tables.iter().map(|table| self.work.view.table_resource(&self.address, table)).collect::<Vec<_>>()
         };
         // Emptying a table undoes the step that filled it, but not the one that created it.
-        let definition = |table: &String| format!("the definition of {table}");
+        let definition = |table: &String| format!("{DEFINITION_RESOURCE}{table}");
         let (defined, altered) = (names(&self.effect.defines), names(&self.effect.alters));
         footprint.writes.extend(names(&self.effect.fills).into_iter().chain(defined.iter().map(definition)));
         footprint.alters.extend(defined.iter().filter(|table| altered.contains(table)).map(definition));

@@ -7,6 +7,9 @@ use parking_lot::Mutex;
 use piton_checkpoint::{Change, Footprint, Started};
 use piton_connectors::database::{Address, Session};
 
+use piton_model::Task;
+
+use super::sql::DEFINITION_RESOURCE;
 use crate::context::View;
 use crate::control::{Attempt, Frame, Halted, Stop};
 use crate::{Problem, Remedy, definition};
@@ -168,6 +171,17 @@ impl<'a> Work<'a> {
 
     pub fn rows_read(&self) -> Option<u64> {
         self.gathered.lock().rows_read
+    }
+
+    pub fn may_have_changed_data(&self) -> bool {
+        let Footprint { acts, writes, alters, .. } = &self.gathered.lock().footprint;
+        let only_creates =
+            alters.is_empty() && !writes.is_empty() && writes.iter().all(|name| name.starts_with(DEFINITION_RESOURCE));
+        match self.frame.site.step.task() {
+            None | Some(Task::Assign(_) | Task::Package(_)) => false,
+            Some(Task::Sql(_) | Task::Flow(_)) => *acts && !only_creates,
+            Some(_) => true,
+        }
     }
 
     pub fn mark_begun(&self) {

@@ -105,9 +105,8 @@ fn rule_23_unasked_a_flow_that_cannot_be_replayed_commits_as_declared_and_resume
 fn rule_26_from_is_guarded_in_a_dtsx_that_has_no_markers() {
     let story = Story::dtsx(SQLITE, &loading(from_file(), FAST_LOAD, 100), input);
     story.fails_at_row("run", 350);
-    story.refuses("resume --from Load");
     story.refuses("resume --fresh");
-    let refusal = story.refuses("resume");
+    let refusal = story.refuses("resume --from Load");
     story.db.execute("DELETE FROM sales");
     story.completes_by(&refusal, "--from Load");
 }

@@ -65,9 +65,21 @@ fn rule_26_no_way_of_starting_over_doubles_a_half_finished_load() {
         story.shell(first).succeeds();
         story.refuses(then).says("would double them");
         story.refuses("run --fresh");
-        let refusal = story.refuses("run");
+        let refusal = story.refuses(then);
         story.db.execute("DELETE FROM sales");
-        story.completes_by(&refusal, "--from Load");
+        story.completes_by(&refusal, if then == "run --fresh" { "--fresh" } else { "--from Load" });
+    }
+}
+
+#[test]
+fn rule_26_a_refused_start_leaves_the_load_to_be_resumed() {
+    for start_over in ["run --fresh", "resume --from Empty"] {
+        let story = load(SQLITE, &after_emptying("CREATE TABLE IF NOT EXISTS sales (id integer, v text)"));
+        story.fails_at_row("run", 350);
+        let refusal = story.typed(start_over).refuses();
+        assert_eq!(story.db.count("sales"), 300);
+        assert_eq!(offers(&refusal)[0], "piton resume p.yaml");
+        assert_eq!(story.completes("resume").rows_read("Load"), ROWS - 300);
     }
 }
 
@@ -92,7 +104,7 @@ fn rule_26_a_refusal_names_the_earlier_step_that_empties_the_table() {
         story.fails_at_row("run", 350);
         story.fails_at_row("run --fresh", 550);
         let refusal = story.refuses("resume --from Load");
-        assert_eq!(offers(&refusal)[0], "piton resume p.yaml --from Empty");
+        assert_eq!(offers(&refusal)[..2], ["piton resume p.yaml", "piton resume p.yaml --from Load --from Empty"]);
         story.completes_by(&refusal, "--from Empty");
     }
 }
