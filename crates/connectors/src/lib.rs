@@ -1,7 +1,8 @@
-//! Databases and mail servers, behind small interfaces.
+//! Databases, mail servers and FTP servers, behind small interfaces.
 
 mod connection_string;
 pub mod database;
+pub mod ftp;
 pub mod log_table;
 pub mod mail;
 pub mod markers;

@@ -45,6 +45,7 @@ pub enum ConnectionKind {
     Database,
     File,
     Smtp,
+    Ftp,
     /// Known only from its value at run time, or not supported.
     Other,
 }

@@ -12,6 +12,8 @@ pub struct Step {
     /// A GUID in braces and upper case, unique in the package and unchanged by edits to the step.
     pub id: String,
     pub name: String,
+    /// Seen only as `System::SourceDescription`.
+    pub description: String,
     pub span: Span,
     pub kind: StepKind,
     pub variables: Vec<Variable>,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::setting::ssis_enum;
-use crate::{BulkInsertTask, Expression, Flow, Location, ResultColumn, Setting};
+use crate::{BulkInsertTask, Expression, Flow, FtpTask, Location, ResultColumn, Setting};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +17,7 @@ pub enum Task {
     Assign(Vec<Expression>),
     Package(PackageTask),
     BulkInsert(BulkInsertTask),
+    Ftp(FtpTask),
     /// Its step's `unsupported` list says what it is.
     Unsupported,
 }

@@ -1,6 +1,7 @@
 //! Throwaway databases and mail servers for the tests. Everything here panics when it fails.
 
 mod database;
+pub mod ftp;
 mod postgres;
 mod proxy;
 mod shared;

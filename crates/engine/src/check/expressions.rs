@@ -129,6 +129,12 @@ impl Uses {
                 self.location(&task.file);
                 self.setting(&task.table);
             }
+            Task::Ftp(task) => {
+                self.connections.extend(task.connection.as_deref());
+                task.local.iter().for_each(|location| self.location(location));
+                self.setting(&task.remote);
+                self.setting(&task.overwrite);
+            }
             Task::Mail(task) => {
                 self.connections.push(&task.connection);
                 self.settings(

@@ -7,7 +7,7 @@ use piton_checkpoint::RunState;
 use piton_connectors::database::Dialect;
 use piton_connectors::sql::{self, Effect, Kind};
 use piton_flow::Guarantee::{self, Asks, ExactlyOnce, RedoneWhole, ResumesMidFlow};
-use piton_model::{ComponentKind, Flow, SqlTask, StepKind, Task, TextSource, TransactionOption};
+use piton_model::{ComponentKind, Flow, FtpOperation, SqlTask, StepKind, Task, TextSource, TransactionOption};
 
 use crate::context::{RunFacts, Site, View};
 use crate::tasks::{bulk_insert, in_one_transaction};
@@ -26,6 +26,9 @@ pub fn of(view: &View, asked: bool) -> Option<(Guarantee, String)> {
         (StepKind::Task(task), _) if matches!(**task, Task::Process(_)) => {
             (Asks, "a kill leaves it unknown what the program did".into())
         }
+        (StepKind::Task(task), _) if matches!(&**task, Task::Ftp(ftp) if ftp.operation == FtpOperation::Send) => {
+            (Asks, "a kill leaves it unknown what the server has received, and may leave part of a file there".into())
+        }
         (_, Some(unit)) => (RedoneWhole, format!("it is part of the transaction of `{}`", unit.label())),
         (StepKind::Container { repeat: Some(_), .. }, _) => {
             (ResumesMidFlow, "it continues inside the interrupted iteration".into())
@@ -35,6 +38,10 @@ pub fn of(view: &View, asked: bool) -> Option<(Guarantee, String)> {
             Task::Sql(task) => of_sql(task, view, asked),
             Task::Flow(flow) => of_flow(flow, view, asked),
             Task::BulkInsert(task) => of_flow(&bulk_insert::as_flow(task, &[], &site.step.span), view, asked),
+            Task::Ftp(task) if task.operation == FtpOperation::Receive => {
+                (RedoneWhole, "its files are received again, and each appears whole or not at all".into())
+            }
+            Task::Ftp(_) => (ExactlyOnce, "it looks whether the operation has already happened".into()),
             Task::Mail(_) => (RedoneWhole, "the mail is sent again, with the same Message-ID".into()),
             Task::FileSystem(_) => (ExactlyOnce, "it looks whether the operation has already happened".into()),
             Task::Assign(_) => (ExactlyOnce, "its variables are saved together with its completion".into()),

@@ -115,7 +115,7 @@ impl Checker<'_> {
             self.audit.warnings.extend(of_package.chain(futile));
         }
         if let Some(Task::Flow(flow)) = step.task().filter(|_| step.unsupported.is_empty()) {
-            problems.extend(piton_flow::validate(flow, &scope));
+            problems.extend(scope.check_flow(flow));
         }
         for name in &uses.connections {
             problems.extend(self.connection(name, &view, &scope));
@@ -168,6 +168,7 @@ impl Checker<'_> {
         let unusable = match connection.kind {
             _ if !view.is_fixed(connection) || !(is_replaced || connection.unsupported.is_empty()) => None,
             ConnectionKind::Database => view.address(name).err(),
+            ConnectionKind::Ftp => view.ftp_server(name).err(),
             ConnectionKind::Smtp => view.mail_server(name).err(),
             ConnectionKind::File | ConnectionKind::Other => None,
         };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 use piton_checkpoint::{Time, VariableKey};
 use piton_expr::{Assignment, DataType, Expr, Locale, Scope, Value, VariableName};
-use piton_model::{Diagnostic, Expression};
+use piton_model::{Diagnostic, Expression, Flow};
 
 use super::expressions::Uses;
 use crate::context::{Declared, RunFacts, Site, expression_error};
@@ -66,6 +66,16 @@ impl<'a> TypeScope<'a> {
             .filter(is_futile)
             .map(|target| target.name())
             .collect()
+    }
+
+    /// The columns of a flow that reads an Object variable have types that only a run can tell.
+    pub fn check_flow(&self, flow: &Flow) -> Vec<Diagnostic> {
+        let mut problems = piton_flow::validate(flow, self);
+        if self.has_guessed.swap(false, Relaxed) {
+            problems.clear();
+        }
+        problems.extend(self.check_computed_variables());
+        problems
     }
 
     fn check_computed_variables(&self) -> Vec<Diagnostic> {

@@ -1,7 +1,7 @@
 //! The value of a connection, after the command line, the environment and expressions have had their say.
 
 use piton_connectors::database::Address;
-use piton_connectors::{mail, redact};
+use piton_connectors::{ftp, mail, redact};
 use piton_model::{Connection, ConnectionKind, Diagnostic, Setting, has_login};
 
 use super::View;
@@ -49,6 +49,13 @@ impl View<'_> {
         Ok(server.relative_to(self.site.folder()))
     }
 
+    pub fn ftp_server(&self, name: &str) -> Result<ftp::Server, Diagnostic> {
+        let (value, properties) = self.connection_value(name)?;
+        let server = ftp::Server::parse(&value, &properties).map_err(|problem| self.in_connection(name, problem))?;
+        server.secrets().into_iter().for_each(|secret| self.facts.inputs.secrets.add(secret));
+        Ok(server)
+    }
+
     pub(super) fn connection_value(&self, name: &str) -> Result<(String, Properties), Diagnostic> {
         self.note_input(format!("connection {name}"), || self.describe_connection(name).unwrap_or_default());
         let connection = self.connection(name)?;
@@ -89,6 +96,9 @@ impl View<'_> {
         let (value, properties) = self.resolve(connection).ok()?;
         let identity = match connection.kind {
             ConnectionKind::File => self.mapped_path(&value).ok().map(|path| path.to_string_lossy().into_owned()),
+            ConnectionKind::Ftp => {
+                Some(ftp::Server::parse(&value, &properties).map(|server| server.identity()).unwrap_or_default())
+            }
             ConnectionKind::Smtp => mail::Server::parse(&value, &properties).ok().map(|server| server.identity()),
             _ => self.parse_address(&value, &properties).ok().map(|address| address.identity()),
         };

@@ -31,6 +31,7 @@ pub enum Role {
 pub struct RaisedEvent {
     pub handler: &'static Handler,
     pub source: &'static Step,
+    pub source_parent: Option<&'static Step>,
     pub description: String,
 }
 
@@ -59,7 +60,8 @@ impl Site {
 
     /// The run of `owner`'s handler for an event that this step raised.
     pub fn handler(&self, owner: &Arc<Site>, handler: &'static Handler, description: &str) -> Arc<Site> {
-        let event = RaisedEvent { handler, source: self.step, description: description.to_owned() };
+        let source_parent = self.outer.as_ref().map(|parent| parent.step);
+        let event = RaisedEvent { handler, source: self.step, source_parent, description: description.to_owned() };
         Arc::new(self.below(&handler.body, owner.package, Role::Handler(event), owner))
     }
 

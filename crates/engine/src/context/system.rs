@@ -3,6 +3,7 @@
 use chrono::{Local, SubsecRound, TimeDelta};
 use piton_checkpoint::Time;
 use piton_expr::{DataType, Expr, ExprError, Locale, Scope, Value, VariableName};
+use piton_model::{Task, TransactionOption};
 
 use super::{Inputs, Role, Site};
 
@@ -38,11 +39,22 @@ impl RunFacts {
             "TaskName" => Value::text(&site.step.name),
             "TaskID" => Value::text(&site.step.id),
             "LocaleID" | "LocaleId" => Value::from(site.step.locale.0.cast_signed()),
-            "InteractiveMode" | "OfflineMode" => Value::from(false),
+            "CreationName" => Value::text(creation_name(site.step.task()?)),
+            "TaskTransactionOption" => Value::from(match site.step.options.transaction {
+                TransactionOption::NotSupported => 0,
+                TransactionOption::Supported => 1,
+                TransactionOption::Required => 2,
+            }),
+            "ParentContainerGUID" => Value::text(&site.outer.as_ref()?.step.id),
+            "InteractiveMode" | "OfflineMode" | "IgnoreConfigurationsOnLoad" => Value::from(false),
+            "CancelEvent" => Value::from(0),
             "ServerExecutionID" => Value::from(0_i64),
             _ => {
                 if let Some((_, value)) = site.package.system_values.iter().find(|(known, _)| known == name) {
                     return Some(value.clone());
+                }
+                if name == "FailedConfigurations" {
+                    return Some(Value::text(""));
                 }
                 let (handler, event) = site.scopes().find_map(|site| match &site.role {
                     Role::Handler(event) => Some((site, event)),
@@ -51,7 +63,9 @@ impl RunFacts {
                 match name {
                     "SourceName" => Value::text(&event.source.name),
                     "SourceID" => Value::text(&event.source.id),
-                    "SourceDescription" => Value::text(""),
+                    "SourceDescription" => Value::text(&event.source.description),
+                    "SourceParentGUID" => Value::text(event.source_parent.map_or("", |parent| &parent.id)),
+                    "Cancel" => Value::from(false),
                     "ErrorDescription" => Value::text(&event.description),
                     "ErrorCode" => Value::from(E_FAIL),
                     "Propagate" => Value::from(event.handler.propagate),
@@ -60,6 +74,22 @@ impl RunFacts {
                 }
             }
         })
+    }
+}
+
+/// As SQL Server 2014 and later spell it.
+fn creation_name(task: &Task) -> &'static str {
+    match task {
+        Task::Sql(_) => "Microsoft.ExecuteSQLTask",
+        Task::Flow(_) => "Microsoft.Pipeline",
+        Task::Mail(_) => "Microsoft.SendMailTask",
+        Task::Process(_) => "Microsoft.ExecuteProcess",
+        Task::FileSystem(_) => "Microsoft.FileSystemTask",
+        Task::Assign(_) => "Microsoft.ExpressionTask",
+        Task::Package(_) => "Microsoft.ExecutePackageTask",
+        Task::BulkInsert(_) => "Microsoft.BulkInsertTask",
+        Task::Ftp(_) => "Microsoft.FtpTask",
+        Task::Unsupported => "",
     }
 }
 

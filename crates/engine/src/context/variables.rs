@@ -51,6 +51,10 @@ impl<'a> Declared<'a> {
 
     pub fn require(site: &'a Site, name: &VariableName) -> Result<Declared<'a>, Diagnostic> {
         Declared::find(site, name)?.ok_or_else(|| {
+            if name.namespace.as_deref() == Some("System") {
+                return Diagnostic::new(format!("there is no variable `{name}` that can be used in this way here"))
+                    .help("system variables can only be read, and an event's only in a handler");
+            }
             let known = site.scopes().flat_map(Declared::by).map(|declared| declared.parts().1);
             Diagnostic::new(format!("there is no variable or parameter `{name}`")).suggest(&name.name, known)
         })

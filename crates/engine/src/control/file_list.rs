@@ -51,6 +51,11 @@ impl Listing {
         })
     }
 
+    /// One folder's files, without those below it.
+    pub fn flat(folder: PathBuf, pattern: &str, windows_wildcards: bool) -> Self {
+        Self { folder, windows_folder: None, pattern: pattern.to_owned(), recurse: false, windows_wildcards }
+    }
+
     /// Relative to the package where it can be, so that the run can move with its folder.
     pub fn recorded_folder(&self, view: &View) -> PathBuf {
         self.folder.strip_prefix(view.site.folder()).unwrap_or(&self.folder).to_owned()
@@ -82,7 +87,7 @@ impl Listing {
         Ok(files.into_iter().map(|path| ListedFile { path, stamp: None }).collect())
     }
 
-    fn matches(&self, name: &str) -> bool {
+    pub fn matches(&self, name: &str) -> bool {
         // As in a shell; this also keeps out the temporary files of piton and of copying tools.
         if name.starts_with('.') && !self.pattern.starts_with('.') {
             return false;

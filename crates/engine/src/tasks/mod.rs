@@ -4,6 +4,7 @@ pub mod bulk_insert;
 mod databases;
 mod file_system;
 mod flow;
+mod ftp;
 mod mail;
 mod package;
 mod process;
@@ -33,6 +34,7 @@ pub fn run(task: &Task, work: &Work) -> Result<(), Stop> {
         Task::Sql(task) => sql::run(task, work),
         Task::Flow(flow) => flow::run(flow, work),
         Task::BulkInsert(task) => bulk_insert::run(task, work),
+        Task::Ftp(task) => ftp::run(task, work),
         Task::Mail(task) => mail::run(task, work),
         Task::Process(task) => process::run(task, work),
         Task::FileSystem(task) => file_system::run(task, work),

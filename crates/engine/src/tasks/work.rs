@@ -158,7 +158,11 @@ impl<'a> Work<'a> {
     }
 
     pub fn note_file(&self, path: &Path) {
-        self.gathered.lock().files.push(self.file_resource(path));
+        self.note_resource(self.file_resource(path));
+    }
+
+    pub fn note_resource(&self, name: String) {
+        self.gathered.lock().files.push(name);
     }
 
     pub fn files(&self) -> Vec<String> {

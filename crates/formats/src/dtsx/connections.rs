@@ -176,6 +176,7 @@ fn manager<'a>(
         "ADO.NET" => ("ADO.NET", ConnectionKind::Database, Provider::AdoNet),
         "FILE" => ("File", ConnectionKind::File, Provider::OleDb),
         "FLATFILE" => ("Flat File", ConnectionKind::File, Provider::OleDb),
+        "FTP" => ("FTP", ConnectionKind::Ftp, Provider::OleDb),
         "SMTP" => ("SMTP", ConnectionKind::Smtp, Provider::OleDb),
         _ => {
             let usual = OTHERS.iter().find(|(start, _)| family.starts_with(start));
@@ -202,8 +203,11 @@ fn manager<'a>(
     if properties.is_replaced("ConnectionString") && text.is_some_and(|text| has_login(text)) {
         properties.forget("Password");
     }
-    let parts = CONNECTION_PARTS.iter().filter(|_| kind != ConnectionKind::File);
-    let parts: Vec<_> = parts.filter_map(|part| Some((part.to_string(), properties.given_text(part)?))).collect();
+    let parts = CONNECTION_PARTS.iter().filter(|_| !matches!(kind, ConnectionKind::File | ConnectionKind::Ftp));
+    let mut parts: Vec<_> = parts.filter_map(|part| Some((part.to_string(), properties.given_text(part)?))).collect();
+    if kind == ConnectionKind::Ftp {
+        parts = super::task::ftp::connection_parts(data, &mut properties);
+    }
     let locked = lock.map(Lock::cause);
     if kind == ConnectionKind::Other {
         properties.refuse(&properties.span, properties.kind.clone());

@@ -76,7 +76,19 @@ impl<'a> Place<'a> {
             own.refuse(&stray.span(), format!("{} with the element {}", own.kind, stray.tag()));
         }
         let (span, unsupported) = (own.span.clone(), own.finish());
-        Ok(Step { id: self.id, name, span, kind, variables, handlers, locale: self.locale, options, unsupported })
+        let description = element.text("Description").unwrap_or_default();
+        Ok(Step {
+            id: self.id,
+            name,
+            description,
+            span,
+            kind,
+            variables,
+            handlers,
+            locale: self.locale,
+            options,
+            unsupported,
+        })
     }
 
     /// The name of the variable or parameter that `reference` gives by its ID or its name.

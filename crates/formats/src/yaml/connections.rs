@@ -12,8 +12,12 @@ use crate::problems::{Loaded, problem};
 
 /// The keys for `CONNECTION_PARTS`, in its order.
 const PART_KEYS: &[&str] = &["server", "database", "user", "password", "smtp_server", "tls"];
-const KINDS: [(&str, ConnectionKind); 3] =
-    [("database", ConnectionKind::Database), ("file", ConnectionKind::File), ("mail", ConnectionKind::Smtp)];
+const KINDS: [(&str, ConnectionKind); 4] = [
+    ("database", ConnectionKind::Database),
+    ("file", ConnectionKind::File),
+    ("mail", ConnectionKind::Smtp),
+    ("ftp", ConnectionKind::Ftp),
+];
 
 pub struct Connections {
     declared: Vec<Connection>,
@@ -44,8 +48,11 @@ impl Connections {
         let problem = match candidates[..] {
             [only] => return Ok(self.used(only, kind)),
             [] => {
-                let example =
-                    if kind == ConnectionKind::Smtp { "mail: smtp://localhost" } else { "db: sqlite:data.db" };
+                let example = match kind {
+                    ConnectionKind::Smtp => "mail: smtp://localhost",
+                    ConnectionKind::Ftp => "partner: ftp://user@ftp.example.com",
+                    _ => "db: sqlite:data.db",
+                };
                 let problem = fields.node.problem(format!("the package has no {} connection", word(kind)));
                 problem.help(format!("add one under `connections`, such as `{example}`"))
             }
@@ -154,6 +161,7 @@ fn kind_of(value: &Setting<String>) -> ConnectionKind {
         Some((scheme, _)) if scheme == "smtp" || scheme == "smtps" || scheme.starts_with("smtp+") => {
             ConnectionKind::Smtp
         }
+        Some(("ftp" | "ftps" | "ftpes" | "sftp", _)) => ConnectionKind::Ftp,
         _ if start.contains("smtpserver=") => ConnectionKind::Smtp,
         _ if start.split(';').any(is_ssis_key) => ConnectionKind::Database,
         _ if start.starts_with("${") || start.contains("://") => ConnectionKind::Other,

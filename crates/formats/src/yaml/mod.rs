@@ -7,6 +7,7 @@ mod declarations;
 mod endpoints;
 mod file_format;
 mod flow;
+mod ftp;
 mod loops;
 mod order;
 mod setting;

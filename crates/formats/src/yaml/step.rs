@@ -55,7 +55,8 @@ impl Place<'_> {
             both(both(variables, options(fields, self.connections)), both(kind, self.handlers(fields)))?;
         let span = fields.get("name").unwrap_or(fields.node).span.clone();
         let (id, locale) = (self.id.clone(), self.locale);
-        Ok(Step { id, name, span, kind, variables, handlers, locale, options, unsupported: Vec::new() })
+        let description = fields.read_or("description", "", Node::string)?;
+        Ok(Step { id, name, description, span, kind, variables, handlers, locale, options, unsupported: Vec::new() })
     }
 
     pub fn body(&self, list: &Node) -> Loaded<Body> {

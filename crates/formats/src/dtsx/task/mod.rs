@@ -1,6 +1,7 @@
 //! The table of tasks.
 
 mod bulk_insert;
+pub mod ftp;
 mod others;
 mod sql;
 
@@ -39,6 +40,7 @@ const TASKS: &[(&str, &str, Reader)] = &[
     ("Execute Process Task", "ExecuteProcess ExecuteProcessTask ExecuteProcessData", reader!(others::process)),
     ("File System Task", "FileSystemTask FileSystemData", reader!(others::file_system)),
     ("Bulk Insert Task", "BulkInsertTask BulkInsertTaskData", reader!(bulk_insert::read)),
+    ("FTP Task", "FtpTask FtpData", reader!(ftp::read)),
     ("Expression Task", "ExpressionTask", reader!(others::assignment)),
     ("Execute Package Task", "ExecutePackageTask", reader!(others::package)),
 ];
@@ -46,7 +48,6 @@ const TASKS: &[(&str, &str, Reader)] = &[
 const UNSUPPORTED: &[(&str, &str)] = &[
     ("Script Task", "ScriptTask ScriptProject"),
     ("ActiveX Script Task", "ActiveXScriptTask"),
-    ("FTP Task", "FtpTask"),
     ("XML Task", "XMLTask"),
     ("Web Service Task", "WebServiceTask"),
     ("Message Queue Task", "MessageQueueTask"),

@@ -2,4 +2,7 @@
 
 mod bulk_insert;
 mod enumerators;
+mod errors;
+mod ftp;
+mod system_variables;
 mod windows;
