@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use piton_checkpoint::{Change, Content, Footprint, Started, VariableKey};
-use piton_connectors::database::{Address, Database, DbError, Rows, Savepoint, Session};
+use piton_connectors::database::{Address, Database, DbError, DbErrorKind, Rows, Savepoint, Session};
 use piton_connectors::sql::{self, Effect, Kind};
 use piton_expr::{Batch, Column};
 use piton_model::{Diagnostic, ForcedResult, ResultColumn, SqlResult, SqlTask, TextSource, TransactionOption};
@@ -177,7 +177,11 @@ impl<'a> Statements<'a> {
         if is_in_unit {
             let closed =
                 database.savepoint(if result.is_err() { Savepoint::RollBack } else { Savepoint::Release }, SAVEPOINT);
-            if let Err(error) = closed {
+            // A transaction that the database gave up refuses every later statement, so the failure can take its usual way.
+            let is_given_up = |error: &DbError| error.kind == DbErrorKind::Rejected && result.is_err();
+            if let Err(error) = closed
+                && !(is_given_up(&error) && database.in_transaction())
+            {
                 // The whole transaction is gone, so the steps after this one must not run outside it.
                 let cause = result.err().map_or(error.message, |problem| problem.message);
                 work.withdraw();

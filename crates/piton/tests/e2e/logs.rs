@@ -51,7 +51,7 @@ fn a_text_log_gets_the_chosen_events_of_every_attempt() {
 #[test]
 fn a_table_log_outlasts_the_rollback_of_the_transaction_that_it_tells_of() {
     for project in Project::on_each_database().into_iter().chain(Project::on_sql_server()) {
-        let steps = [sql("Write", "CREATE TABLE t (n integer)"), sql("Bad", "SELECT 1 / 0")];
+        let steps = [sql("Write", "CREATE TABLE t (n integer)"), sql("Bad", "Select A")];
         let package = package("Logged").in_order([sequence("Unit").set("TransactionOption", 2).in_order(steps)]);
         project.write("p.dtsx", logging(package, "DTS.LogProviderSQLServer.2", "db", "1,12,OnTaskFailed"));
         project.piton("run p.dtsx").fails().failed(&["Bad", "Unit"]).never_shows("cannot write the log");

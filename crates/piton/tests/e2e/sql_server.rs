@@ -55,6 +55,28 @@ steps:
 }
 
 #[test]
+fn an_error_that_ends_a_containers_transaction_lets_nothing_of_it_commit() {
+    let Some(project) = Project::on_sql_server() else { return };
+    project.db.execute("CREATE TABLE t (n int)");
+    project.write(
+        "p.yaml",
+        r#"
+connections: { db: "sqlite:unused.db" }
+steps:
+  - name: Unit
+    transaction: required
+    steps:
+      - { name: First, sql: INSERT t VALUES (1) }
+      - { name: Bad, sql: "SET XACT_ABORT ON SELECT 1 / 0" }
+      - { name: Mend, after: [{ step: Bad, on: failure }], sql: INSERT t VALUES (2) }
+  - { name: Report, after: [{ step: Unit, on: failure }], sql: INSERT t VALUES (3) }
+"#,
+    );
+    project.piton("run p.yaml").fails().says("none of its work is kept");
+    assert_eq!(project.db.lines("SELECT n FROM t"), ["3"]);
+}
+
+#[test]
 fn other_databases_refuse_outputs() {
     let project = Project::new();
     let step = "{ name: Ask, sql: 'SELECT ?', params: [{ output: n }] }";
