@@ -3,6 +3,7 @@
 mod catalog;
 mod guard;
 mod load;
+mod math;
 mod open;
 mod params;
 mod query;

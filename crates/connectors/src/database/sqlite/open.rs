@@ -50,6 +50,7 @@ impl Sqlite {
         self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DDL, false)?;
         guard::register(&self.connection)?;
+        super::math::register(&self.connection)?;
         // Two sessions that set up a new file at once can each be told that it is busy, without a wait.
         for tries in 0.. {
             match self.set_pragmas() {

@@ -138,3 +138,16 @@ steps:
         );
     }
 }
+
+#[test]
+fn sqlite_has_its_math_functions() {
+    let project = Project::new();
+    let calls = "floor(-1.5), ceil(1.2), floor(9223372036854775807), trunc('2.7'), power(2, 10), mod(7.5, 2), log(100), \
+                 log(2, 8), sqrt(-1), ln(0), floor('x'), pow(NULL, 0)";
+    let step = |sql: &str| format!("connections: {{db: 'sqlite:math.db'}}\nsteps: [{{name: A, sql: \"{sql}\"}}]");
+    let expected = "-2.0, 2.0, 9223372036854775807, 2.0, 1024.0, 1.5, 2.0, 3.0, NULL, NULL, NULL, NULL";
+    project.write("p.yaml", step(&format!("SELECT 1 / (json_array({calls}) = json_array({expected}))")));
+    project.piton("run p.yaml").succeeds();
+    project.write("p.yaml", step("SELECT mod(1, 0)"));
+    project.piton("run p.yaml").fails().says("division by zero");
+}
