@@ -58,6 +58,11 @@ impl Site {
         Arc::new(Site { key, ..self.below(&package.root, package, Role::Package, self) })
     }
 
+    /// This child package under another key, which begins with its own.
+    pub fn keyed(&self, key: StepKey) -> Arc<Site> {
+        Arc::new(Site::new(self.step, self.package, key, self.path.clone(), Role::Package, self.outer.clone()))
+    }
+
     /// The run of `owner`'s handler for an event that this step raised.
     pub fn handler(&self, owner: &Arc<Site>, handler: &'static Handler, description: &str) -> Arc<Site> {
         let source_parent = self.outer.as_ref().map(|parent| parent.step);

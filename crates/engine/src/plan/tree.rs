@@ -116,8 +116,11 @@ fn called_packages(
         return Vec::new();
     }
     let called = site.key.descendants(&state.footprints).filter(|(key, _)| key.parent().as_ref() == Some(&site.key));
-    let paths = called.filter_map(|(_, footprint)| Some(root.folder().join(footprint.package.as_ref()?)));
-    paths.filter_map(|path| library.child(&path, site, facts, state).ok()).collect()
+    let children = called.filter_map(|(key, footprint)| {
+        let child = library.child(&root.folder().join(footprint.package.as_ref()?), site, facts, state).ok()?;
+        Some(if key.as_str().starts_with(child.key.as_str()) { child.keyed(key.clone()) } else { child })
+    });
+    children.collect()
 }
 
 fn in_running_order(members: Vec<Arc<Site>>) -> Vec<Arc<Site>> {

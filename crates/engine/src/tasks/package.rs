@@ -1,13 +1,16 @@
 //! Execute Package, whose child runs under the parent's checkpoint.
 
-use piton_checkpoint::{Change, Content};
+use std::path::Path;
+
+use piton_checkpoint::{Change, Content, StepKey};
 use piton_expr::VariableName;
 use piton_model::{Diagnostic, Expression, Inherited, PackageTask};
 
 use super::Work;
 use crate::Audit;
-use crate::context::{Declared, VariableStore, find_target};
+use crate::context::{Declared, Site, VariableStore, find_target};
 use crate::control::Stop;
+use crate::definition::hash;
 
 /// How many packages may call one another in a row.
 const MAX_CALL_DEPTH: usize = 32;
@@ -18,6 +21,7 @@ pub fn run(task: &PackageTask, work: &Work) -> Result<(), Stop> {
         return Err(Diagnostic::new(format!("packages call one another more than {MAX_CALL_DEPTH} deep")).into());
     }
     let child = attempt.library.child(&work.view.called_package(task)?, site, attempt.facts, attempt.ledger)?;
+    let child = child.keyed(own_key(&child, work));
     let is_resumed = attempt
         .ledger
         .read(|state| state.steps.contains_key(&child.key) || child.key.descendants(&state.steps).next().is_some());
@@ -51,6 +55,23 @@ pub fn run(task: &PackageTask, work: &Work) -> Result<(), Stop> {
     attempt.record(work.view.take_writes().chain(work.footprint()))?;
     attempt.run_step(&child, Some(work.frame))?;
     Ok(())
+}
+
+/// Copies of a package in different folders have one ID and one name, and each needs a record of its own.
+fn own_key(child: &Site, work: &Work) -> StepKey {
+    let (caller, plain) = (&work.frame.site.key, &child.key);
+    let path = work.attempt.facts.inputs.portable(&child.package.path.to_string_lossy());
+    work.attempt.ledger.read(|state| {
+        let mut called = caller.descendants(&state.steps).flat_map(|(key, _)| {
+            std::iter::successors(Some(key.clone()), StepKey::parent).find(|key| key.parent().as_ref() == Some(caller))
+        });
+        let begun = called.find(|key| key.as_str().starts_with(plain.as_str()));
+        let first = state.footprints.get(plain).and_then(|footprint| footprint.package.as_deref());
+        begun.unwrap_or_else(|| match first {
+            Some(first) if first != Path::new(&path) => caller.child(&format!("{}{}", plain.id(), hash(&path))),
+            _ => plain.clone(),
+        })
+    })
 }
 
 /// Gives a value of the caller's to a parameter or variable of the child.

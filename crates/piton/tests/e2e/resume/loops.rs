@@ -144,6 +144,32 @@ fn rule_13_child_packages_resume_inside_also_in_a_loop() {
 }
 
 #[test]
+fn rule_13_children_of_one_name_in_different_folders_are_told_apart() {
+    let caller = r#"
+variables: {folder: ""}
+steps:
+  - name: Loop
+    foreach: {items: [a, b, c], as: folder}
+    steps: [{name: Call, package: "{{ @folder }}/child.yaml"}]
+"#;
+    let story = Story::yaml(SQLITE, caller, |project| {
+        for folder in ["a", "b", "c"] {
+            let text = format!(
+                "steps:
+  - {{name: Add {folder}, sql: \"INSERT INTO t VALUES ('{folder}')\"}}
+  - {{name: Gate, GATE({folder}), folder: ..}}"
+            );
+            project.write(&format!("{folder}/child.yaml"), yaml(&text).replace("sqlite:", "sqlite:../"));
+        }
+    });
+    story.fails_at("b");
+    story.edit("b/child.yaml", "('b')", "('new')");
+    story.refuses("resume").says("('new')");
+    story.edit("b/child.yaml", "('new')", "('b')");
+    story.completes("resume");
+}
+
+#[test]
 fn rule_13_children_that_were_copied_from_one_another_are_told_apart() {
     let caller = CALLER.replace("child0.yaml, with: {n: \"@i\"}", "\"child{{ @i }}.yaml\", with: {n: \"@i\"}");
     let story = Story::yaml(SQLITE, &caller, |project| {
