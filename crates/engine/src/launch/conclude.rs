@@ -201,7 +201,13 @@ impl Setup<'_> {
             false => vec![Remedy::Resume],
         };
         let is_in_item = |key: &StepKey| {
-            above(&state, key).any(|record| record.looping.as_ref().is_some_and(|looping| looping.inside))
+            let is_open = |above: &StepKey| state.steps.get(above).is_some_and(|own| current_iteration(own).is_some());
+            let mut around = std::iter::successors(key.parent(), StepKey::parent).skip_while(|above| !is_open(above));
+            let Some(innermost) = around.next() else { return false };
+            // A transaction around it makes the loop start over, so no item can be left out.
+            let tree = Tree::new(&self.root, &state, &self.facts, self.library);
+            let is_unit = |above: StepKey| tree.get(&above).is_some_and(|site| site.owns_transaction());
+            !is_unit(innermost) && !around.any(is_unit)
         };
         remedies.extend(rerun.iter().any(|(key, ..)| is_in_item(key)).then_some(Remedy::SkipItem));
         let describe = |(_, record, verdict): &(_, &piton_checkpoint::StepRecord, &Verdict)| {

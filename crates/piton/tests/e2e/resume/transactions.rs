@@ -60,7 +60,7 @@ fn rule_16_a_dtsx_transaction_is_one_unit_and_done_holds_inside_it() {
 #[test]
 fn rule_16_an_item_cannot_be_skipped_in_a_loop_that_starts_over() {
     let story = unit(SQLITE);
-    story.fails_at("2");
+    story.fails_at("2").never_shows("--skip-item");
     story.typed("resume --skip-item").exits(6).says("its transaction was rolled back");
     story.typed("resume --done Gate").exits(6).says("starts again from its first item");
     story.completes("resume");
