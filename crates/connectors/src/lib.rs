@@ -9,4 +9,4 @@ pub mod markers;
 mod redact;
 pub mod sql;
 
-pub use redact::redact;
+pub use redact::{is_secret_name, redact};

@@ -54,3 +54,9 @@ pub(crate) fn secret_ranges(text: &str) -> Vec<Range<usize>> {
     }
     ranges
 }
+
+/// SSIS cannot mark a variable or a column as sensitive, so its name is the only sign.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase().replace("secretar", "");
+    ["password", "passwd", "pwd", "secret"].iter().any(|word| name.contains(word))
+}

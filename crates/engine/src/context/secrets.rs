@@ -2,6 +2,7 @@
 
 use parking_lot::RwLock;
 use piton_checkpoint::Content;
+pub use piton_connectors::is_secret_name;
 use piton_expr::Batch;
 use piton_model::Diagnostic;
 
@@ -45,12 +46,6 @@ impl Secrets {
         });
         Diagnostic { message: self.hide(&diagnostic.message), span, help: diagnostic.help.map(|help| self.hide(&help)) }
     }
-}
-
-/// SSIS cannot mark a variable as sensitive, so its name is the only sign.
-pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase().replace("secretar", "");
-    ["password", "passwd", "pwd", "secret"].iter().any(|word| name.contains(word))
 }
 
 pub fn has_password(text: &str) -> bool {

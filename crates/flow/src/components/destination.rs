@@ -105,9 +105,10 @@ impl Destination {
             names[place].clone_into(name);
         }
         let tells = |&index: &usize| {
-            let slot = &self.columns[index].0;
+            let (slot, name) = &self.columns[index];
+            let is_secret = slot.data_type.is_text() && piton_connectors::is_secret_name(name);
             let assigned = known[places[index]].identity && !model.keep_identity;
-            !(slot.private || assigned || slot.data_type.is_float() || slot.data_type.is_binary())
+            !(slot.private || is_secret || assigned || slot.data_type.is_float() || slot.data_type.is_binary())
         };
         let options = LoadOptions {
             keep_nulls: model.keep_nulls,

@@ -228,3 +228,18 @@ steps:
     project.piton("run p.yaml").fails().ran(&["Echo", "First"]);
     assert_not_kept(&project, "p.yaml", SECRET);
 }
+
+#[test]
+fn rule_10_a_half_finished_load_records_no_value_of_a_password_column() {
+    let project = Project::new();
+    let text = "
+connections: {db: 'sqlite:users.db'}
+steps:
+  - {name: Create, sql: 'CREATE TABLE users (id integer, password text)'}
+  - {name: Load, flow: [{read: {csv: in.csv, types: {id: int}}}, {write: {table: users, commit: 1}}]}
+";
+    project.write("p.yaml", text);
+    project.write("in.csv", format!("id,password\n1,{SECRET}\nbad,x\n"));
+    project.piton("run p.yaml").fails().says("committed were not undone");
+    assert_not_kept(&project, "p.yaml", SECRET);
+}
