@@ -110,6 +110,10 @@ impl<'a> QueryInput<'a> {
                 parameters.push(after.clone());
             }
             sql += &format!(" ORDER BY {key}");
+            // SQLite compares dates as the text that was stored, of which there are many spellings.
+            if self.dialect == Dialect::Sqlite && self.key.is_some_and(|key| self.fields[key].data_type.is_temporal()) {
+                types[wanted.len()] = Some(DataType::STRING);
+            }
         }
         (Statement { sql, parameters, types, timeout }, (0..wanted.len()).collect())
     }

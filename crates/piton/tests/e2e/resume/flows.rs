@@ -154,6 +154,26 @@ fn rule_21_a_query_with_a_key_goes_on_after_the_last_key() {
 }
 
 #[test]
+fn rule_21_a_date_is_a_key_however_sqlite_spells_it() {
+    let text = "
+steps:
+  - {name: Load, flow: [{read: {table: events, key: at}}, {write: {table: sales, commit: 100, columns: [id]}}]}
+";
+    for spelling in ["%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%f"] {
+        let story = Story::yaml(SQLITE, text, |project| {
+            input(project);
+            project.db.execute(&format!(
+                "CREATE TABLE events (id integer, at datetime);
+                 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS})
+                 INSERT INTO events SELECT i, strftime('{spelling}', '2024-01-01', i || ' minutes') FROM n"
+            ));
+        });
+        fail_in_the_table(&story, "run");
+        assert_eq!(story.completes("resume").rows_read("Load"), 700);
+    }
+}
+
+#[test]
 fn rule_21_a_flow_in_a_loop_in_a_child_package_resumes_in_its_own_iteration() {
     let parent = r#"
 variables: {i: 0}
