@@ -28,6 +28,11 @@ pub enum Change {
     AppendsTakenBack {
         step: StepKey,
     },
+    /// Replaces the half-finished loads that the next start of `step` must not double.
+    Guards {
+        step: StepKey,
+        notes: Vec<serde_json::Value>,
+    },
     Wrote {
         step: StepKey,
         variable: VariableKey,
@@ -101,6 +106,8 @@ impl RunState {
             Change::Noted { step, note } => self.record(step).note = Some(note),
             Change::Appended { step, note } => self.record(step).appends.push(note),
             Change::AppendsTakenBack { step } => self.record(step).appends.clear(),
+            Change::Guards { step, notes } if notes.is_empty() => drop(self.abandoned.remove(&step)),
+            Change::Guards { step, notes } => self.abandoned.entry(step).or_default().notes = notes,
             Change::Wrote { step, variable, content } => self.write_variable(step, variable, content),
             Change::Touched { step, footprint } => self.footprints.entry(step).or_default().merge(footprint),
             Change::Finished { step, name, verdict } => self.finish(step, name, verdict),

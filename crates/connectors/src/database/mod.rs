@@ -213,6 +213,11 @@ pub trait Database: Send {
 
     /// Whether the table has `at_least` rows, and one that a load of `last_row` could have made.
     fn holds(&mut self, table: &str, at_least: u64, last_row: &[(String, Value)]) -> Result<Holding, DbError>;
+
+    /// Whether the table is known to have a trigger that can change the values of a new row.
+    fn rewrites_rows(&mut self, _table: &str) -> Result<bool, DbError> {
+        Ok(false)
+    }
 }
 
 /// Prepares rows for one table, on any thread.

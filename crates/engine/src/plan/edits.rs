@@ -2,7 +2,7 @@
 
 use piton_checkpoint::{Change, Footprint, Outcome, StepKey};
 
-use super::{Action, Planner, verdict_of};
+use super::{Action, Planner, is_half_committed, verdict_of};
 use crate::Remedy;
 use crate::context::{Declared, Site, conceal, full_name};
 use crate::definition::{self, AFTER, MEMBERS};
@@ -59,6 +59,10 @@ impl Planner<'_> {
                         format!("`{}` has done work, and is no longer in the package under that name", footprint.name);
                     self.refuse_unless_forced(cause, Remedy::Fresh);
                     removed = Some(key.clone());
+                }
+                if self.state.steps.get(&key).is_some_and(is_half_committed) {
+                    // It may start over under another name.
+                    self.forget(&key, "it is no longer in the package");
                 }
                 self.clear_footprint(&key);
                 continue;

@@ -36,6 +36,7 @@ pub fn run(flow: &Flow, work: &Work) -> Result<(), Stop> {
     let mut planned =
         Started { intent: definition::hash(&format!("{:?}", definition::describe(site))), ..Started::default() };
     let (mut written, mut temporary, mut has_lasting_destination) = (BTreeSet::new(), Vec::new(), false);
+    let mut tables = Vec::new();
     for component in &flow.components {
         if let ComponentKind::FileDestination(destination) = &component.kind {
             has_lasting_destination = true;
@@ -51,6 +52,7 @@ pub fn run(flow: &Flow, work: &Work) -> Result<(), Stop> {
         let (address, table) = (view.address(connection)?, view.setting(&destination.table)?);
         let session = work.session(connection, &address, true)?;
         written.insert(connection);
+        tables.push((connection, table_key(&table)));
         if let Some(retained) =
             work.retained(connection, &address)?.filter(|retained| retained.is_temporary(&table_key(&table)))
         {
@@ -65,6 +67,7 @@ pub fn run(flow: &Flow, work: &Work) -> Result<(), Stop> {
         }
     }
     work.touch(|footprint| footprint.acts = has_lasting_destination);
+    super::abandoned::take_over(work, |connection, table| tables.contains(&(connection, table_key(table))))?;
     let (restart, started) = plan_restart(work, planned, is_atomic, has_lasting_destination)?;
     work.foretell()?;
     attempt.announce([work.started(started.clone())])?;

@@ -1,5 +1,6 @@
 //! The tasks, each with its own way to be safe against a kill.
 
+mod abandoned;
 pub mod bulk_insert;
 mod databases;
 mod file_system;

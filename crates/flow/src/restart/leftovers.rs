@@ -1,23 +1,25 @@
 //! Keeps a new start from doubling the rows of a load that was given up.
 
 use piton_connectors::database::Holding;
-use piton_connectors::sql::table_key;
 
 use super::{Cut, Loaded, Recalled};
 use crate::run::Context;
 use crate::write::Group;
 use crate::{Overrule, Stopped};
 
-/// A table of the group that still has the first or the last row that `cut` put there.
+/// A table of the group that still has the first or the last row that `cut` put there. Where a trigger may have changed
+/// those, it is enough that the table has as many rows.
 pub fn remains<'a>(cut: &'a Cut, group: &Group, context: &Context) -> Result<Option<&'a Loaded>, Stopped> {
     let Some(database) = group.database else { return Ok(None) };
-    let written =
-        |table: &&Loaded| group.targets.iter().any(|target| table_key(&target.table) == table_key(&table.table));
-    for table in cut.tables.iter().filter(|table| table.rows > 0).filter(written) {
+    let mut session = context.databases.session(database);
+    for table in cut.tables.iter().filter(|table| table.rows > 0 && group.writes(table)) {
         for row in [&table.first_row, &table.last_row] {
-            if matches!(context.databases.session(database).holds(&table.table, 1, row)?, Holding::Yes) {
+            if matches!(session.holds(&table.table, 1, row)?, Holding::Yes) {
                 return Ok(Some(table));
             }
+        }
+        if session.rewrites_rows(&table.table)? && session.holds(&table.table, table.rows, &[])? == Holding::Yes {
+            return Ok(Some(table));
         }
     }
     Ok(None)

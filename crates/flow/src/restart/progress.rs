@@ -158,6 +158,18 @@ impl Progress {
         self.cuts().any(Cut::has_rows) || self.has_appended()
     }
 
+    /// What it says of the tables that `wanted` picks by connection and name, if any of those got rows.
+    pub fn of_tables(&self, wanted: impl Fn(&str, &str) -> bool) -> Option<Progress> {
+        let mut part = Progress { groups: self.groups.clone(), files: Vec::new() };
+        for Commits { connection, fact, intent, .. } in &mut part.groups {
+            for cut in fact.iter_mut().chain(intent) {
+                cut.tables.retain(|table| connection.as_ref().is_some_and(|name| wanted(name, &table.table)));
+            }
+        }
+        let has_rows = part.cuts().any(Cut::has_table_rows);
+        has_rows.then_some(part)
+    }
+
     /// Removes its temporary files, for a load that will not be resumed.
     pub fn discard_files(&self) {
         for file in self.files.iter().filter(|file| !file.is_torn()) {

@@ -1,6 +1,7 @@
 //! Finds each group's last commit, and looks that its rows are still there.
 
 use piton_connectors::database::Holding;
+use piton_connectors::sql::table_key;
 use piton_model::Diagnostic;
 
 use super::leftovers::remains;
@@ -114,9 +115,13 @@ fn still_held(mut cut: Cut, group: &Group, database: usize, context: &Context) -
     }
     let had_rows = cut.has_table_rows();
     let mut kept = Vec::new();
-    for table in std::mem::take(&mut cut.tables).into_iter().filter(|table| group.target(table).is_some()) {
-        let (name, rows) = (&table.table, table.rows);
-        let holding = match rows {
+    cut.tables.retain(|table| group.target(table).is_some());
+    for table in &cut.tables {
+        // Several destinations may fill one table.
+        let name = &table.table;
+        let rows = cut.tables.iter().filter(|other| table_key(&other.table) == table_key(name)).map(|other| other.rows);
+        let rows: u64 = rows.sum();
+        let holding = match table.rows {
             0 => Holding::Yes,
             _ => context.databases.session(database).holds(name, rows, &table.last_row)?,
         };
@@ -128,6 +133,9 @@ fn still_held(mut cut: Cut, group: &Group, database: usize, context: &Context) -
                 continue;
             }
             Holding::Fewer(now) => format!("{name} has {now} rows, but {rows} were committed to it"),
+            Holding::LastRowMissing if context.databases.session(database).rewrites_rows(name)? => format!(
+                "the last of the {rows} rows that were committed to {name} is not there, or a trigger has changed it"
+            ),
             Holding::LastRowMissing => {
                 format!("the last of the {rows} rows that were committed to {name} is not there")
             }
@@ -137,7 +145,7 @@ fn still_held(mut cut: Cut, group: &Group, database: usize, context: &Context) -
             let help = "empty the table to load it from the first row, or pass --force to add only the remaining rows";
             return Err(Stopped::refused(doubt, help).unless(Overrule::Force));
         }
-        kept.push(table);
+        kept.push(table.clone());
     }
     cut.tables = kept;
     Ok((cut.has_table_rows() || !had_rows).then_some(cut))

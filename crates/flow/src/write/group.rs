@@ -80,6 +80,11 @@ impl Group {
         }
     }
 
+    /// Whether any of its destinations writes that table.
+    pub fn writes(&self, loaded: &Loaded) -> bool {
+        self.targets.iter().any(|target| table_key(&target.table) == table_key(&loaded.table))
+    }
+
     pub fn target(&self, loaded: &Loaded) -> Option<&TableTarget> {
         let same_table = |target: &TableTarget| table_key(&target.table) == table_key(&loaded.table);
         self.targets.iter().find(|target| target.component == loaded.component && same_table(target))

@@ -20,7 +20,7 @@ use transaction::Transaction;
 use crate::pass::{BadRow, Flags, Outlet, Piece, Product, codes};
 use crate::plan::Plan;
 use crate::read::Chunk;
-use crate::restart::{Commits, Progress, Reached, Recalled, Staged, Start};
+use crate::restart::{Commits, Cut, Progress, Reached, Recalled, Staged, Start};
 use crate::rows::Rows;
 use crate::run::Context;
 use crate::{Report, Stopped};
@@ -69,7 +69,10 @@ impl<'a, 'c> Writer<'a, 'c> {
             tally.counted = counted.map_or(0, |(_, rows)| *rows);
         }
         for ((group, fact), recalled) in groups.iter().zip(start.cuts).zip(recalled) {
-            let stale = recalled.foreign.iter().map(|(run, _)| run.clone()).filter(|run| *run != context.restart.run);
+            // A marker for other tables still guards those, which a later round of a loop may write.
+            let is_elsewhere = |cut: &Cut| cut.has_table_rows() && !cut.tables.iter().any(|table| group.writes(table));
+            let checked = recalled.foreign.iter().filter(|(_, cut)| !cut.as_ref().is_some_and(is_elsewhere));
+            let stale = checked.map(|(run, _)| run.clone()).filter(|run| *run != context.restart.run);
             let transaction = Transaction::new(group, fact.as_ref(), stale.collect());
             let connected = transaction.connected(context);
             let connection = connected.map(|connected| connected.name().to_owned());

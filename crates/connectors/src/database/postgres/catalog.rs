@@ -178,6 +178,12 @@ impl Postgres {
         Ok(self.rows(sql, &[table.oid.into()])?.first().and_then(|row| row[0].as_i64().zip(row[1].as_i64())))
     }
 
+    pub(super) fn has_rewriting_trigger(&mut self, table: &Table) -> Result<bool, DbError> {
+        // The three bits are FOR EACH ROW, BEFORE and INSERT.
+        let sql = "SELECT 1 FROM pg_catalog.pg_trigger WHERE tgrelid = ?::int8::oid AND tgtype::int & 7 = 7";
+        Ok(!self.rows(sql, &[table.oid.into()])?.is_empty())
+    }
+
     /// Looks through the table's `pages` from the last, where a load leaves its latest rows.
     pub(super) fn has_row(&mut self, table: &Table, row: &[(&Target, &Value)], pages: i64) -> Result<bool, DbError> {
         let (mut tests, mut params) = (Vec::new(), Vec::new());

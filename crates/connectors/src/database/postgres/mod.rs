@@ -272,6 +272,11 @@ impl Database for Postgres {
         self.ready().map(drop)
     }
 
+    fn rewrites_rows(&mut self, table: &str) -> Result<bool, DbError> {
+        let table = self.ready()?.find_table(table)?;
+        self.has_rewriting_trigger(&table)
+    }
+
     fn holds(&mut self, table: &str, at_least: u64, last_row: &[(String, Value)]) -> Result<Holding, DbError> {
         let table = self.ready()?.find_table(table)?;
         let (guess, pages) = self.size_of(&table)?.unzip();

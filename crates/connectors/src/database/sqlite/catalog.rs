@@ -94,6 +94,17 @@ impl Sqlite {
         targets.collect()
     }
 
+    /// A trigger changes a new row by updating it.
+    pub(super) fn has_rewriting_trigger(&self, table: &str) -> Result<bool, DbError> {
+        let (schema, name) = self.locate(table)?;
+        let schema = schema.map(|schema| quote(&schema) + ".").unwrap_or_default();
+        let sql = format!(
+            "SELECT count(*) > 0 FROM {schema}sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE \
+             AND sql LIKE '%insert%begin%update%' || tbl_name || '%set%'"
+        );
+        self.connection.query_one(&sql, [name], |row| row.get(0)).map_err(|error| self.error(error))
+    }
+
     /// None for a view, and for a table that is empty or has no row ids.
     pub(super) fn last_row_id(&self, table: &str) -> Option<i64> {
         self.connection.query_one(&format!("SELECT max(_rowid_) FROM {table}"), [], |row| row.get(0)).ok()

@@ -224,6 +224,10 @@ impl Database for Sqlite {
         Ok(())
     }
 
+    fn rewrites_rows(&mut self, table: &str) -> Result<bool, DbError> {
+        self.call(|db| db.has_rewriting_trigger(table))
+    }
+
     fn holds(&mut self, table: &str, at_least: u64, last_row: &[(String, Value)]) -> Result<Holding, DbError> {
         let table = self.call(|db| db.find_table(table))?;
         let last_id = self.last_row_id(&table.name);

@@ -1,7 +1,7 @@
 //! A half-finished load whose table has changed, or that is started over.
 
-use super::flows::{PLAIN, ROWS, load};
-use super::story::{POSTGRES, SQLITE, offers};
+use super::flows::{PLAIN, ROWS, input, load};
+use super::story::{POSTGRES, SQLITE, Story, offers};
 
 fn after_emptying(statement: &str) -> String {
     PLAIN.replace("steps:\n", &format!("steps:\n  - {{name: Empty, sql: \"{statement}\"}}\n"))
@@ -39,6 +39,17 @@ fn rule_25_a_table_that_has_lost_rows_or_its_last_one_is_refused() {
         story.refuses("run");
         story.completes_by(&story.refuses("resume").says("300"), "--from Empty");
     }
+}
+
+#[test]
+fn rule_25_a_table_is_counted_for_all_the_destinations_that_fill_it() {
+    let odd = "      - split: [{when: id % 2 == 1, then: [{write: {table: SALES, commit: 100}}]}]\n      - write:";
+    let story = load(SQLITE, &PLAIN.replace("      - write:", odd));
+    story.fails_at_row("run", 350);
+    story.db.execute("DELETE FROM sales WHERE id <= 10");
+    story.refuses("run").says("has 290 rows, but 300 were committed");
+    story.db.execute("DELETE FROM sales");
+    story.completes("run");
 }
 
 #[test]
@@ -80,6 +91,69 @@ fn rule_26_a_refused_start_leaves_the_load_to_be_resumed() {
         assert_eq!(story.db.count("sales"), 300);
         assert_eq!(offers(&refusal)[0], "piton resume p.yaml");
         assert_eq!(story.completes("resume").rows_read("Load"), ROWS - 300);
+    }
+}
+
+#[test]
+fn rule_26_a_half_finished_load_is_not_doubled_under_a_new_name() {
+    for option in ["--fresh", "--force"] {
+        let later = "  - {name: More, flow: [{read: {csv: in.csv, types: {id: int}}}, {write: {table: sales}}]}\n";
+        let story = load(SQLITE, &format!("{PLAIN}{later}"));
+        story.fails_at_row("run", 350);
+        story.edit("p.yaml", "name: Load", "name: Fill");
+        story.refuses(&format!("run {option}")).says("would double them");
+        story.refuses("run");
+        story.db.execute("DELETE FROM sales");
+        story.completes(&format!("run {option}"));
+    }
+}
+
+#[test]
+fn rule_26_a_half_finished_load_is_not_doubled_after_its_step_has_loaded_another_table() {
+    let text = r#"
+checkpoint: {file: checkpoint.xml}
+variables: {table: "", file: ""}
+steps:
+  - name: Each
+    foreach: {items: [[copies, first.csv], [sales, in.csv]], as: [table, file]}
+    steps:
+      - name: Load
+        flow: [{read: {csv: "{{ @file }}", types: {id: int}}}, {write: {table: "{{ @table }}", commit: 100}}]
+"#;
+    for loses_markers in [true, false] {
+        let story = Story::yaml(SQLITE, text, |project| {
+            input(project);
+            project.write("first.csv", "id,v\n");
+        });
+        story.fails_at_row("run", 350);
+        if loses_markers {
+            story.db.execute("DELETE FROM piton_commits")
+        } else {
+            story.remove("checkpoint.xml")
+        }
+        story.typed("run --fresh").refuses().says("would double them");
+        story.db.execute("DELETE FROM sales");
+        story.completes("run");
+    }
+}
+
+#[test]
+fn rule_26_rows_that_a_trigger_has_changed_are_not_doubled() {
+    let on_sqlite =
+        "CREATE TRIGGER mark AFTER INSERT ON sales BEGIN UPDATE sales SET v = 'seen' WHERE id = NEW.id; END";
+    let on_postgres =
+        "CREATE FUNCTION mark() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.v = 'seen'; RETURN NEW; END $$;
+        CREATE TRIGGER mark BEFORE INSERT ON sales FOR EACH ROW EXECUTE FUNCTION mark()";
+    for (start, trigger) in [(SQLITE, on_sqlite), (POSTGRES, on_postgres)] {
+        let story = Story::yaml(start, PLAIN, |project| {
+            input(project);
+            project.db.execute(trigger);
+        });
+        story.fails_at_row("run", 350);
+        story.refuses("run").says("a trigger has changed it");
+        story.refuses("run --fresh").says("would double them");
+        story.db.execute("DELETE FROM sales");
+        story.completes("run --fresh");
     }
 }
 
