@@ -2,10 +2,11 @@
 
 use piton_expr::{Field, Scope};
 use piton_model::{
-    Component, ComponentKind, Diagnostic, Expression, FileLayout, FileSource, Flow, Reference, TableSource,
+    Component, ComponentKind, Diagnostic, Expression, FileLayout, FileSource, Flow, Lookup, Reference, SourceColumn,
+    TableSource,
 };
 
-use super::{Planner, Resolved, Slots, parse, within};
+use super::{Planner, Resolved, Schema, Slots, parse, within};
 
 pub fn validate(flow: &Flow, variables: &dyn Scope) -> Vec<Diagnostic> {
     let mut planner = Planner { slots: Slots::default(), variables, locale: variables.locale() };
@@ -21,7 +22,8 @@ pub fn validate(flow: &Flow, variables: &dyn Scope) -> Vec<Diagnostic> {
         for expression in expressions(component) {
             problems.extend(check_alone(expression, variables).err().map(|problem| within(component, problem)));
         }
-        let known = incoming.zip(declared_fields(component)).filter(|_| problems.len() == before);
+        let fields = incoming.as_ref().and_then(|incoming| declared_fields(component, incoming));
+        let known = incoming.zip(fields).filter(|_| problems.len() == before);
         let outcome = known.map(|(incoming, fields)| planner.resolve(component, incoming, &fields));
         resolved.push(outcome.and_then(|outcome| outcome.map_err(|problem| problems.push(problem)).ok()));
     }
@@ -46,17 +48,33 @@ fn expressions(component: &Component) -> Vec<&Expression> {
     }
 }
 
-fn declared_fields(component: &Component) -> Option<Vec<Field>> {
+fn declared_fields(component: &Component, incoming: &Schema) -> Option<Vec<Field>> {
     match &component.kind {
         ComponentKind::FileSource(file) => file_fields(file),
         ComponentKind::TableSource(table) => table_fields(table),
         ComponentKind::Lookup(lookup) => match &lookup.reference {
             Reference::File(file) => file_fields(file),
-            Reference::Table(table) => table_fields(table),
+            Reference::Table(table) => table_fields(table).or_else(|| expected_fields(lookup, incoming)),
         },
         ComponentKind::Unsupported => None,
         _ => Some(Vec::new()),
     }
+}
+
+/// What a .dtsx lookup takes its reference to have, which lets the components after it be checked.
+fn expected_fields(lookup: &Lookup, incoming: &Schema) -> Option<Vec<Field>> {
+    let keys = lookup.keys.iter().map(|(key, name)| Some((name, incoming.find(key).ok()?.data_type)));
+    let copied = lookup.columns.iter().map(|SourceColumn { external, column }| {
+        let replaced = || Some(incoming.with_lineage(column.lineage.as_ref()?)?.data_type);
+        Some((external, column.data_type.or_else(replaced)?))
+    });
+    let mut fields = Vec::<Field>::new();
+    for (name, data_type) in keys.chain(copied).collect::<Option<Vec<_>>>()? {
+        if fields.iter().all(|field| field.name != *name) {
+            fields.push(Field { name: name.clone(), data_type });
+        }
+    }
+    Some(fields)
 }
 
 fn file_fields(file: &FileSource) -> Option<Vec<Field>> {
