@@ -136,3 +136,12 @@ fn a_row_that_the_database_rejects_is_named_with_its_line() {
         project.piton(&format!("run {package}")).fails().says("in.csv, line 6").says("42");
     }
 }
+
+#[test]
+fn check_finds_a_mistake_after_a_lookup() {
+    let project = Project::new();
+    project.write("p.dtsx", in_dtsx());
+    project.piton("check p.dtsx").succeeds();
+    project.edit("p.dtsx", "twice &lt; 10", "name &lt; 10");
+    project.piton_plain("check p.dtsx").exits(5).says("Split");
+}
