@@ -23,7 +23,7 @@ static SERVER: LazyLock<Option<Url>> = LazyLock::new(|| {
     url.map(|url| url.parse().expect("PITON_TEST_SQLSERVER is sqlserver://USER:PASSWORD@HOST:PORT"))
 });
 
-/// SQL Server lets only one session at a time create a database.
+/// SQL Server lets only one session at a time create or drop a database.
 static ADMINISTRATOR: LazyLock<Mutex<Client>> = LazyLock::new(|| Mutex::new(Client::connect("master")));
 
 fn server() -> &'static Url {
@@ -32,6 +32,16 @@ fn server() -> &'static Url {
 
 fn administer(sql: &str) -> Result<Vec<Row>, String> {
     ADMINISTRATOR.lock().expect("no earlier query panicked").rows(sql)
+}
+
+/// Another process may be creating a database, or the server may not have noticed that a test's sessions have ended.
+fn insist(sql: &str) -> Result<Vec<Row>, String> {
+    (0..5).fold(administer(sql), |outcome, _| {
+        outcome.or_else(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            administer(sql)
+        })
+    })
 }
 
 pub struct SqlServer;
@@ -47,7 +57,7 @@ impl SqlServer {
         let mut url = SERVER.clone()?;
         let name = format!("piton_test_{}_{}", std::process::id(), NEXT.fetch_add(1, Ordering::SeqCst));
         administer(&format!("DROP DATABASE IF EXISTS {name}")).expect("no such database in use");
-        administer(&format!("CREATE DATABASE {name}")).expect("a new database");
+        insist(&format!("CREATE DATABASE {name}")).expect("a new database");
         // The tests look at tables while a transaction has them locked. Babelfish is always so, and refuses this.
         let _ = administer(&format!("ALTER DATABASE {name} SET READ_COMMITTED_SNAPSHOT ON"));
         url.set_path(&name);
@@ -90,16 +100,10 @@ impl Database {
 }
 
 impl Drop for Database {
-    /// The server may take a moment to notice that the test's sessions have ended.
     fn drop(&mut self) {
         let Ok(client) = self.client.get_mut() else { return };
         let _ = client.rows("USE master");
-        for _ in 0..5 {
-            if client.rows(&format!("DROP DATABASE {}", self.name)).is_ok() {
-                return;
-            }
-            std::thread::sleep(std::time::Duration::from_millis(100));
-        }
+        let _ = insist(&format!("DROP DATABASE {}", self.name));
     }
 }
 
