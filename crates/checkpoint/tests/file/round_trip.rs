@@ -16,7 +16,7 @@ use crate::{Folder, blank, key, states, variable};
 /// Unlike `==`, this takes NaN for itself, and tells the zeros apart.
 fn shown(state: &RunState) -> String {
     let mut state = state.clone();
-    let notes = state.steps.values_mut().filter_map(|step| step.note.as_mut());
+    let notes = state.steps.values_mut().flat_map(|step| step.note.iter_mut().chain(&mut step.appends));
     notes.chain(state.abandoned.values_mut().flat_map(|load| &mut load.notes)).for_each(|note| note.sort_all_objects());
     format!("{state:#?}")
 }

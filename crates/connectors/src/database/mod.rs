@@ -215,9 +215,7 @@ pub trait Database: Send {
     fn holds(&mut self, table: &str, at_least: u64, last_row: &[(String, Value)]) -> Result<Holding, DbError>;
 
     /// Whether the table is known to have a trigger that can change the values of a new row.
-    fn rewrites_rows(&mut self, _table: &str) -> Result<bool, DbError> {
-        Ok(false)
-    }
+    fn rewrites_rows(&mut self, table: &str) -> Result<bool, DbError>;
 }
 
 /// Prepares rows for one table, on any thread.

@@ -82,8 +82,10 @@ fn constraints_and_triggers_follow_the_fast_load_options() {
     on_sql_server(
         "CREATE TABLE t (id int CHECK (id > 0), wide nvarchar(4000)); CREATE TABLE fired (n int)",
         |oracle, db| {
+            assert!(!db.rewrites_rows("t").unwrap());
             oracle
                 .execute("CREATE TRIGGER counts ON t AFTER INSERT AS INSERT INTO fired SELECT count(*) FROM inserted");
+            assert!(db.rewrites_rows("t").unwrap());
             let checked = FastLoad { check_constraints: true, table_lock: true, fire_triggers: false };
             assert!(load_with(&mut *connect(oracle), "t", &[("id", ints([-1]))], fast(checked)).is_err());
             load_with(db, "t", &[("id", ints([1, 2]))], fast(checked)).unwrap();

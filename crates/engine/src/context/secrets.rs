@@ -48,6 +48,17 @@ impl Secrets {
     }
 }
 
+/// Hides the values that a message quotes, for an expression that may have computed them from a secret.
+pub fn hide_quoted(mut problem: Diagnostic) -> Diagnostic {
+    // A value may itself hold quotes, so everything between the outermost ones goes.
+    if let Some((first, last)) =
+        problem.message.find('"').zip(problem.message.rfind('"')).filter(|(first, last)| first < last)
+    {
+        problem.message.replace_range(first + 1..last, "***");
+    }
+    problem
+}
+
 pub fn has_password(text: &str) -> bool {
     text.contains(['=', '@']) && piton_connectors::redact(text) != text
 }

@@ -9,7 +9,7 @@ use piton_checkpoint::{Change, Content, Time, VariableKey};
 use piton_expr::{Assignment, Batch, DataType, Expr, ExprError, Locale, Scope, Value, VariableName};
 use piton_model::{Diagnostic, Expression, Setting, SettingType, TemplatePart};
 
-use super::secrets::{any_text, has_password};
+use super::secrets::{any_text, has_password, hide_quoted};
 use super::system::real_time;
 use super::{Declared, RunFacts, Site, VariableStore, convert, explain};
 
@@ -24,6 +24,7 @@ pub struct View<'a> {
     writes: Mutex<Vec<(VariableKey, Content)>>,
     inputs: Mutex<BTreeMap<String, String>>,
     saw_secret: AtomicBool,
+    flow_saw_secret: AtomicBool,
 }
 
 /// A view as an expression sees it, from some step above it when that step's variable is being computed.
@@ -31,21 +32,30 @@ pub struct ViewScope<'a> {
     view: &'a View<'a>,
     site: &'a Site,
     depth: usize,
-    real_clock: bool,
+    /// It then sees the real time.
+    is_for_flow: bool,
 }
 
 impl<'a> View<'a> {
     pub fn new(site: &'a Site, facts: &'a RunFacts, store: &'a dyn VariableStore) -> Self {
-        Self { site, facts, store, writes: Mutex::default(), inputs: Mutex::default(), saw_secret: false.into() }
+        Self {
+            site,
+            facts,
+            store,
+            writes: Mutex::default(),
+            inputs: Mutex::default(),
+            saw_secret: false.into(),
+            flow_saw_secret: false.into(),
+        }
     }
 
     /// The scope of a data flow's expressions, where the time is the real one.
     pub fn flow_scope(&self) -> ViewScope<'_> {
-        ViewScope { real_clock: true, ..self.scope() }
+        ViewScope { is_for_flow: true, ..self.scope() }
     }
 
     fn scope(&self) -> ViewScope<'_> {
-        ViewScope { view: self, site: self.site, depth: 0, real_clock: false }
+        ViewScope { view: self, site: self.site, depth: 0, is_for_flow: false }
     }
 
     pub fn evaluate(&self, expression: &Expression) -> Result<Value, Diagnostic> {
@@ -111,10 +121,10 @@ impl<'a> View<'a> {
 
     pub fn assign(&self, assignment: &Expression) -> Result<(), Diagnostic> {
         let parsed = Assignment::parse(&assignment.text).map_err(|error| expression_error(assignment, error))?;
-        let (value, is_secret) = self.tracing_secrets(|| parsed.value.evaluate(&self.scope()));
-        let value = value.map_err(|error| expression_error(assignment, error))?;
+        let (value, is_secret) = self.tracing_secrets(|| self.scope().evaluate_parsed(&parsed.value, assignment));
+        let value = Content::Scalar(value?);
         Declared::require(self.site, &parsed.target)
-            .and_then(|target| self.write_to(target, Content::Scalar(value), is_secret))
+            .and_then(|target| self.write_to(target, value, is_secret))
             .map_err(|problem| problem.at(&assignment.span))
     }
 
@@ -167,6 +177,11 @@ impl<'a> View<'a> {
         let content = conceal(content, is_secret);
         self.writes.lock().push((target.key(), content));
         Ok(())
+    }
+
+    /// A data flow's error, without the values that its expressions may have made of a secret.
+    pub fn flow_error(&self, problem: Diagnostic) -> Diagnostic {
+        if self.flow_saw_secret.load(Relaxed) { hide_quoted(problem) } else { problem }
     }
 
     pub fn saw_secret(&self) -> bool {
@@ -240,9 +255,17 @@ pub fn conceal(content: Content, is_secret: bool) -> Content {
 
 impl ViewScope<'_> {
     fn evaluate(&self, expression: &Expression) -> Result<Value, Diagnostic> {
-        Expr::parse(&expression.text)
-            .and_then(|parsed| parsed.evaluate(self))
-            .map_err(|error| expression_error(expression, error))
+        self.evaluate_parsed(
+            &Expr::parse(&expression.text).map_err(|error| expression_error(expression, error))?,
+            expression,
+        )
+    }
+
+    fn evaluate_parsed(&self, parsed: &Expr, source: &Expression) -> Result<Value, Diagnostic> {
+        let (value, is_secret) = self.view.tracing_secrets(|| parsed.evaluate(self));
+        value
+            .map_err(|error| expression_error(source, error))
+            .map_err(|problem| if is_secret { hide_quoted(problem) } else { problem })
     }
 
     fn content(&self, declared: Declared) -> Result<Content, Diagnostic> {
@@ -276,6 +299,7 @@ impl ViewScope<'_> {
         };
         if is_secret {
             view.saw_secret.store(true, Relaxed);
+            view.flow_saw_secret.fetch_or(self.is_for_flow, Relaxed);
             if let Content::Scalar(value) | Content::Boxed(value) = &content {
                 view.facts.inputs.secrets.add(value.to_string());
             }
@@ -290,8 +314,10 @@ impl ViewScope<'_> {
                 "{name} is computed from itself, or through more than {MAX_VARIABLE_DEPTH} other variables"
             )));
         }
-        let inner = ViewScope { view: self.view, site: owner, depth: self.depth + 1, real_clock: false };
-        let value = inner.evaluate(expression)?;
+        let inner = ViewScope { view: self.view, site: owner, depth: self.depth + 1, is_for_flow: false };
+        let (value, is_secret) = self.view.tracing_secrets(|| inner.evaluate(expression));
+        self.view.flow_saw_secret.fetch_or(is_secret && self.is_for_flow, Relaxed);
+        let value = value?;
         let to = declared.data_type().unwrap_or(value.data_type);
         convert(&value, to, owner.step.locale).map_err(Diagnostic::new)
     }
@@ -315,7 +341,7 @@ impl Scope for ViewScope<'_> {
     }
 
     fn now(&self) -> Time {
-        if self.real_clock { real_time() } else { self.view.facts.clock() }
+        if self.is_for_flow { real_time() } else { self.view.facts.clock() }
     }
 
     fn locale(&self) -> Locale {

@@ -8,7 +8,7 @@ use piton_model::{CheckpointUsage, Diagnostic};
 
 use super::conclude::Start;
 use super::policy::{DEFAULT_MAX_AGE, Place};
-use super::registry::slot;
+use super::registry::{Entry, slot};
 use super::{Conclusion, FinishedRun, Mode, Setup, arguments, check_owner, lock, read};
 use crate::context::real_time;
 use crate::plan::{give_up_loads, is_half_committed, plan};
@@ -47,8 +47,9 @@ impl Setup<'_> {
             (Mode::Run, usage) if usage == CheckpointUsage::Never || own.is_none() => (None, own.or(parked)),
             (Mode::Run, _) => (own, None),
         };
-        if let Some(saved) = &resumed {
-            self.check_continuation(saved)?;
+        match &resumed {
+            Some(saved) => self.check_continuation(saved)?,
+            None => self.check_other_identities()?,
         }
         self.check_package()?;
         self.plan_and_run(resumed, replaced)
@@ -222,6 +223,32 @@ impl Setup<'_> {
         let is_asked_for = self.request.mode == Mode::Resume
             || (is_recent && is_the_same && self.policy.usage != CheckpointUsage::Never);
         Ok((is_asked_for && !self.request.fresh).then_some(finished))
+    }
+
+    /// A new `name`, or a `--checkpoint` that was not there before, makes a new run of what is really the unfinished one.
+    fn check_other_identities(&self) -> Result<(), Problem> {
+        let own = self.policy.place.as_ref().map(|place| place.slot.as_str());
+        let is_unnamed = |slot: &str, entry: &Entry| self.registry.unnamed(slot).as_ref() == Some(&entry.checkpoint);
+        let mut entries = self.registry.entries();
+        entries.retain(|(slot, entry)| {
+            Some(slot.as_str()) != own && entry.run_key.as_deref() == self.run_key() && is_unnamed(slot, entry)
+        });
+        let mut states = entries.iter().filter_map(|(_, entry)| read(&entry.checkpoint).ok().flatten());
+        let half_loaded = states.find_map(|state| {
+            let step = state.steps.values().find(|record| is_half_committed(record))?;
+            (!state.marked_connections.is_empty()).then(|| step.name.clone())
+        });
+        match half_loaded.filter(|_| self.policy.asked && !self.request.directives.allow_duplicates) {
+            Some(step) => {
+                let cause = format!(
+                    "`{step}` is half loaded by a run of this file under another name or checkpoint, and a new run would double its rows"
+                );
+                let help = "undo that change and resume; or remove those rows, and discard that run with `piton reset`";
+                Err(Problem::new(ProblemKind::Refused, Diagnostic::new(cause).help(help))
+                    .with([Remedy::FreshWithDuplicates]))
+            }
+            None => Ok(()),
+        }
     }
 
     fn missing_checkpoint(&self) -> Problem {

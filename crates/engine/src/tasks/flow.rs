@@ -184,7 +184,7 @@ fn stop(stopped: Stopped, work: &Work, has_failed_to_save: bool) -> Stop {
             if !stopped.left_rows && !has_progress {
                 work.withdraw();
             }
-            let mut diagnostic = stopped.diagnostic;
+            let mut diagnostic = work.view.flow_error(stopped.diagnostic);
             if stopped.left_rows {
                 diagnostic.message.push_str("\nthe rows that it had committed were not undone");
             }

@@ -184,6 +184,13 @@ impl Database for SqlServer {
         faults
     }
 
+    fn rewrites_rows(&mut self, table: &str) -> Result<bool, DbError> {
+        self.own_work(|db| {
+            let table = db.find_table(table)?;
+            db.has_insert_trigger(&table)
+        })
+    }
+
     fn holds(&mut self, table: &str, at_least: u64, last_row: &[(String, Value)]) -> Result<Holding, DbError> {
         self.own_work(|db| {
             let table = db.find_table(table)?;

@@ -226,3 +226,16 @@ steps:
     story.follow(&story.fails_at_row("run", 20), "--skip-item").succeeds();
     assert_eq!(story.read("rejected.txt"), "id\n7\n14\n5000\n");
 }
+
+#[test]
+fn rule_26_a_new_name_or_checkpoint_does_not_hide_a_half_finished_load() {
+    let story = load(SQLITE, &format!("name: old{PLAIN}"));
+    story.fails_at_row("run", 350);
+    story.refuses("run --checkpoint other.xml").says("would double its rows");
+    story.edit("p.yaml", "name: old", "name: new");
+    story.refuses("run").says("would double its rows");
+    story.db.execute("DELETE FROM sales");
+    story.typed("reset").succeeds();
+    story.typed("run").succeeds();
+    assert_eq!(story.db.count("sales"), ROWS);
+}

@@ -243,3 +243,21 @@ steps:
     project.piton("run p.yaml").fails().says("committed were not undone");
     assert_not_kept(&project, "p.yaml", SECRET);
 }
+
+#[test]
+fn rule_10_what_an_expression_makes_of_a_secret_is_in_no_error() {
+    let steps = [
+        "set: {n: (DT_I4)UPPER(@password)}",
+        "flow: [{read: {csv: in.csv}}, {derive: {v: (DT_I4)UPPER(@password)}}, {count: n}]",
+        "flow: [{read: {csv: in.csv}}, {derive: {v: UPPER(@password)}}, {convert: {v: int}}, {count: n}]",
+    ];
+    for step in steps {
+        let mut project = Project::new();
+        project.set_env("PITON_CHECKPOINT", "");
+        project.write("in.csv", "id\n1\n");
+        project.write("p.yaml", format!("variables: {{n: 0, password: ''}}\nsteps: [{{name: Use, {step}}}]"));
+        project.piton("run p.yaml --set password=hunter2").fails().says("is not a number").never_shows("HUNTER2");
+        let kept: Vec<_> = project.state_files().iter().map(|file| std::fs::read_to_string(file).unwrap()).collect();
+        assert!(!kept.is_empty() && kept.iter().all(|text| !text.contains("HUNTER2")), "{kept:?}");
+    }
+}
