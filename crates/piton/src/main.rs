@@ -23,13 +23,6 @@ use crate::cli::{Cli, Command};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // A scheduler's template leaves an option that is not wanted empty.
-    for (name, _) in
-        std::env::vars_os().filter(|(name, value)| value.is_empty() && name.to_string_lossy().starts_with("PITON_"))
-    {
-        // SAFETY: no other thread has been started.
-        unsafe { std::env::remove_var(name) };
-    }
     if let Some(words) = dtexec::arguments() {
         return ExitCode::from(dtexec::dtexec(words) as u8);
     }

@@ -252,8 +252,7 @@ fn rule_10_what_an_expression_makes_of_a_secret_is_in_no_error() {
         "flow: [{read: {csv: in.csv}}, {derive: {v: UPPER(@password)}}, {convert: {v: int}}, {count: n}]",
     ];
     for step in steps {
-        let mut project = Project::new();
-        project.set_env("PITON_CHECKPOINT", "");
+        let project = Project::new();
         project.write("in.csv", "id\n1\n");
         project.write("p.yaml", format!("variables: {{n: 0, password: ''}}\nsteps: [{{name: Use, {step}}}]"));
         project.piton("run p.yaml --set password=hunter2").fails().says("is not a number").never_shows("HUNTER2");
