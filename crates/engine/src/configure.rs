@@ -139,6 +139,8 @@ impl Reader<'_> {
         let [connection, table, filter] = parts[..] else {
             return Err(Diagnostic::new(r#"its location is not of the form "connection";"table";"filter";"#).into());
         };
+        let by_id = view.site.package.connections.iter().find(|known| known.has_id(connection));
+        let connection = by_id.map_or(connection, |known| &known.name);
         view.connection(connection).map_err(|unknown| Unread::Missing(unknown.message))?;
         let Some(cancel) = self.library.cancel else {
             return Err(Unread::Later(format!("it is in the table {table} of `{connection}`")));

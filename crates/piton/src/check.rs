@@ -39,14 +39,19 @@ pub fn check(options: &CheckOptions, json: bool) -> Exit {
             }
             Err(problems) => ([].as_slice(), problems.clone()),
         };
-        let other = (features.is_empty() && !problems.is_empty())
-            .then(|| if audit.is_ok() { "(an error in the package)" } else { "(does not load)" });
+        let other = match &audit {
+            Err(_) => Some("(does not load)"),
+            Ok(_) if !features.is_empty() => None,
+            Ok(_) if !problems.is_empty() => Some("(an error in the package)"),
+            Ok(audit) if audit.unusable_connections.is_empty() => None,
+            Ok(_) => Some("(only a connection that --connection must replace)"),
+        };
         features
             .iter()
             .map(String::as_str)
             .chain(other)
             .for_each(|obstacle| *obstacles.entry(obstacle.to_owned()).or_default() += 1);
-        runnable += u64::from(problems.is_empty());
+        runnable += u64::from(problems.is_empty() && other.is_none());
         exit = exit.max(Exit::of(&problems));
         match json {
             true => print_json(&as_json(path, load, audit.as_ref().ok(), &problems)),
@@ -104,7 +109,10 @@ fn find_files(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 fn show_audit(path: &Path, load: &LoadOptions, audit: Option<&Audit>, problems: &[Problem], in_detail: bool) {
     let verdict = match audit {
         None => "does not load".to_owned(),
-        Some(_) if problems.is_empty() => "runnable".to_owned(),
+        Some(audit) if problems.is_empty() => match audit.unusable_connections.as_slice() {
+            [] => "runnable".to_owned(),
+            names => format!("runnable with --connection for `{}`", names.join("`, `")),
+        },
         Some(audit) if audit.unsupported.is_empty() => "not runnable".to_owned(),
         Some(audit) => format!("not runnable; unsupported: {}", audit.unsupported.join(", ")),
     };

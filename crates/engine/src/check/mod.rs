@@ -27,6 +27,8 @@ pub struct Audit {
     pub blockers: Vec<Diagnostic>,
     /// What a run must be given.
     pub notes: Vec<String>,
+    /// The connections that a run refuses as they are saved, each with a note.
+    pub unusable_connections: Vec<String>,
     /// What does not stop a run, though it may not be what was meant.
     pub warnings: Vec<String>,
     pub steps: Vec<StepGuarantee>,
@@ -172,12 +174,12 @@ impl Checker<'_> {
             ConnectionKind::Smtp => view.mail_server(name).err(),
             ConnectionKind::File | ConnectionKind::Other => None,
         };
-        match self.asked {
-            Some(_) => self
-                .audit
-                .notes
-                .extend(unusable.map(|problem| format!("{problem}; a run can replace it with --connection"))),
-            None => problems.extend(unusable),
+        match unusable {
+            Some(problem) if self.asked.is_some() => {
+                self.audit.notes.push(format!("{problem}; a run can replace it with --connection"));
+                self.audit.unusable_connections.push(name.to_owned());
+            }
+            _ => problems.extend(unusable),
         }
         problems
     }

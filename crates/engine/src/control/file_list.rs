@@ -102,7 +102,7 @@ impl Listing {
         match (pattern.rsplit_once('.'), name.rsplit_once('.')) {
             _ if !self.windows_wildcards => false,
             _ if pattern.is_empty() => true,
-            (Some((stem, "*")), None) => is_match(stem, &name),
+            (Some((stem, "*" | "")), None) => is_match(stem, &name),
             (Some((stem, wanted)), Some((own_stem, extension))) => {
                 stem.contains('*') && wanted.len() == 3 && extension.starts_with(wanted) && is_match(stem, own_stem)
             }
@@ -190,6 +190,8 @@ mod tests {
             ("*.csv", "A.CSV", true, true),
             ("*.xls", "a.xlsx", false, true),
             ("*.*", "README", false, true),
+            ("*.", "README", false, true),
+            ("*.", "a.csv", false, false),
             ("a?c*", "abc", true, true),
             ("*a*b", "xaxbxb", true, true),
             ("*.csv", "a.csv.bak", false, false),

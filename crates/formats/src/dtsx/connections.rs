@@ -183,7 +183,8 @@ fn manager<'a>(
             (usual.map_or(family, |(_, label)| label), ConnectionKind::Other, Provider::OleDb)
         }
     };
-    let given = overrides.scope().of("connections", &name);
+    let id = element.text("DTSID");
+    let given = overrides.scope().of_any("connections", &[&name, id.as_ref().unwrap_or(&name)]);
     let mut properties = Properties::new(element, &format!("{label} Connection"), given);
     properties.extend(data.into_iter().flat_map(Element::properties));
     let mut secrets = data.into_iter().flat_map(Element::children).filter(|child| !child.is("FlatFileColumns"));
@@ -223,7 +224,7 @@ fn manager<'a>(
     let known = Known { name: name.clone(), kind, provider, format };
     Ok((
         Connection {
-            id: element.text("DTSID"),
+            id,
             name,
             span,
             kind,

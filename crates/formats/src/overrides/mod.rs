@@ -142,9 +142,15 @@ impl<'a> Scope<'a> {
 
     /// Those for a member of one of the step's collections, or with empty names for the step itself.
     pub fn of(&self, collection: &str, member: &str) -> Vec<&'a Override> {
+        self.of_any(collection, &[member])
+    }
+
+    /// The same for a member that goes by several names.
+    pub fn of_any(&self, collection: &str, names: &[&str]) -> Vec<&'a Override> {
         let is_wanted = |given: &&Override| {
             let (within, name) = given.path.member.as_ref().map_or(("", ""), |(within, name)| (within, name));
-            given.path.steps.len() == self.depth && within == collection && name.eq_ignore_ascii_case(member)
+            let is_named = names.iter().any(|member| name.eq_ignore_ascii_case(member));
+            given.path.steps.len() == self.depth && within == collection && is_named
         };
         self.inside.iter().copied().filter(is_wanted).collect()
     }
@@ -213,7 +219,9 @@ impl Override {
                 _ => return Err(unknown()),
             },
             Some((collection, name)) if collection == "connections" && at_root => {
-                let Some(index) = package.connections.iter().position(|c| c.name.eq_ignore_ascii_case(name)) else {
+                let Some(index) =
+                    package.connections.iter().position(|c| c.name.eq_ignore_ascii_case(name) || c.has_id(name))
+                else {
                     let known = package.connections.iter().map(|connection| connection.name.as_str());
                     return Err(Failure::Nowhere(
                         Diagnostic::new(format!("there is no connection `{name}`")).suggest(name, known),

@@ -44,10 +44,10 @@ impl Job {
     fn apply(&mut self, name: &'static str, given: Option<&str>) -> Result<(), String> {
         let (list, value) = (given.unwrap_or_default(), unquoted(given.unwrap_or_default()));
         match name {
-            "File" | "Project" => self.request.package = self.local(&value)?,
+            "File" | "Project" => self.request.package = local(&value)?,
             "Package" => self.request.load.package = Some(value),
             "Decrypt" => self.request.load.password = Some(Password::new(value)),
-            "ConfigFile" => self.request.load.configurations.push(absolute(&self.local(&value)?)?),
+            "ConfigFile" => self.configure(absolute(&local(&value)?)?),
             "Set" => {
                 let (path, Some(value)) = first_item(list) else { return Err("it takes PATH;VALUE".to_owned()) };
                 let marked = path.get(..SENSITIVE.len()).is_some_and(|start| start.eq_ignore_ascii_case(SENSITIVE));
@@ -58,7 +58,7 @@ impl Job {
                 self.request.arguments.connections.extend(pairs.into_iter().map(|(name, value)| Argument { name, value, ..Argument::default() }));
             }
             "CheckFile" => {
-                let file = if value.is_empty() { PathBuf::new() } else { absolute(&self.local(&value)?)? };
+                let file = if value.is_empty() { PathBuf::new() } else { absolute(&local(&value)?)? };
                 self.request.arguments.checkpoint = None;
                 self.property("CheckpointFileName", file.display());
             }
@@ -73,10 +73,10 @@ impl Job {
                 let usage = choice(given, [("force", Always), ("deny", Never), ("ifPossible", IfExists)])?;
                 self.request.unrecorded &= usage == Never;
                 // PITON_CHECKPOINT would otherwise resume whatever the package's usage.
-self.request.fresh = usage == Never && self.request.arguments.checkpoint.is_some();
+                self.request.fresh = usage == Never && self.request.arguments.checkpoint.is_some();
                 self.usage(usage);
             }
-            "MaxConcurrent" if value.parse::<i32>().is_ok_and(|count| count > 0 || count == -1) => self.property("MaxConcurrentExecutables", value),
+            "MaxConcurrent" if value.trim().parse::<i32>().is_ok_and(|count| count > 0 || count == -1) => self.property("MaxConcurrentExecutables", value.trim()),
             "MaxConcurrent" => return Err("it takes a count, or -1".to_owned()),
             "Validate" => self.only_validates = true,
             "WarnAsError" => self.warnings_are_errors = true,
@@ -108,11 +108,22 @@ self.request.fresh = usage == Never && self.request.arguments.checkpoint.is_some
         Ok(())
     }
 
+    /// Undoes each earlier `/Set` that the file also sets. A file that cannot be read is reported when the package loads.
+    fn configure(&mut self, file: PathBuf) {
+        let entries = piton_formats::read_configuration(&file).unwrap_or_default();
+        let is_undone =
+            |earlier: &Argument| entries.iter().any(|(path, _)| piton_formats::replaces(path, &earlier.name));
+        self.request.arguments.sets.retain(|earlier| !is_undone(earlier));
+        self.request.load.configurations.push(file);
+    }
+
     fn add_log(&mut self, list: &str) -> Result<(), String> {
         let (provider, Some(place)) = first_item(list) else { return Err("it takes PROVIDER;CONNECTION".to_owned()) };
         match provider.to_lowercase() {
-            class if class.contains("logprovidertextfile") => self.add_file_log(&unquoted(place))?,
-            class if class.contains("logprovidersqlserver") => {
+            class if class.contains("logprovidertextfile") || class == TEXT_LOG_CLASS => {
+                self.add_file_log(&unquoted(place))?
+            }
+            class if class.contains("logprovidersqlserver") || class == TABLE_LOG_CLASS => {
                 self.request.logging.logs.push(Log::Table(unquoted(place)))
             }
             _ => {
@@ -125,7 +136,7 @@ self.request.fresh = usage == Never && self.request.arguments.checkpoint.is_some
     }
 
     fn add_file_log(&mut self, file: &str) -> Result<(), String> {
-        let path = absolute(&self.local(file)?)?.display().to_string();
+        let path = absolute(&local(file)?)?.display().to_string();
         self.request.logging.files.push((file.to_owned(), Location::Path(path.into())));
         Ok(())
     }
@@ -143,15 +154,16 @@ self.request.fresh = usage == Never && self.request.arguments.checkpoint.is_some
         sets.retain(|earlier| earlier.name != path);
         sets.push(Argument { name: path.to_owned(), value, withheld, from_environment: false });
     }
-
-    /// A job that was written for Windows names its files there.
-    fn local(&self, path: &str) -> Result<PathBuf, String> {
-        let mapped = piton_engine::local_path(path, &self.request.arguments.path_maps);
-        mapped
-            .map_err(|_| format!("`{path}` is a Windows path; map it with PITON_MAP_PATH, as in 'C:\\Data=/srv/data'"))
-    }
 }
 
+/// A job that was written for Windows names its files there.
+pub fn local(path: &str) -> Result<PathBuf, String> {
+    piton_engine::local_path(path, &from_environment()?.arguments.path_maps)
+        .map_err(|_| format!("`{path}` is a Windows path; map it with PITON_MAP_PATH, as in 'C:\\Data=/srv/data'"))
+}
+
+const TEXT_LOG_CLASS: &str = "{59b2c6a5-663f-4c20-8863-c83f9b72e2eb}";
+const TABLE_LOG_CLASS: &str = "{6aa833a1-e4b2-4431-831b-de695049dc61}";
 const SENSITIVE: &str = "$Sensitive::";
 
 /// What `piton run` would take from the `PITON_` variables.

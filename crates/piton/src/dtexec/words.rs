@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use super::options::local;
+
 /// How many command files one command may read, which also ends a file that names itself.
 const MAX_COMMAND_FILES: usize = 16;
 
@@ -79,7 +81,8 @@ pub fn options(words: Vec<String>) -> Result<Vec<Given>, String> {
             }
             ("CommandFile", Some(file)) => {
                 files += 1;
-                let text = piton_engine::read_text_file(unquoted(&file).as_ref()).map_err(|problem| problem.message)?;
+                let text =
+                    piton_engine::read_text_file(&local(&unquoted(&file))?).map_err(|problem| problem.message)?;
                 let lines = text.lines().map(piton_engine::split_command_line);
                 let is_remark = |line: &Vec<String>| {
                     line.first().and_then(|word| recognise(word)).is_some_and(|(name, _)| name == "Rem")

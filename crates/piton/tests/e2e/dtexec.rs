@@ -178,3 +178,14 @@ fn a_link_named_dtexec_acts_as_it_and_a_signal_cancels() {
     running.signal(libc::SIGTERM);
     running.finish().exits(3).prints("DTExec: The package execution returned DTSER_CANCELED (3).");
 }
+
+#[test]
+fn a_job_as_the_windows_tools_write_it_runs() {
+    let mut project = Project::new();
+    project.set_env("PITON_MAP_PATH", r"C:\=drive");
+    project.write("drive/p.dtsx", package("Job").in_order([sql("Only", "SELECT 1")]));
+    let log = r#"/LOGGER "{59B2C6A5-663F-4C20-8863-C83F9B72E2EB};C:\log.txt""#;
+    project.write("drive/job.txt", format!(r#"/FILE "C:\p.dtsx" /MAXCONCURRENT " -1 " /CHECKPOINTING OFF {log}"#));
+    dtexec(&project, r"/Com 'c:\Job.txt'").succeeds();
+    assert!(project.read("drive/log.txt").contains("PackageEnd"));
+}

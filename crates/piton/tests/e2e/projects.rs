@@ -179,3 +179,16 @@ fn writing_a_computed_variable_has_no_effect_and_is_warned_of() {
     project.piton("run p.dtsx").succeeds().says("`Write` writes User::v to no effect");
     assert_eq!(seen(&project), ["computed"]);
 }
+
+#[test]
+fn an_audit_does_not_count_a_package_whose_connection_a_run_refuses() {
+    let project = Project::new();
+    let reading = || package("p").with([sql("Read", "SELECT 1")]);
+    project.write("estate/fine.dtsx", reading());
+    project.write("estate/access.dtsx", reading());
+    project.edit("estate/access.dtsx", "sqlite:db.sqlite", "Provider=Microsoft.Jet.OLEDB.4.0;Data Source=a.mdb");
+    project.piton("run estate/access.dtsx").exits(5);
+    let audit = project.piton_plain("check estate").prints("access.dtsx: runnable with --connection for `db`");
+    audit.prints("1 of 2 packages can run as they are.\n     1  (only a connection");
+    project.piton_plain("check estate --connection db=sqlite:other.db").prints("2 of 2 packages");
+}

@@ -216,3 +216,29 @@ fn a_resume_notices_a_childs_changed_value_too() {
     project.piton("resume p.dtsx --from Call").succeeds();
     assert_eq!(seen(&project), ["one", "two"]);
 }
+
+#[test]
+fn dtexec_applies_sets_and_files_in_their_order() {
+    let project = project();
+    project.write("p.dtsx", configured("p", []).with([note("Note", "User::v")]));
+    project.write("a.dtsConfig", file(&[(V, "1 file")]));
+    project.piton_plain(&format!("dtexec /F p.dtsx /Set '{V};undone' /Conf a.dtsConfig")).succeeds();
+    project.piton_plain(&format!("dtexec /F p.dtsx /Conf a.dtsConfig /Set '{V};2 set'")).succeeds();
+    assert_eq!(seen(&project), ["1 file", "2 set"]);
+}
+
+#[test]
+fn a_connection_may_be_named_by_its_id() {
+    let project = project();
+    let id = crate::support::dtsx::guid("store");
+    let listed = [configuration(1, "a.dtsConfig", ""), configuration(7, &TABLE.replace("store", &id), "")];
+    let package = configured("p", listed).connection("store", "OLEDB", "sqlite:absent.db");
+    project.write("p.dtsx", package.with([note("Note", "User::v")]));
+    project.write("a.dtsConfig", file(&[(&STORE.replace("store", &id), "sqlite:store.db")]));
+    let rows = format!(
+        "CREATE TABLE [SSIS Configurations] AS SELECT 'night' ConfigurationFilter, '{V}' PackagePath, 'table' ConfiguredValue"
+    );
+    rusqlite::Connection::open(project.path("store.db")).unwrap().execute_batch(&rows).unwrap();
+    project.piton("run p.dtsx").succeeds().never_shows("warning");
+    assert_eq!(seen(&project), ["table"]);
+}
