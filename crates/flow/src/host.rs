@@ -113,7 +113,7 @@ pub enum StopKind {
     Cancelled,
     /// A decision is needed. Nothing was changed.
     Refused,
-    /// A commit may or may not have happened, which the next attempt settles.
+    /// A commit or the saving of rejected rows may or may not have happened, which the next attempt settles.
     Unknown,
 }
 

@@ -117,7 +117,11 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
         Ok(cut) => Ok(results(cut, &groups, &files, context)),
         Err(stopped) => {
             let stopped = classify(stopped, context.host);
-            writer.abort(stopped.kind);
+            // A handler could make this failure final, and the rejected rows would then be lost for good.
+            writer.abort(stopped.kind).map_err(|problem| {
+                let message = format!("{}\nand its rejected rows were not saved: {problem}", stopped.diagnostic);
+                Stopped::new(StopKind::Unknown, Diagnostic { message, ..stopped.diagnostic.clone() })
+            })?;
             Err(stopped)
         }
     }

@@ -151,23 +151,20 @@ impl Writer<'_, '_> {
     }
 
     /// Undoes what is not committed, and after a failure publishes the rejected rows so far.
-    pub fn abort(&mut self, kind: StopKind) {
+    pub fn abort(&mut self, kind: StopKind) -> Result<(), Diagnostic> {
         self.transactions.iter_mut().for_each(|transaction| transaction.roll_back(self.context));
         // After an unknown outcome, a marker may hold a cut that is only here as an intent.
         let resumable = self.progress.cuts().next().is_some();
         for (file, mut growing) in std::mem::take(&mut self.files) {
             if file.rejects && kind == StopKind::Failed {
-                let written = growing.sync(None).map_err(|error| file.failed(error));
-                if let Err(problem) =
-                    written.and_then(|written| file.publish(&written, true, &mut self.progress, self.context))
-                {
-                    self.context.warn(problem.message);
-                }
+                let written = growing.sync(None).map_err(|error| file.failed(error))?;
+                file.publish(&written, true, &mut self.progress, self.context)?;
             }
             if !resumable {
                 // It holds nothing that was committed, and the next attempt would overwrite it.
                 let _ = fs::remove_file(&file.temporary);
             }
         }
+        Ok(())
     }
 }

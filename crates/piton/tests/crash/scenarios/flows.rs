@@ -50,7 +50,7 @@ pub fn loop_past_a_failed_load() -> Known {
           - read: { csv: "{{ @file }}", types: { id: int }, rejects: [{ write: { csv: rejects.csv, append: true } }] }
           - derive: { note: "(DT_WSTR,9)(DT_I4)note" }
           - write: { table: sales }"#;
-    Known::new(steps, &[("table sales", 2), ("rejects.csv", 3)], Some(1))
+    Known { handles_any_error: true, ..Known::new(steps, &[("table sales", 2), ("rejects.csv", 3)], Some(1)) }
         .file("inbox/a.csv", "id,note\nx,1\n1,1\n2,bad\n")
         .file("inbox/b.csv", "id,note\ny,1\n3,4\n")
         .commit_every(1)

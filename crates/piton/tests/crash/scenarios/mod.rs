@@ -16,6 +16,8 @@ const SCHEMA: &str = "
 
 pub struct Known {
     pub scenario: Scenario,
+    /// The package goes on past its load whatever that fails of, so a disk error there changes the results by right.
+    pub handles_any_error: bool,
     /// For tables and files, how many lines they end with.
     counts: Vec<(&'static str, usize)>,
     /// The row in which the package leaves its variable.
@@ -32,7 +34,7 @@ impl Known {
         );
         let scenario =
             Scenario { files: vec![(PACKAGE.into(), package)], schema: SCHEMA.into(), arguments: Vec::new() };
-        Known { scenario, counts: counts.to_vec(), total }
+        Known { scenario, handles_any_error: false, counts: counts.to_vec(), total }
     }
 
     fn file(mut self, name: &str, content: impl Into<String>) -> Known {
