@@ -97,6 +97,14 @@ impl Address {
         }
     }
 
+    /// What the connection has in place of a login that piton can use.
+    pub fn unusable_login(&self) -> Option<&str> {
+        match &self.0 {
+            Place::SqlServer(config) => config.unusable_login(),
+            _ => None,
+        }
+    }
+
     /// Whether connecting would create the database.
     pub fn is_missing_file(&self) -> bool {
         matches!(&self.0, Place::Sqlite(path) if !path.exists())

@@ -169,7 +169,15 @@ impl Checker<'_> {
         }
         let unusable = match connection.kind {
             _ if !view.is_fixed(connection) || !(is_replaced || connection.unsupported.is_empty()) => None,
-            ConnectionKind::Database => view.address(name).err(),
+            ConnectionKind::Database => view
+                .address(name)
+                .map(|address| {
+                    let note = |what| {
+                        format!("connection `{name}` has {what}; a run needs a SQL login or a token, from --connection")
+                    };
+                    self.audit.notes.extend(address.unusable_login().map(note));
+                })
+                .err(),
             ConnectionKind::Ftp => view.ftp_server(name).err(),
             ConnectionKind::Smtp => view.mail_server(name).err(),
             ConnectionKind::File | ConnectionKind::Other => None,

@@ -112,7 +112,8 @@ fn system_values(package: Element) -> Loaded<Vec<(String, Value)>> {
     let text = |name| Value::text(package.text(name).unwrap_or_default());
     let mut values = vec![("VersionComment", text("VersionComments"))];
     values.extend(
-        ["CreatorName", "CreatorComputerName", "VersionGUID", "VersionComments"].map(|name| (name, text(name))),
+        ["CreatorName", "CreatorComputerName", "VersionGUID", "VersionComments", "LastModifiedProductVersion"]
+            .map(|name| (name, text(name))),
     );
     for (name, default) in [("VersionMajor", 1), ("VersionMinor", 0), ("VersionBuild", 0)] {
         values.push((name, package.filled(name).map_or(Ok(default), |found| found.number::<i32>())?.into()));

@@ -90,5 +90,6 @@ fn integrated_security_names_the_connection_and_the_way_on() {
     let project = Project::new();
     let value = "Data Source=db.invalid;Initial Catalog=d;Provider=SQLNCLI11.1;Integrated Security=SSPI";
     project.write("p.yaml", format!("connections: {{ dw: '{value}' }}\nsteps: [{{ name: Ask, sql: SELECT 1 }}]"));
+    project.piton_plain("check p.yaml").succeeds().prints("note: connection `dw` has Windows authentication");
     project.piton("run p.yaml").fails().says("`dw`").says("Windows authentication").says("sqlserver://USER:PASSWORD@");
 }

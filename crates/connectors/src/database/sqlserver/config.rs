@@ -75,7 +75,7 @@ const OTHERS: &str = "applicationintent authentication hostnameincertificate por
 const TUNING: &str = "asynchronousprocessing autotranslate connectionlifetime connectionreset connectretrycount \
     connectretryinterval datatypecompatibility description enlist failoverpartnerspn generaltimeout \
     loadbalancetimeout localeidentifier marsconn marsconnection maxpoolsize minpoolsize multipleactiveresultsets \
-    multisubnetfailover oledbservices packetsize serverspn tagwithcolumncollationwhenpossible \
+    multisubnetfailover oledbservices packetsize poolblockingperiod prompt serverspn tagwithcolumncollationwhenpossible \
     transparentnetworkipresolution typesystemversion usefmtonly useprocedureforprepare";
 /// Those that piton has only in the state "off".
 const OFF: &str = "columnencryption columnencryptionsetting contextconnection replication userinstance";
@@ -153,6 +153,16 @@ impl Settings {
                 Login::Password { user: user.to_owned(), password: self.get(PASSWORD).unwrap_or_default().to_owned() }
             }
         })
+    }
+}
+
+impl Config {
+    /// What the connection has in place of a login that piton can use.
+    pub fn unusable_login(&self) -> Option<&str> {
+        match &self.login {
+            Login::Unavailable(what) => Some(what),
+            _ => None,
+        }
     }
 }
 
