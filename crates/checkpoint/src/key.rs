@@ -25,6 +25,11 @@ impl StepKey {
         self.0.rsplit_once('/').map(|(parent, _)| StepKey(parent.to_owned()))
     }
 
+    /// The keys above it, innermost first.
+    pub fn ancestors(&self) -> impl Iterator<Item = StepKey> + use<> {
+        std::iter::successors(self.parent(), StepKey::parent)
+    }
+
     /// The step's own ID; empty for the package.
     pub fn id(&self) -> &str {
         self.0.rsplit_once('/').map_or("", |(_, id)| id)

@@ -84,3 +84,23 @@ pub fn login_end(rest: &str) -> Option<usize> {
     let options = rest.match_indices('?').map(|(at, _)| at).find(starts_options).unwrap_or(rest.len());
     rest[..options].rfind('@')
 }
+
+/// A database's URL, still percent-encoded. A part that is left out is empty.
+pub struct UrlParts<'a> {
+    pub user: &'a str,
+    pub password: &'a str,
+    pub server: &'a str,
+    pub database: &'a str,
+    pub options: &'a str,
+}
+
+impl<'a> UrlParts<'a> {
+    /// `url` is what follows `://`.
+    pub fn of(url: &'a str) -> Self {
+        let (login, rest) = login_end(url).map_or(("", url), |at| (&url[..at], &url[at + 1..]));
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
+        let (server, database) = rest.split_once('/').unwrap_or((rest, ""));
+        Self { user, password, server, database, options }
+    }
+}

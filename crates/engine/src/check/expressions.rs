@@ -1,8 +1,8 @@
 //! Gathers the expressions, variables and connections that a step names.
 
 use piton_model::{
-    ComponentKind, Connection, Enumerator, Expression, FileSource, Flow, Location, Loop, ProcessArguments, Query,
-    Reference, Setting, SqlResult, StepKind, TableSource, Task, TemplatePart, TextSource,
+    ComponentKind, Connection, Enumerator, Expression, Flow, Location, Loop, ProcessArguments, Query, Reference,
+    Setting, SqlResult, StepKind, TableSource, Task, TemplatePart, TextSource,
 };
 
 use crate::context::Site;
@@ -174,10 +174,10 @@ impl Uses {
     fn flow(&mut self, flow: &'static Flow) {
         for component in &flow.components {
             match &component.kind {
-                ComponentKind::FileSource(source) => self.file_source(source),
+                ComponentKind::FileSource(source) => self.location(&source.file),
                 ComponentKind::TableSource(source) => self.table_source(source),
                 ComponentKind::Lookup(lookup) => match &lookup.reference {
-                    Reference::File(source) => self.file_source(source),
+                    Reference::File(source) => self.location(&source.file),
                     Reference::Table(source) => self.table_source(source),
                 },
                 ComponentKind::RowCount { variable } | ComponentKind::RecordsetDestination { variable, .. } => {
@@ -192,10 +192,6 @@ impl Uses {
                 _ => {}
             }
         }
-    }
-
-    fn file_source(&mut self, source: &'static FileSource) {
-        self.location(&source.file);
     }
 
     fn table_source(&mut self, source: &'static TableSource) {

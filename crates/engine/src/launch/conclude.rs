@@ -202,7 +202,7 @@ impl Setup<'_> {
         };
         let is_in_item = |key: &StepKey| {
             let is_open = |above: &StepKey| state.steps.get(above).is_some_and(|own| current_iteration(own).is_some());
-            let mut around = std::iter::successors(key.parent(), StepKey::parent).skip_while(|above| !is_open(above));
+            let mut around = key.ancestors().skip_while(|above| !is_open(above));
             let Some(innermost) = around.next() else { return false };
             // A transaction around it makes the loop start over, so no item can be left out.
             let tree = Tree::new(&self.root, &state, &self.facts, self.library);
@@ -289,7 +289,7 @@ fn ending_of(attempt: &Attempt, result: &Result<Verdict, Halted>) -> Ending {
 }
 
 fn above<'s>(state: &'s RunState, key: &StepKey) -> impl Iterator<Item = &'s piton_checkpoint::StepRecord> + use<'s> {
-    std::iter::successors(key.parent(), StepKey::parent).filter_map(|above| state.steps.get(&above))
+    key.ancestors().filter_map(|above| state.steps.get(&above))
 }
 
 /// Whether a failed step is one that the next attempt runs again.

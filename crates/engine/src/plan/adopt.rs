@@ -6,7 +6,7 @@ use std::sync::Arc;
 use piton_checkpoint::{Content, RunState, Settled, StepKey};
 use piton_model::StepKind;
 
-use super::{Tree, ancestors, verdict_of};
+use super::{Tree, verdict_of};
 use crate::Problem;
 use crate::context::{Declared, Site};
 
@@ -39,7 +39,8 @@ fn forget_inside_unfinished_loops(state: &mut RunState, tree: &Tree) {
     let is_loop = |key: &StepKey| {
         tree.get(key).is_some_and(|site| matches!(site.step.kind, StepKind::Container { repeat: Some(_), .. }))
     };
-    let is_inside = |key: &&StepKey| ancestors(key).any(|above| is_loop(&above) && verdict_of(state, &above).is_none());
+    let is_inside =
+        |key: &&StepKey| key.ancestors().any(|above| is_loop(&above) && verdict_of(state, &above).is_none());
     let inside: Vec<_> = state.steps.keys().filter(is_inside).cloned().collect();
     inside.iter().for_each(|key| state.forget(key));
 }

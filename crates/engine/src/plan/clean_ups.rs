@@ -3,7 +3,7 @@
 use piton_checkpoint::{Footprint, Outcome, StepKey};
 use piton_model::{HandlerEvent, RequiredResult};
 
-use super::{Planner, ancestors, finished_iterations, verdict_of, within};
+use super::{Planner, finished_iterations, verdict_of, within};
 
 impl<'a> Planner<'a> {
     pub(super) fn check_clean_ups(&mut self) {
@@ -49,9 +49,9 @@ impl<'a> Planner<'a> {
             finished_iterations(&self.state, above) > 0
                 && (self.is_finished(above) || !self.is_emptied_each_time(above, resource))
         };
-        let is_given_up = || ancestors(writer).any(|above| self.is_skipping(&above));
+        let is_given_up = || writer.ancestors().any(|above| self.is_skipping(&above));
         let is_needed = || self.is_finished(writer) && !is_given_up();
-        ancestors(writer).filter(gathers).last().or_else(|| is_needed().then(|| writer.clone()))
+        writer.ancestors().filter(gathers).last().or_else(|| is_needed().then(|| writer.clone()))
     }
 
     /// Whether iterations that go well empty the table too, so that they leave nothing there for one another.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use piton_checkpoint::{Change, Outcome, RunState, Settled, StepKey, Verdict};
 use piton_model::{Diagnostic, HandlerEvent, RequiredResult};
 
-use super::{Action, Planner, ancestors, finished_iterations, give_up_loads, verdict_of, within};
+use super::{Action, Planner, finished_iterations, give_up_loads, verdict_of, within};
 use crate::Problem;
 use crate::context::Site;
 use crate::tasks::database_connections;
@@ -82,7 +82,7 @@ impl<'a> Planner<'a> {
                     .any(|child| child.is_closing_handler() && site.key.is_within(&child.key));
             self.is_finished(&above.key) && (is_past || above.owns_transaction()) && !is_its_own_handler
         };
-        ancestors(&site.key).filter_map(|key| self.tree.get(&key)).filter(is_closed).last()
+        site.key.ancestors().filter_map(|key| self.tree.get(&key)).filter(is_closed).last()
     }
 
     /// Applies `--done` and `--skip-item` again where a restart of what holds their steps has taken them back.
@@ -107,9 +107,9 @@ impl<'a> Planner<'a> {
         let has_place = |state: &RunState, key: &StepKey| state.steps.get(key).is_some_and(|own| own.looping.is_some());
         let own = self.is_skipping(key).then(|| key.clone());
         let restarted =
-            ancestors(key).chain(own).find(|above| has_place(self.before, above) && !has_place(&self.state, above));
+            key.ancestors().chain(own).find(|above| has_place(self.before, above) && !has_place(&self.state, above));
         let Some(site) = restarted.and_then(|key| self.tree.get(&key)) else { return true };
-        let why = std::iter::once(site.key.clone()).chain(ancestors(&site.key)).find_map(|key| self.decided.get(&key));
+        let why = std::iter::once(site.key.clone()).chain(site.key.ancestors()).find_map(|key| self.decided.get(&key));
         let why = why.map(|(_, reason)| format!(" ({reason})")).unwrap_or_default();
         let cause = format!("`{}` starts again from its first item{why}, so no single item can be left out", site.path);
         let help = "fix the item or remove it from the loop's input, and resume without this option";

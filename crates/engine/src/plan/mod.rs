@@ -146,10 +146,6 @@ fn verdict_of<'s>(state: &'s RunState, key: &StepKey) -> Option<&'s Verdict> {
     state.steps.get(key)?.verdict.as_ref()
 }
 
-fn ancestors(key: &StepKey) -> impl Iterator<Item = StepKey> + use<> {
-    std::iter::successors(key.parent(), StepKey::parent)
-}
-
 pub fn is_half_committed(record: &StepRecord) -> bool {
     record.note.as_ref().and_then(rows_committed).is_some()
 }
@@ -170,7 +166,7 @@ impl Planner<'_> {
     /// Whether it lies in a finished step. A closing handler goes on after its step's verdict.
     fn is_enclosed(&self, key: &StepKey) -> bool {
         let mut below = key.clone();
-        ancestors(key).any(|above| {
+        key.ancestors().any(|above| {
             let is_closing = self.tree.get(&below).is_some_and(|site| site.is_closing_handler());
             let record = self.state.steps.get(&above);
             below = above;
@@ -180,7 +176,7 @@ impl Planner<'_> {
 
     /// The outermost loop above the step that has finished an iteration.
     fn advanced_loop_above(&self, key: &StepKey) -> Option<StepKey> {
-        ancestors(key).filter(|above| finished_iterations(&self.state, above) > 0).last()
+        key.ancestors().filter(|above| finished_iterations(&self.state, above) > 0).last()
     }
 
     /// Whether it, or a step in it, has done something that the attempt will not do again.
@@ -217,7 +213,7 @@ impl Planner<'_> {
         let record = self.state.steps.get(key);
         let own = self.decided.get(key);
         let inherited =
-            || ancestors(key).find_map(|above| self.decided.get(&above).filter(|(action, _)| *action == Action::Redo));
+            || key.ancestors().find_map(|above| self.decided.get(&above).filter(|(action, _)| *action == Action::Redo));
         let rows = record.and_then(|record| record.note.as_ref()).and_then(rows_committed);
         let iterations = finished_iterations(&self.state, key);
         let (action, reason) = match (record.and_then(StepRecord::last_verdict), rows) {

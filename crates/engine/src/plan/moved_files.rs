@@ -4,7 +4,7 @@ use std::path::Path;
 
 use piton_checkpoint::{Items, Outcome, StepKey};
 
-use super::{Planner, ancestors, verdict_of, within};
+use super::{Planner, verdict_of, within};
 use crate::context::{FILE_RESOURCE, Site};
 use crate::control::file_list::locate;
 use crate::{Problem, Remedy};
@@ -62,7 +62,7 @@ impl Planner<'_> {
         };
         let outside = before.footprints.iter().filter(|(other, _)| !other.is_within(key) && !self.is_finished(other));
         let mut emptied = outside.flat_map(|(_, footprint)| &footprint.empties);
-        ancestors(key).chain([key.clone()]).any(is_rolled_back)
+        key.ancestors().chain([key.clone()]).any(is_rolled_back)
             || before.uncommitted.values().any(|undone| undone.contains_key(key))
             || emptied.any(|table| within(key, &before.footprints).any(|(_, step)| step.writes.contains(table)))
     }

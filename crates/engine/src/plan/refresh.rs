@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use piton_checkpoint::{Content, Items, Outcome, StepKey};
 
 use super::needs::Need;
-use super::{Action, Planner, ancestors, finished_iterations, verdict_of, within};
+use super::{Action, Planner, finished_iterations, verdict_of, within};
 use crate::context::Site;
 
 impl Planner<'_> {
@@ -103,12 +103,12 @@ impl Planner<'_> {
 
     /// The steps above it that must be open for it to run. One that is still in its closing handlers need not be.
     fn holders(&self, key: &StepKey) -> Vec<StepKey> {
-        let below = std::iter::once(key.clone()).chain(ancestors(key));
+        let below = std::iter::once(key.clone()).chain(key.ancestors());
         let is_closing = |below: &StepKey, above: &StepKey| {
             self.tree.get(below).is_some_and(|site| site.is_closing_handler())
                 && self.state.steps.get(above).is_some_and(|record| record.settled.is_none())
         };
-        below.zip(ancestors(key)).filter(|(below, above)| !is_closing(below, above)).map(|(_, above)| above).collect()
+        below.zip(key.ancestors()).filter(|(below, above)| !is_closing(below, above)).map(|(_, above)| above).collect()
     }
 
     fn run_again(&mut self, site: &Site, reason: &str) {

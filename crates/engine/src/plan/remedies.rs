@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use piton_checkpoint::{RunState, StepKey};
 
-use super::{Planner, Tree, ancestors, verdict_of, within};
+use super::{Planner, Tree, verdict_of, within};
 use crate::Remedy;
 use crate::context::{FILE_RESOURCE, Site};
 use crate::control::{Attempt, Frame};
@@ -39,7 +39,9 @@ fn first_emptying<'t, 'n>(
         }
     }
     let first = first?;
-    let unit = ancestors(&first.key)
+    let unit = first
+        .key
+        .ancestors()
         .filter_map(|above| tree.get(&above))
         .filter(|above| above.owns_transaction() && verdict_of(state, &above.key).is_some());
     Some(unit.last().unwrap_or(first))

@@ -62,7 +62,7 @@ impl Tree {
 
     /// Whether redoing `site` redoes the step `later` too.
     pub fn leads_to(&self, site: &Site, later: &StepKey) -> bool {
-        let outwards = super::ancestors(&site.key).filter_map(|key| self.get(&key)).map(AsRef::as_ref);
+        let outwards = site.key.ancestors().filter_map(|key| self.get(&key)).map(AsRef::as_ref);
         std::iter::once(site).chain(outwards).any(|above| match above.key.parent() {
             Some(source) if above.is_handler() => {
                 !above.is_closing_handler() && later.is_within(&source) && !later.is_within(&above.key)
@@ -91,7 +91,7 @@ impl Tree {
 
     /// The handlers that have run for this step's events.
     fn handlers_met(&self, source: &Arc<Site>, state: &RunState) -> Vec<Arc<Site>> {
-        let above = super::ancestors(&source.key).filter_map(|key| self.get(&key));
+        let above = source.key.ancestors().filter_map(|key| self.get(&key));
         let owners = std::iter::once(source).chain(above);
         owners
             .flat_map(|owner| owner.step.handlers.iter().map(move |handler| (owner, handler)))

@@ -2,7 +2,7 @@
 
 use piton_checkpoint::{RunState, StepKey};
 
-use super::{Action, Planner, ancestors, is_half_committed, verdict_of, within};
+use super::{Action, Planner, is_half_committed, verdict_of, within};
 use crate::context::Site;
 
 /// Notes the half-finished loads in and below a step as abandoned, and gives the notes of all its flows.
@@ -65,7 +65,7 @@ impl Planner<'_> {
         let tree = self.tree;
         let mut later = Vec::new();
         let mut below = site;
-        for above in ancestors(&site.key).filter_map(|key| tree.get(&key)) {
+        for above in site.key.ancestors().filter_map(|key| tree.get(&key)) {
             later.extend(tree.downstream(below).into_iter().map(|site| site.key.clone()));
             if below.is_closing_handler() {
                 self.state.steps.entry(above.key.clone()).and_modify(|record| record.settled = None);

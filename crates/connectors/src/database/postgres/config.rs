@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use piton_model::Diagnostic;
 
 use super::driver_keys;
-use crate::connection_string::{Pair, login_end};
+use crate::connection_string::{Pair, UrlParts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SslMode {
@@ -84,10 +84,7 @@ fn invalid(problem: &str) -> Diagnostic {
 impl Config {
     /// `url` is what follows `://`. No message quotes from it, since a mistyped password could be anywhere in it.
     pub fn from_url(url: &str, properties: &[(String, String)], base: &Path) -> Result<Self, Diagnostic> {
-        let (login, rest) = login_end(url).map_or(("", url), |at| (&url[..at], &url[at + 1..]));
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
-        let (server, database) = rest.split_once('/').unwrap_or((rest, ""));
+        let UrlParts { user, password, server, database, options } = UrlParts::of(url);
         if server.contains(',') {
             return Err(invalid("names several hosts, and piton takes one"));
         }

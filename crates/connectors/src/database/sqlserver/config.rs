@@ -6,7 +6,7 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use piton_model::Diagnostic;
 
-use crate::connection_string::{Pair, login_end, refuse_key};
+use crate::connection_string::{Pair, UrlParts, refuse_key};
 
 pub const DEFAULT_PORT: u16 = 1433;
 
@@ -201,11 +201,8 @@ impl std::fmt::Display for Server {
 impl Config {
     /// `url` is what follows `://`.
     pub fn from_url(url: &str, properties: &[(String, String)], base: &Path) -> Result<Self, Diagnostic> {
-        let (login, rest) = login_end(url).map_or(("", url), |at| (&url[..at], &url[at + 1..]));
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
-        let (server, database) = rest.split_once('/').unwrap_or((rest, ""));
-        if rest.contains(';') {
+        let UrlParts { user, password, server, database, options } = UrlParts::of(url);
+        if server.contains(';') || database.contains(';') {
             return Err(
                 invalid("is a URL with `;` in it").help("write `sqlserver://USER:PASSWORD@HOST/DATABASE?KEY=VALUE`")
             );
