@@ -1,0 +1,1 @@
+//! Excel, XML, Parquet and raw files, as batches of columns.
