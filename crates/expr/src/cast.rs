@@ -38,6 +38,11 @@ pub fn cast_exact(column: &Column, to: DataType) -> Computed {
     convert(column, to, &TextStyle::strict(), &today)
 }
 
+/// [`cast`] with `FastParse`.
+pub fn cast_fast(column: &Column, to: DataType) -> Computed {
+    convert(column, to, &TextStyle::fast(), &today)
+}
+
 fn today() -> i32 {
     calendar::days_of(chrono::Local::now().date_naive())
 }

@@ -23,7 +23,7 @@ mod types;
 mod value;
 
 pub use builder::ColumnBuilder;
-pub use cast::{cast, cast_exact, check_cast};
+pub use cast::{cast, cast_exact, cast_fast, check_cast};
 pub use code_page::encoding;
 pub use column::{Batch, Column, Field};
 pub use computed::{Computed, FaultKind, RowFault};

@@ -1,5 +1,8 @@
 //! Lays a chunk's fields out as a table, taking off their quotes and setting aside rows that do not fit.
 
+use std::borrow::Cow;
+use std::iter::repeat_n;
+
 use memchr::memmem;
 use piton_expr::{FaultKind, RowFault};
 
@@ -268,12 +271,17 @@ impl<'a> Splitter<'a, '_> {
     /// With only widths to go by, one line of the wrong length would shift every row after it.
     fn check_fixed(&self, index: usize, row: &str) -> Result<(), String> {
         let widths = self.syntax.ends().map(|end| if let FieldEnd::Width(width) = end { *width as usize } else { 0 });
-        let (width, len) = (widths.sum::<usize>(), row.chars().count());
+        let (width, len) = (widths.clone().sum::<usize>(), row.chars().count());
+        let binary = &self.syntax.binary;
+        let is_binary = widths.enumerate().flat_map(|(at, width)| repeat_n(binary.contains(&at), width));
+        let masked =
+            || row.chars().zip(is_binary).map(|(letter, is_binary)| if is_binary { ' ' } else { letter }).collect();
+        let row = if binary.is_empty() { Cow::Borrowed(row) } else { Cow::Owned(masked()) };
         let content = row.trim_end_matches(['\r', '\n']);
         let lacks_only_line_end = || len + 2 >= width && content.len() == row.len() && self.chunk.line_of(index) > 1;
         if content.bytes().any(is_line_end) {
             Err(format!("a line ends inside this row of {width} characters; the widths must include the line end"))
-        } else if len < width && !lacks_only_line_end() {
+        } else if len < width && !(binary.is_empty() && lacks_only_line_end()) {
             Err(format!("the row has {len} of {width} characters when the file ends"))
         } else {
             Ok(())

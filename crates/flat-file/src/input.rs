@@ -60,8 +60,8 @@ pub struct Input {
 }
 
 impl Input {
-    /// A byte order mark is passed over, and overrules `encoding`.
-    pub fn open(path: &Path, encoding: &'static Encoding) -> io::Result<Input> {
+    /// A byte order mark is passed over, and overrules `encoding`, unless the file `is_binary`.
+    pub fn open(path: &Path, encoding: &'static Encoding, is_binary: bool) -> io::Result<Input> {
         let empty = Buffer::default();
         let window = Window {
             text: empty.clone(),
@@ -74,7 +74,7 @@ impl Input {
         };
         let mut input = Input { file: File::open(path)?, window, at_end: false };
         input.read_more(3)?;
-        let (encoding, mark_len) = Encoding::for_bom(&input.window.raw).unwrap_or((encoding, 0));
+        let (encoding, mark_len) = Encoding::for_bom(&input.window.raw).filter(|_| !is_binary).unwrap_or((encoding, 0));
         input.window.advance(mark_len);
         input.window.encoding = encoding;
         input.read_more(0)?;

@@ -4,13 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::StringViewArray;
 use arrow_buffer::{BooleanBufferBuilder, Buffer, NullBuffer};
-use piton_expr::{Column, Computed, DataType, RowFault, TextStyle};
-use piton_model::{Diagnostic, FileLayout};
+use piton_expr::{Column, ColumnBuilder, Computed, DataType, RowFault, TextStyle};
+use piton_model::{Diagnostic, FileFormat, FileLayout, Parsing};
 
-use crate::Chunk;
 use crate::cells::{self, Cell, Cells, FieldCount};
 use crate::header::Header;
-use crate::syntax::Syntax;
+use crate::syntax::{Syntax, text_style};
+use crate::{Chunk, code_page};
 
 pub struct Parsed {
     /// As wanted.
@@ -33,6 +33,7 @@ pub struct Parser {
 struct Wanted {
     field: usize,
     data_type: DataType,
+    parsing: Parsing,
     /// The text to read in place of an empty field, or `None` for null.
     empty: Option<&'static str>,
     /// Likewise for `""`.
@@ -42,11 +43,11 @@ struct Wanted {
 impl Parser {
     pub(crate) fn new(
         header: &Header,
-        layout: &FileLayout,
-        style: TextStyle,
+        format: &FileFormat,
         wanted: &[(usize, DataType)],
         retain_nulls: bool,
     ) -> Result<Parser, Diagnostic> {
+        let (layout, style) = (&format.layout, text_style(format));
         let (syntax, columns) = (header.cutter.syntax.clone(), header.fields.len());
         let plan = |&(field, data_type): &(usize, DataType)| {
             if field >= columns {
@@ -58,7 +59,8 @@ impl Parser {
                 FileLayout::Declared(_) if retain_nulls && !syntax.has_widths() => (None, None),
                 FileLayout::Declared(_) => (zero, zero),
             };
-            Ok(Wanted { field, data_type, empty, quoted_empty })
+            let parsing = format.declared_columns().get(field).map(|column| column.parsing).unwrap_or_default();
+            Ok(Wanted { field, data_type, parsing, empty, quoted_empty })
         };
         let wanted = wanted.iter().map(plan).collect::<Result<_, _>>()?;
         let null_text = match layout {
@@ -96,6 +98,13 @@ impl Parser {
                 piton_expr::cast(&text, wanted.data_type, self.style.locale)
             } else {
                 let fields = column.map(|cell| self.value(&cells, cell, wanted));
+                match wanted.parsing {
+                    Parsing::Standard => {}
+                    Parsing::Fast => return piton_expr::parse_fields(fields, wanted.data_type, &TextStyle::fast()),
+                    Parsing::Binary => {
+                        return piton_expr::cast(&raw_column(fields, chunk), wanted.data_type, self.style.locale);
+                    }
+                }
                 if wanted.data_type.has_date() && !self.style.strict && self.swapped_date.get().is_none() {
                     let swapped = fields.clone().flatten().find(|text| piton_expr::is_swapped_date(text, &self.style));
                     swapped.map(|text| self.swapped_date.set(String::from_utf8_lossy(text).into_owned()));
@@ -144,6 +153,18 @@ impl Parser {
         let array = unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) };
         Column { data_type: DataType::STRING, array: Arc::new(array) }
     }
+}
+
+/// The bytes that the file has, which a single-byte code page gives back exactly.
+fn raw_column<'a>(fields: impl ExactSizeIterator<Item = Option<&'a [u8]>>, chunk: &Chunk) -> Column {
+    let (mut column, mut raw) = (ColumnBuilder::new(DataType::Image, fields.len()), Vec::new());
+    for field in fields {
+        raw.clear();
+        let encoded =
+            field.map(|text| code_page::encode(chunk.window.encoding, &String::from_utf8_lossy(text), &mut raw));
+        if encoded == Some(Ok(())) { column.push_bytes(&raw) } else { column.push_null() }
+    }
+    column.finish()
 }
 
 /// Arrow's view of a cell: its length, and either up to 12 bytes of text or 4 bytes, a buffer and an offset.

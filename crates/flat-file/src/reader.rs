@@ -10,7 +10,7 @@ use piton_model::{Diagnostic, FileFormat};
 use crate::cut::{Cut, Cutter};
 use crate::header::{self, Header};
 use crate::input::Input;
-use crate::syntax::{Delimiter, text_style};
+use crate::syntax::Delimiter;
 use crate::{Chunk, Parser, Position, code_page};
 
 /// With what is parsed from it, a chunk of this size stays in a core's own cache.
@@ -41,7 +41,8 @@ impl Reader {
 
     /// Like [`Reader::open`], reading `chunk_bytes` at a time. The rows and their positions do not depend on it.
     pub fn with_chunk_bytes(path: &Path, format: &FileFormat, chunk_bytes: usize) -> Result<Reader, Diagnostic> {
-        let input = Input::open(path, code_page::encoding_of(format)?).map_err(|error| cannot_read(path, &error))?;
+        let input = Input::open(path, code_page::encoding_of(format)?, format.has_binary_columns())
+            .map_err(|error| cannot_read(path, &error))?;
         let chunk_bytes = chunk_bytes.clamp(1, ROW_LIMIT_BYTES);
         let mut source = Source { path: path.to_owned(), input, chunk_bytes, follows_row: false, rows: 0 };
         let header = header::read(&mut source, format)?;
@@ -90,7 +91,7 @@ impl Reader {
 
     /// A parser for the `wanted` fields, each given by its index and the type to read it as.
     pub fn parser(&self, wanted: &[(usize, DataType)], retain_nulls: bool) -> Result<Parser, Diagnostic> {
-        Parser::new(&self.header, &self.format.layout, text_style(&self.format), wanted, retain_nulls)
+        Parser::new(&self.header, &self.format, wanted, retain_nulls)
     }
 }
 

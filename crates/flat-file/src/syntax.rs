@@ -1,7 +1,7 @@
 //! How a file's text divides into rows and fields.
 
 use piton_expr::TextStyle;
-use piton_model::{ColumnEnd, DateOrder, DeclaredLayout, Diagnostic, FileFormat, FileLayout};
+use piton_model::{ColumnEnd, DateOrder, DeclaredLayout, Diagnostic, FileFormat, FileLayout, Parsing};
 
 /// The delimiters that are recognised without being named.
 pub const USUAL_DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -87,6 +87,8 @@ pub struct Syntax {
     pub qualified: Vec<bool>,
     pub rows_span_lines: bool,
     pub padding: Padding,
+    /// The fields of fixed width in which a line end is data.
+    pub binary: Vec<usize>,
 }
 
 impl Syntax {
@@ -102,6 +104,7 @@ impl Syntax {
             qualifier,
             rows_span_lines: false,
             padding,
+            binary: Vec::new(),
         };
         syntax.checked()
     }
@@ -128,8 +131,15 @@ impl Syntax {
             return Err(Diagnostic::new("the last column of a flat file with delimited columns needs a delimiter"));
         }
         let qualifier = Vec::from(qualifier.filter(|_| is_delimited).unwrap_or_default());
+        let binary: Vec<_> =
+            (0..layout.columns.len()).filter(|&at| layout.columns[at].parsing == Parsing::Binary).collect();
         let syntax = Syntax {
-            padding: if field_ends.is_empty() { Padding::LastEmptyLines } else { Padding::EmptyLines },
+            padding: match (binary.is_empty(), field_ends.is_empty()) {
+                (false, _) => Padding::None,
+                (_, true) => Padding::LastEmptyLines,
+                _ => Padding::EmptyLines,
+            },
+            binary,
             qualified: layout.columns.iter().map(|column| column.qualified && !qualifier.is_empty()).collect(),
             field_ends,
             row_end,
@@ -156,7 +166,7 @@ impl Syntax {
         }
     }
 
-    pub fn ends(&self) -> impl Iterator<Item = &FieldEnd> {
+    pub fn ends(&self) -> impl Iterator<Item = &FieldEnd> + Clone {
         self.field_ends.iter().chain([&self.row_end])
     }
 

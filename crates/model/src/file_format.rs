@@ -40,6 +40,59 @@ pub struct FileColumn {
     pub data_type: DataType,
     pub end: ColumnEnd,
     pub qualified: bool,
+    #[serde(skip_serializing_if = "Parsing::is_standard")]
+    pub parsing: Parsing,
+}
+
+/// How text becomes a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parsing {
+    #[default]
+    Standard,
+    /// `FastParse`: integers and ISO 8601, whatever the locale.
+    Fast,
+    /// `UseBinaryFormat`: a file's bytes as they are.
+    Binary,
+}
+
+impl Parsing {
+    pub fn is_standard(&self) -> bool {
+        *self == Parsing::Standard
+    }
+
+    pub fn suits(self, data_type: DataType) -> bool {
+        match self {
+            Parsing::Standard => true,
+            Parsing::Fast => data_type.has_fast_parse(),
+            Parsing::Binary => matches!(data_type, DataType::Bytes { .. }),
+        }
+    }
+}
+
+impl FileFormat {
+    pub fn declared_columns(&self) -> &[FileColumn] {
+        match &self.layout {
+            FileLayout::Declared(layout) => &layout.columns,
+            FileLayout::Csv(_) => &[],
+        }
+    }
+
+    pub fn has_binary_columns(&self) -> bool {
+        self.declared_columns().iter().any(|column| column.parsing == Parsing::Binary)
+    }
+
+    /// What keeps its binary columns from being read. Any byte may be data, so none can be a delimiter.
+    pub fn binary_obstacle(&self) -> Option<&'static str> {
+        if !self.has_binary_columns() {
+            None
+        } else if self.declared_columns().iter().any(|column| matches!(column.end, ColumnEnd::Delimiter(_))) {
+            Some("a file that has delimiters")
+        } else {
+            let is_single_byte = piton_expr::encoding(self.code_page).is_some_and(|found| found.is_single_byte());
+            (!is_single_byte).then_some("a file whose encoding is not a single-byte code page")
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -157,6 +157,8 @@ pub struct DerivedColumn {
 pub struct ConvertedColumn {
     pub from: ColumnRef,
     pub column: NewColumn,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fast_parse: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

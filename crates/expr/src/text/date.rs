@@ -87,7 +87,7 @@ fn separate(text: &str) -> (&str, &str) {
     (date.strip_suffix('T').unwrap_or(date).trim_end_matches([' ', ',']), time)
 }
 
-fn number(text: &str, most_digits: usize) -> Option<u32> {
+pub(super) fn number(text: &str, most_digits: usize) -> Option<u32> {
     (text.len() <= most_digits && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().ok())?
 }
 
@@ -195,7 +195,7 @@ fn read_time(text: &str) -> Option<Time> {
     })
 }
 
-fn read_offset(zone: &str) -> Option<i16> {
+pub(super) fn read_offset(zone: &str) -> Option<i16> {
     if matches!(zone, "" | "Z" | "UTC" | "GMT") {
         return Some(0);
     }

@@ -2,6 +2,7 @@
 
 mod date;
 mod digits;
+mod fast;
 pub(crate) mod number;
 mod read;
 mod write;
@@ -23,11 +24,13 @@ pub struct TextStyle {
     pub day_first: Option<bool>,
     /// The decimal separator, if it is not the locale's.
     pub decimal: Option<char>,
+    /// Integers, dates and times are read as by `FastParse`.
+    pub fast: bool,
 }
 
 impl TextStyle {
     pub fn ssis(locale: Locale) -> TextStyle {
-        TextStyle { locale, strict: false, day_first: None, decimal: None }
+        TextStyle { locale, strict: false, day_first: None, decimal: None, fast: false }
     }
 
     pub fn strict() -> TextStyle {

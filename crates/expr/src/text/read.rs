@@ -2,7 +2,7 @@
 
 use arrow_buffer::NullBufferBuilder;
 
-use super::{TextStyle, date, number};
+use super::{TextStyle, date, fast, number};
 use crate::calendar::Moment;
 use crate::code_page::fit;
 use crate::computed::{Output, quoted};
@@ -146,8 +146,8 @@ fn read_general(text: &str, to: DataType, style: &TextStyle) -> Result<(Datum, O
             bytes.truncate(limit);
             return Ok((Datum::Bytes(bytes), cut));
         }
-        _ if to.is_temporal() => {
-            let (value, cut) = date::read(text, to, style)?;
+        _ if to.is_temporal() || style.fast && to.is_integer() => {
+            let (value, cut) = if style.fast { fast::read(text, to)? } else { date::read(text, to, style)? };
             let why = || format!("{} has finer fractions of a second than {to} holds", quoted(text));
             return Ok((Datum::Int(value), cut.then(why)));
         }

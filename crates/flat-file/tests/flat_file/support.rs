@@ -40,6 +40,7 @@ pub fn typed_csv(types: &[(&str, &str)]) -> CsvLayout {
 /// Text columns and no names. An end that is a number is a width.
 pub fn declared(ends: &[&str]) -> FileFormat {
     let column = |(index, end): (usize, &&str)| FileColumn {
+        parsing: Default::default(),
         name: format!("c{index}"),
         data_type: DataType::STRING,
         end: end.parse().map_or_else(|_| ColumnEnd::Delimiter(end.to_string()), ColumnEnd::Width),

@@ -1,13 +1,20 @@
 //! Data Conversion.
 
-use piton_expr::{cast, check_cast};
+use piton_expr::{cast, cast_fast, check_cast};
 use piton_model::{ConvertedColumn, Diagnostic, Dispositions, Output};
 
 use crate::pass::{BadRow, Flags, Outlet, codes};
 use crate::plan::{Planner, Schema, Slot};
 use crate::rows::Rows;
 
-pub struct Convert(Vec<(usize, Slot, Dispositions)>);
+pub struct Convert(Vec<Converted>);
+
+struct Converted {
+    from: usize,
+    slot: Slot,
+    faults: Dispositions,
+    fast_parse: bool,
+}
 
 impl Convert {
     pub fn plan(
@@ -18,27 +25,33 @@ impl Convert {
     ) -> Result<Self, Diagnostic> {
         let incoming = schema.clone();
         let mut converted = Vec::new();
-        for ConvertedColumn { from, column } in columns {
+        for ConvertedColumn { from, column, fast_parse } in columns {
             let from = incoming.find(from)?;
             let data_type = column.data_type.unwrap_or(from.data_type);
             check_cast(from.data_type, data_type)
                 .map_err(|message| Diagnostic::new(format!("column `{}`: {message}", from.name)))?;
+            if *fast_parse && !(data_type.has_fast_parse() || from.data_type.is_integer() && data_type.is_text()) {
+                let message =
+                    format!("column `{}`: FastParse gives integers, dates and times, not {data_type}", column.name);
+                return Err(Diagnostic::new(message));
+            }
             let slot = planner.slots.add(name, column, data_type, from.private);
             schema.put(slot.clone());
-            converted.push((from.index, slot, column.faults));
+            converted.push(Converted { from: from.index, slot, faults: column.faults, fast_parse: *fast_parse });
         }
         Ok(Self(converted))
     }
 
     pub fn reads(&self) -> Vec<usize> {
-        self.0.iter().map(|(from, ..)| *from).collect()
+        self.0.iter().map(|converted| converted.from).collect()
     }
 
     pub fn apply(&self, mut rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
         let mut flags = Flags::default();
-        for (from, slot, dispositions) in &self.0 {
-            let converted = cast(rows.column(*from), slot.data_type, outlet.locale());
-            flags.add(converted.faults, Some(slot), *dispositions, codes::CONVERSION);
+        for Converted { from, slot, faults, fast_parse } in &self.0 {
+            let (from, to) = (rows.column(*from), slot.data_type);
+            let converted = if *fast_parse { cast_fast(from, to) } else { cast(from, to, outlet.locale()) };
+            flags.add(converted.faults, Some(slot), *faults, codes::CONVERSION);
             rows.columns[slot.index] = Some(converted.column);
         }
         let keep = outlet.dispose(&rows, flags)?;

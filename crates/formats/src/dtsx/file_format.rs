@@ -1,7 +1,7 @@
 //! The layout that a Flat File connection declares.
 
 use piton_expr::{DataType, Locale};
-use piton_model::{ColumnEnd, DeclaredLayout, FileColumn, FileFormat, FileLayout};
+use piton_model::{ColumnEnd, DeclaredLayout, FileColumn, FileFormat, FileLayout, Parsing};
 
 use super::properties::Properties;
 use super::xml::{Element, Property};
@@ -69,7 +69,13 @@ fn column(element: Element, code_page: u16, is_fixed: bool, row_end: Option<&str
                 .ok_or_else(|| code.expected("the number of a type that fits the column's precision and scale"))?
         }
     };
-    Ok(FileColumn { name, data_type, end, qualified: element.read("TextQualified", false)? })
+    Ok(FileColumn {
+        name,
+        data_type,
+        end,
+        qualified: element.read("TextQualified", false)?,
+        parsing: Parsing::Standard,
+    })
 }
 
 /// Reads `_x000D_` as the UTF-16 unit that it stands for, and the designer's `{CR}` likewise.

@@ -1,7 +1,7 @@
 //! How a flat file is laid out.
 
 use piton_expr::{DataType, Locale};
-use piton_model::{ColumnEnd, CsvLayout, DateOrder, DeclaredLayout, FileColumn, FileFormat, FileLayout};
+use piton_model::{ColumnEnd, CsvLayout, DateOrder, DeclaredLayout, FileColumn, FileFormat, FileLayout, Parsing};
 
 use super::access::Fields;
 use super::tree::Node;
@@ -17,7 +17,7 @@ pub fn read(fields: Fields, names: Vec<String>, locale: Locale) -> Loaded<FileFo
         Some(columns) => FileLayout::Declared(declared(columns, fields)?),
         None => FileLayout::Csv(csv(fields, names)?),
     };
-    Ok(FileFormat {
+    let format = FileFormat {
         code_page: fields.read_or("encoding", UTF_8, code_page)?,
         qualifier: Some(fields.read_or("quote", "\"", Node::string)?)
             .filter(|quote| !quote.is_empty() && quote != "none"),
@@ -26,7 +26,11 @@ pub fn read(fields: Fields, names: Vec<String>, locale: Locale) -> Loaded<FileFo
         data_rows_to_skip: fields.read_or("skip_data", 0u32, |node| node.number(0))?.into(),
         locale,
         layout,
-    })
+    };
+    match format.binary_obstacle() {
+        Some(obstacle) => Err(fields.node.problem(format!("`parse: binary` cannot read {obstacle}")).into()),
+        None => Ok(format),
+    }
 }
 
 pub fn types(fields: Fields) -> Loaded<Vec<(String, DataType)>> {
@@ -56,11 +60,13 @@ fn declared(columns: &Node, fields: Fields) -> Loaded<DeclaredLayout> {
         return Err(columns.problem("list at least one column").into());
     }
     let columns = all(columns.items()?.iter().map(|column| {
-        let fields = column.fields(&[&["name", "type", "delimiter", "width", "quoted"]])?;
+        let fields = column.fields(&[&["name", "type", "delimiter", "width", "quoted", "parse"]])?;
         let end = fields.one(&["delimiter", "width"])?;
+        let data_type = fields.read_or("type", DataType::STRING, Node::data_type)?;
         Ok(FileColumn {
             name: fields.require("name")?.name()?,
-            data_type: fields.read_or("type", DataType::STRING, Node::data_type)?,
+            data_type,
+            parsing: fields.read_or("parse", Parsing::Standard, |node| parsing(node, data_type))?,
             end: match end.name.as_str() {
                 "width" => ColumnEnd::Width(end.value.number(1)?),
                 _ => ColumnEnd::Delimiter(delimiter(&end.value)?),
@@ -73,6 +79,14 @@ fn declared(columns: &Node, fields: Fields) -> Loaded<DeclaredLayout> {
         header_row_delimiter: fields.read_or("skip_delimiter", "\n", delimiter)?,
         rows_span_lines: fields.flag("rows_span_lines", false)?,
     })
+}
+
+fn parsing(node: &Node, data_type: DataType) -> Loaded<Parsing> {
+    match node.choice(&[("standard", Parsing::Standard), ("fast", Parsing::Fast), ("binary", Parsing::Binary)])? {
+        parsing if parsing.suits(data_type) => Ok(parsing),
+        Parsing::Binary => Err(node.problem("`parse: binary` needs a type such as `DT_BYTES,4`").into()),
+        _ => Err(node.problem(format!("`parse: fast` gives integers, dates and times, not {data_type}")).into()),
+    }
 }
 
 pub fn delimiter(node: &Node) -> Loaded<String> {

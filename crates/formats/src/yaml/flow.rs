@@ -224,13 +224,15 @@ impl Builder<'_> {
     fn convert(&mut self, item: Item) -> Loaded<usize> {
         let (entries, rejects) = item.columns()?;
         let columns = all(entries.into_iter().map(|entry| {
-            let (mut from, mut data_type) = (&entry.key, &entry.value);
+            let (mut from, mut data_type, mut fast_parse) = (&entry.key, &entry.value, false);
             if data_type.is_map() {
-                let fields = data_type.fields(&[&["from", "type"]])?;
+                let fields = data_type.fields(&[&["from", "type", "parse"]])?;
+                fast_parse =
+                    fields.read_or("parse", false, |node| node.choice(&[("standard", false), ("fast", true)]))?;
                 (from, data_type) = (fields.get("from").unwrap_or(from), fields.require("type")?);
             }
             let column = new_column(entry.key.name()?, Some(data_type.data_type()?), rejects.faults);
-            Ok(ConvertedColumn { from: ColumnRef::Name(from.name()?), column })
+            Ok(ConvertedColumn { from: ColumnRef::Name(from.name()?), column, fast_parse })
         }))?;
         self.add(item, ComponentKind::Convert(columns), rejects)
     }

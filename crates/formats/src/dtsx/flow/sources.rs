@@ -1,8 +1,8 @@
 //! Flat File, OLE DB, ADO.NET and ODBC sources.
 
 use piton_model::{
-    ComponentKind, ConnectionKind, Disposition, Dispositions, Expression, FileSource, Output, Query, Setting,
-    SourceColumn, SqlParameter, TableSource,
+    ComponentKind, ConnectionKind, Disposition, Dispositions, Expression, FileFormat, FileLayout, FileSource, Output,
+    Parsing, Query, Setting, SourceColumn, SqlParameter, TableSource,
 };
 
 use super::part::{Externals, Part};
@@ -15,8 +15,9 @@ pub const ODBC_TUNING: &str = "BatchSize LobChunkSize ExposeCharColumnsAsUnicode
     DefaultCodePage BindNumericAs BindCharColumnAs BindCharColumnsAs";
 
 pub fn flat_file(part: &mut Part) -> Loaded<Option<ComponentKind>> {
-    let Some((file, format)) = part.flat_file()? else { return Ok(None) };
-    let mut columns = columns(part)?;
+    let Some((file, mut format)) = part.flat_file()? else { return Ok(None) };
+    let mut columns = columns_with(part, &["FileNameColumn", "FastParse", "UseBinaryFormat"])?;
+    set_parsing(part, &columns, &mut format)?;
     let mut file_name_column = None;
     if let Some(name) = part.own.filled("FileNameColumnName") {
         let index = columns.iter().position(|source| source.column.name == name.value);
@@ -36,6 +37,28 @@ pub fn flat_file(part: &mut Part) -> Loaded<Option<ComponentKind>> {
         retain_nulls: part.own.fixed("RetainNulls", false)?,
         file_name_column,
     })))
+}
+
+/// SSIS keeps these settings on the source's columns, and the model on those of its file.
+fn set_parsing(part: &Part, columns: &[SourceColumn], format: &mut FileFormat) -> Loaded<()> {
+    let FileLayout::Declared(layout) = &mut format.layout else { return Ok(()) };
+    let elements = part.output(Output::Main).into_iter().flat_map(|port| port.element.list("outputColumn"));
+    for (element, source) in elements.zip(columns) {
+        for (property, parsing) in [("FastParse", Parsing::Fast), ("UseBinaryFormat", Parsing::Binary)] {
+            if !element.read(property, false)? {
+                continue;
+            }
+            let is_alone = columns.iter().filter(|other| other.external == source.external).count() == 1;
+            match layout.columns.iter_mut().find(|column| column.name == source.external).filter(|_| is_alone) {
+                Some(column) if parsing.suits(source.column.data_type.unwrap_or(column.data_type)) => {
+                    (column.parsing, column.data_type) = (parsing, source.column.data_type.unwrap_or(column.data_type));
+                }
+                _ => part.own.refuse_with(&format!("{property} on `{}`, which it does not suit", source.column.name)),
+            }
+        }
+    }
+    format.binary_obstacle().inspect(|obstacle| part.own.refuse_with(&format!("UseBinaryFormat in {obstacle}")));
+    Ok(())
 }
 
 pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
@@ -96,9 +119,14 @@ fn table(
 }
 
 fn columns(part: &Part) -> Loaded<Vec<SourceColumn>> {
+    columns_with(part, &[])
+}
+
+/// `read` are the properties of a column that the caller takes care of.
+fn columns_with(part: &Part, read: &[&str]) -> Loaded<Vec<SourceColumn>> {
     let externals = Externals::of(part.output(Output::Main).map(|port| port.element));
     let columns = part.new_columns(Output::Main)?.into_iter().map(|(element, column)| {
-        part.check_properties(element, &["FileNameColumn"]);
+        part.check_properties(element, read);
         SourceColumn { external: externals.name(element).unwrap_or_else(|| column.name.clone()), column }
     });
     Ok(columns.collect())

@@ -28,8 +28,9 @@ pub fn derive(part: &mut Part) -> Loaded<Option<ComponentKind>> {
 pub fn convert(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     part.check_locale()?;
     let columns = all(part.new_columns(Output::Main)?.into_iter().map(|(element, column)| {
-        part.check_properties(element, &["SourceInputColumnLineageID"]);
-        Ok(ConvertedColumn { from: part.lineage(&element.require("SourceInputColumnLineageID")?), column })
+        part.check_properties(element, &["SourceInputColumnLineageID", "FastParse"]);
+        let from = part.lineage(&element.require("SourceInputColumnLineageID")?);
+        Ok(ConvertedColumn { from, column, fast_parse: element.read("FastParse", false)? })
     }))?;
     Ok(Some(ComponentKind::Convert(columns)))
 }

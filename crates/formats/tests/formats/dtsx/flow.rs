@@ -148,7 +148,6 @@ fn what_a_flow_cannot_do_is_listed() {
         (r#""CacheType">0"#, r#""CacheType">1"#, "Lookup with a partial cache or none"),
         (r#""CacheType">0"#, r#""ConnectionType">1"#, "Lookup with a Cache connection"),
         (r#""CacheType">0"#, r#""Fuzziness">1"#, "Lookup with the property Fuzziness"),
-        (r#""FastParse">false"#, r#""FastParse">true"#, "Data Conversion with FastParse"),
         ("[id]}", "[id]:invalid}", "Data Conversion with a column that no longer exists"),
         (
             r#"name="convert""#,

@@ -4,6 +4,7 @@ mod bad_input;
 mod commands;
 mod control_flow;
 mod data_flow;
+mod flat_files;
 mod next;
 mod options;
 mod tasks;
