@@ -23,6 +23,7 @@ pub fn read(source: &mut Source, format: &FileFormat) -> Result<Header, Diagnost
     let header = match &format.layout {
         FileLayout::Declared(layout) => read_declared(source, format, layout)?,
         FileLayout::Csv(layout) => read_csv(source, format, layout)?,
+        FileLayout::Structured(_) => return Err(Diagnostic::new("it is not a flat file")),
     };
     source.skip_rows(&header.cutter, format.data_rows_to_skip)?;
     Ok(header)

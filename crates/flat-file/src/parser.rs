@@ -55,7 +55,7 @@ impl Parser {
             }
             let zero = Some(zero_text(data_type));
             let (empty, quoted_empty) = match layout {
-                FileLayout::Csv(_) => (None, zero.filter(|zero| zero.is_empty())),
+                FileLayout::Csv(_) | FileLayout::Structured(_) => (None, zero.filter(|zero| zero.is_empty())),
                 FileLayout::Declared(_) if retain_nulls && !syntax.has_widths() => (None, None),
                 FileLayout::Declared(_) => (zero, zero),
             };
@@ -65,7 +65,7 @@ impl Parser {
         let wanted = wanted.iter().map(plan).collect::<Result<_, _>>()?;
         let null_text = match layout {
             FileLayout::Csv(layout) => layout.null.clone().filter(|text| !text.is_empty()).map(String::into_bytes),
-            FileLayout::Declared(_) => None,
+            FileLayout::Declared(_) | FileLayout::Structured(_) => None,
         };
         Ok(Parser {
             syntax,

@@ -1,7 +1,7 @@
 //! How a file's text divides into rows and fields.
 
 use piton_expr::TextStyle;
-use piton_model::{ColumnEnd, DateOrder, DeclaredLayout, Diagnostic, FileFormat, FileLayout, Parsing};
+use piton_model::{ColumnEnd, DeclaredLayout, Diagnostic, FileFormat, FileLayout, Parsing};
 
 /// The delimiters that are recognised without being named.
 pub const USUAL_DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -202,11 +202,7 @@ impl Syntax {
 /// How numbers and dates are spelled in the file.
 pub fn text_style(format: &FileFormat) -> TextStyle {
     match &format.layout {
-        FileLayout::Declared(_) => TextStyle::ssis(format.locale),
-        FileLayout::Csv(layout) => TextStyle {
-            day_first: layout.date_order.map(|order| order == DateOrder::DayFirst),
-            decimal: layout.decimal,
-            ..TextStyle::strict()
-        },
+        FileLayout::Csv(layout) => layout.text_style(),
+        _ => TextStyle::ssis(format.locale),
     }
 }

@@ -40,6 +40,7 @@ impl Writer {
         let qualifier = format.qualifier.as_deref();
         let layout = match &format.layout {
             FileLayout::Csv(layout) => Layout::Csv(CsvWriter::new(layout, qualifier, fields)?),
+            FileLayout::Structured(_) => return Err(Diagnostic::new("it is not a flat file")),
             FileLayout::Declared(layout) => {
                 Layout::Declared(DeclaredWriter::new(layout, qualifier, fields, escape_qualifier)?)
             }

@@ -44,6 +44,8 @@ impl Connection {
 pub enum ConnectionKind {
     Database,
     File,
+    /// A workbook, by its path or a Jet or ACE connection string.
+    Excel,
     Smtp,
     Ftp,
     /// Known only from its value at run time, or not supported.

@@ -1,6 +1,6 @@
 //! The layout of a flat file.
 
-use piton_expr::{DataType, Locale};
+use piton_expr::{DataType, Locale, TextStyle};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +23,8 @@ pub enum FileLayout {
     Declared(DeclaredLayout),
     /// YAML's way: the file's first row names the columns.
     Csv(CsvLayout),
+    /// Not a flat file.
+    Structured(Box<crate::StructuredLayout>),
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -74,7 +76,7 @@ impl FileFormat {
     pub fn declared_columns(&self) -> &[FileColumn] {
         match &self.layout {
             FileLayout::Declared(layout) => &layout.columns,
-            FileLayout::Csv(_) => &[],
+            _ => &[],
         }
     }
 
@@ -116,6 +118,13 @@ pub struct CsvLayout {
     pub decimal: Option<char>,
     /// Text that means null, besides an unquoted empty field.
     pub null: Option<String>,
+}
+
+impl CsvLayout {
+    pub fn text_style(&self) -> TextStyle {
+        let day_first = self.date_order.map(|order| order == DateOrder::DayFirst);
+        TextStyle { day_first, decimal: self.decimal, ..TextStyle::strict() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -180,7 +180,7 @@ impl Checker<'_> {
                 .err(),
             ConnectionKind::Ftp => view.ftp_server(name).err(),
             ConnectionKind::Smtp => view.mail_server(name).err(),
-            ConnectionKind::File | ConnectionKind::Other => None,
+            ConnectionKind::File | ConnectionKind::Excel | ConnectionKind::Other => None,
         };
         match unusable {
             Some(problem) if self.asked.is_some() => {
