@@ -29,6 +29,7 @@ pub use column::{Batch, Column, Field};
 pub use computed::{Computed, FaultKind, RowFault};
 pub use evaluate::Bound;
 pub use expression::{Assignment, Expr};
+pub use kernels::collation;
 pub use locale::Locale;
 pub use scope::{ColumnName, ExprError, Scope, VariableName};
 pub use text::{TextStyle, TextWriter, is_swapped_date, parse_fields};

@@ -1,7 +1,7 @@
 //! The loops that compute operators and functions over columns.
 
 pub mod arithmetic;
-mod collation;
+pub mod collation;
 pub mod compare;
 pub mod dates;
 pub mod logic;
