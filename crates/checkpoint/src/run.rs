@@ -49,6 +49,9 @@ pub struct Arguments {
     pub package: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub configurations: Vec<PathBuf>,
+    /// In bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,7 @@ mod type_names;
 mod types;
 mod value;
 
+pub use bind::common_type;
 pub use builder::ColumnBuilder;
 pub use cast::{cast, cast_exact, cast_fast, check_cast};
 pub use code_page::encoding;

@@ -77,6 +77,9 @@ pub fn reread_obstacle(
     dialect: &dyn Fn(&str) -> Dialect,
 ) -> Option<String> {
     flow.components.iter().find_map(|component| {
+        if component.kind.gathers() {
+            return Some(format!("`{}` needs all its rows before it gives any", component.name));
+        }
         let query = query_of(component)?;
         if matches!(component.kind, ComponentKind::TableSource(_)) && query.key.is_none() {
             return Some(format!("`{}` reads a query that has no key", component.name));

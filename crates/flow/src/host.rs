@@ -65,6 +65,8 @@ pub struct Restart {
     /// Checkpoints were asked for.
     pub asked: bool,
     pub commit_every: Option<u64>,
+    /// The bytes that its sorts, aggregates and joins may hold before they spill.
+    pub memory: Option<usize>,
     /// What this execution last gave to [`Host::save`].
     pub saved: Option<Progress>,
     /// An earlier attempt started this execution.

@@ -8,7 +8,7 @@ use piton_model::{Diagnostic, Disposition, Dispositions, Output};
 use crate::components::Operator;
 use crate::plan::{Plan, Slot, within};
 use crate::read::Chunk;
-use crate::rows::Rows;
+use crate::rows::{Rows, both};
 
 /// SSIS's `ErrorCode` for an error and for a truncation.
 #[derive(Clone, Copy)]
@@ -35,6 +35,7 @@ pub enum Piece {
     Bulk(Encoded, Rows),
     /// Rows of which the database may reject some.
     RowByRow(Rows),
+    Gathered(piton_gather::Prepared),
 }
 
 /// A row that fails the flow.
@@ -53,13 +54,17 @@ pub struct Product {
 
 /// Takes a chunk from its source through everything that follows.
 pub fn pass(plan: &Plan, node: usize, chunk: Chunk) -> Product {
-    let Operator::Source(source) = &plan.nodes[node].operator else { unreachable!("only sources have chunks") };
+    let give = |limit, outlet: &mut Outlet| match &plan.nodes[node].operator {
+        Operator::Source(source) => source.apply(limit, outlet),
+        Operator::Gathering(gathering) => gathering.give(limit, outlet),
+        _ => unreachable!("no other component has chunks"),
+    };
     let mut bad_row: Option<BadRow> = None;
     loop {
         // A later component may fail on an earlier row, so try again with the rows before the bad one.
         let limit = bad_row.as_ref().map_or(chunk.rows, |bad| bad.row);
         let mut pieces = Vec::new();
-        match source.apply(limit, &mut Outlet { plan, node, chunk: &chunk, pieces: &mut pieces }) {
+        match give(limit, &mut Outlet { plan, node, input: 0, chunk: &chunk, pieces: &mut pieces }) {
             Ok(()) => return Product { chunk, pieces, bad_row },
             Err(earlier) => bad_row = Some(earlier),
         }
@@ -101,10 +106,6 @@ impl<'a> Flags<'a> {
         }
     }
 
-    pub fn keep_before(&mut self, limit: usize) {
-        self.0.retain(|flag| flag.fault.row < limit);
-    }
-
     /// The row, column and cause of the earliest.
     pub fn first(&self) -> Option<(usize, Option<&str>, &str)> {
         let flag = self.0.iter().min_by_key(|flag| flag.fault.row)?;
@@ -128,6 +129,8 @@ impl Flag<'_> {
 pub struct Outlet<'a> {
     pub plan: &'a Plan<'a>,
     pub node: usize,
+    /// Which of its inputs the rows came by.
+    pub input: usize,
     pub chunk: &'a Chunk,
     pub pieces: &'a mut Vec<(usize, Piece)>,
 }
@@ -141,6 +144,13 @@ impl Outlet<'_> {
         self.pieces.push((self.node, piece));
     }
 
+    /// As [`Self::dispose`], for the first `limit` rows of a chunk.
+    pub fn sound_rows(&mut self, rows: &Rows, mut flags: Flags, limit: usize) -> Result<Option<BooleanBuffer>, BadRow> {
+        flags.0.retain(|flag| flag.fault.row < limit);
+        let head = (limit < rows.len).then(|| BooleanBuffer::collect_bool(rows.len, |row| row < limit));
+        Ok(both(self.dispose(rows, flags)?, head))
+    }
+
     /// Gives the rows in `keep`, or all of them, to whatever is connected to `output`.
     pub fn send(&mut self, output: Output, rows: &Rows, keep: Option<&BooleanBuffer>) -> Result<(), BadRow> {
         let Some(port) = self.plan.nodes[self.node].ports.iter().find(|port| port.output == output) else {
@@ -150,8 +160,8 @@ impl Outlet<'_> {
         if rows.len == 0 {
             return Ok(());
         }
-        for (&node, rows) in port.consumers.iter().zip(std::iter::repeat_n(rows, port.consumers.len())) {
-            Outlet { plan: self.plan, node, chunk: self.chunk, pieces: self.pieces }.receive(rows)?;
+        for (&(node, input), rows) in port.consumers.iter().zip(std::iter::repeat_n(rows, port.consumers.len())) {
+            Outlet { plan: self.plan, node, input, chunk: self.chunk, pieces: self.pieces }.receive(rows)?;
         }
         Ok(())
     }
@@ -159,9 +169,8 @@ impl Outlet<'_> {
     fn receive(&mut self, rows: Rows) -> Result<(), BadRow> {
         match &self.plan.nodes[self.node].operator {
             Operator::Source(_) => unreachable!("the plan gives a source no input"),
-            Operator::Derive(derive) => derive.apply(rows, self),
-            Operator::Convert(convert) => convert.apply(rows, self),
-            Operator::Split(split) => split.apply(rows, self),
+            Operator::Transform(transform) => transform.apply(rows, self),
+            Operator::Gathering(gathering) => gathering.take(&rows, self),
             Operator::Lookup(lookup) => lookup.apply(rows, self),
             Operator::Destination(destination) => destination.apply(rows, self),
             Operator::Multicast => self.send(Output::Main, &rows, None),

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use piton_expr::Locale;
+use piton_gather::Memory;
 use piton_model::{Commit, ComponentKind, Diagnostic, Flow};
 use piton_system::durable;
 
@@ -11,11 +12,13 @@ use crate::databases::{Connected, Databases};
 use crate::guarantee::{recordset_obstacle, reread_obstacle};
 use crate::pass::pass;
 use crate::plan::{Plan, within};
-use crate::read::{Course, Input};
+use crate::read::{Course, GatheredInput, Input};
 use crate::restart::{Cut, Mark, Recalled, recall, start};
 use crate::workers::in_order;
 use crate::write::{FileTarget, Group, Retractions, Writer};
 use crate::{Finished, Host, Report, Restart, StopKind, Stopped};
+
+const DEFAULT_MEMORY: usize = 1 << 30;
 
 /// What every part of an attempt shares. It stays on the thread that writes.
 pub struct Context<'a> {
@@ -171,10 +174,14 @@ fn open<'a>(groups: &[Group], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(u
     let fields: Vec<_> =
         inputs.iter().map(|input| input.as_ref().map_or(Vec::new(), |input| input.fields().to_vec())).collect();
     let mut plan = Plan::new(context.flow, &fields, context.host.scope(), context.locale)?;
+    let memory = Memory::new(context.restart.memory.unwrap_or(DEFAULT_MEMORY), std::env::temp_dir());
     let mut sources = Vec::new();
     for (index, (node, input)) in plan.nodes.iter_mut().zip(inputs).enumerate() {
         let opened = match (&mut node.operator, &node.component.kind, input) {
             (Operator::Source(source), _, Some(input)) => input.prepare(source).map(|()| sources.push((index, input))),
+            (Operator::Gathering(gathering), ..) => gathering.open(node.component, &memory, context).map(|gather| {
+                sources.push((index, Input::Gathered(GatheredInput::new(&node.component.name, gather))));
+            }),
             (Operator::Lookup(lookup), _, Some(input)) => lookup.fill(input, &node.component.name, context),
             (Operator::Destination(destination), ComponentKind::FileDestination(model), _) => {
                 destination.open_file(model)
@@ -232,8 +239,8 @@ fn read(
     writer: &mut Writer,
     context: &Context,
 ) -> Result<(), Stopped> {
-    let Operator::Source(source) = &plan.nodes[node].operator else { unreachable!("only sources are read") };
-    let outcome = input.read(&source.wanted(), course, true, context, |next, interrupt| {
+    let wanted = if let Operator::Source(source) = &plan.nodes[node].operator { source.wanted() } else { Vec::new() };
+    let outcome = input.read(&wanted, course, true, context, |next, interrupt| {
         in_order(
             next,
             interrupt,

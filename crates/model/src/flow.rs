@@ -4,7 +4,9 @@ use piton_expr::DataType;
 use serde::Serialize;
 
 use crate::setting::ssis_enum;
-use crate::{Expression, FileFormat, Location, Setting, Span, SqlParameter};
+use crate::{
+    Aggregated, Expression, FileFormat, Join, Location, Pivot, RowSample, Setting, Sort, Span, SqlParameter, Union,
+};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Flow {
@@ -54,6 +56,12 @@ pub enum ComponentKind {
         variable: String,
     },
     Multicast,
+    Union(Union),
+    Sort(Sort),
+    Join(Join),
+    Aggregate(Vec<Aggregated>),
+    Pivot(Pivot),
+    RowSample(RowSample),
     FileDestination(FileDestination),
     TableDestination(TableDestination),
     /// Fills an Object variable. With no columns listed it takes them all.
@@ -63,6 +71,19 @@ pub enum ComponentKind {
     },
     /// Its step's `unsupported` list says what it is.
     Unsupported,
+}
+
+impl ComponentKind {
+    /// Whether it takes in all its rows before it gives any.
+    pub fn gathers(&self) -> bool {
+        match self {
+            Self::Union(union) => !union.keys.is_empty(),
+            other => matches!(
+                other,
+                Self::Sort(_) | Self::Join(_) | Self::Aggregate(_) | Self::Pivot(_) | Self::RowSample(_)
+            ),
+        }
+    }
 }
 
 /// A column that a component adds. One with no lineage replaces an earlier column of its name.
@@ -76,7 +97,7 @@ pub struct NewColumn {
     pub faults: Dispositions,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnRef {
     Name(String),

@@ -24,11 +24,16 @@ pub struct Key<C = ColumnRef> {
     pub comparison: Comparison,
 }
 
+impl<C> Key<C> {
+    /// The same order, of another column.
+    pub fn of<D>(&self, column: D) -> Key<D> {
+        Key { column, descending: self.descending, comparison: self.comparison }
+    }
+}
+
 /// A new column that holds an incoming one's values.
 #[derive(Clone, Debug, Serialize)]
 pub struct Carried {
-    /// Which of the component's inputs has it.
-    pub input: usize,
     pub from: ColumnRef,
     pub column: NewColumn,
 }
@@ -67,8 +72,10 @@ pub struct Join {
     /// Each key of the left input, with the right one's column that it must equal.
     pub keys: Vec<(Key, ColumnRef)>,
     pub nulls_match: bool,
-    /// None takes the left columns and the right ones that are not keys. A left key is then filled from either side.
-    pub columns: Option<Vec<Carried>>,
+    /// None takes every column, and fills a key from whichever side has the row.
+    pub left: Option<Vec<Carried>>,
+    /// None takes those that are not keys.
+    pub right: Option<Vec<Carried>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -68,6 +68,9 @@ pub struct PackageOptions {
     /// Commit loads after this many rows, so that they resume mid-flow; turns checkpoints on
     #[arg(long, value_name = "ROWS", env = "PITON_COMMIT_EVERY", value_parser = clap::value_parser!(u64).range(1..))]
     pub commit_every: Option<u64>,
+    /// What a flow's sorts, aggregates and joins may hold before they spill to TMPDIR, as in 500MB [default: 1GiB]
+    #[arg(long, value_name = "SIZE", env = "PITON_MEMORY", value_parser = memory_size)]
+    pub memory: Option<usize>,
     /// Rerun a step whose outcome a kill left unknown, without asking
     #[arg(long, env = "PITON_REPEAT_INTERRUPTED", value_parser = BoolishValueParser::new())]
     pub repeat_interrupted: bool,
@@ -177,6 +180,7 @@ impl PackageOptions {
             checkpoint: checkpoint.map_err(|cause| format!("--checkpoint: {cause}"))?,
             run_key: self.run_key.clone(),
             commit_every: self.commit_every,
+            memory: self.memory,
             repeat_interrupted: self.repeat_interrupted,
             ..Arguments::default()
         })
@@ -200,6 +204,13 @@ fn name_and_value(text: &str) -> Result<(String, String), String> {
         Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().to_owned(), value.to_owned())),
         _ => Err("it needs a name, `=` and a value".to_owned()),
     }
+}
+
+fn memory_size(text: &str) -> Result<usize, String> {
+    // A bare number would be bytes, which is never what `--memory 512` means.
+    let size = text.parse::<bytesize::ByteSize>().ok().filter(|_| text.ends_with(char::is_alphabetic));
+    let bytes = size.and_then(|size| usize::try_from(size.as_u64()).ok()).filter(|bytes| *bytes > 0);
+    bytes.ok_or_else(|| "it takes a size with its unit, such as 500MB or 4GiB".to_owned())
 }
 
 fn path_map(text: &str) -> Result<(String, PathBuf), String> {

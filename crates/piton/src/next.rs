@@ -115,13 +115,14 @@ fn values(arguments: &Arguments, with_recordable: bool) -> Vec<String> {
         typed(arguments).filter(|(_, argument)| with_recordable || argument.withheld).map(|(name, argument)| {
             option(name, &format!("{}={}", argument.name, if argument.withheld { "VALUE" } else { &argument.value }))
         });
-    let Arguments { path_maps, configurations, commit_every, repeat_interrupted, .. } = arguments;
+    let Arguments { path_maps, configurations, commit_every, memory, repeat_interrupted, .. } = arguments;
     given
         .chain(path_maps.iter().map(|(from, to)| option("--map-path", &format!("{from}={}", to.display()))))
         .chain(
             configurations.iter().filter(|_| with_recordable).map(|file| option("--config", &file.to_string_lossy())),
         )
         .chain(commit_every.map(|rows| format!("--commit-every {rows}")))
+        .chain(memory.filter(|_| with_recordable).map(|bytes| format!("--memory {bytes}B")))
         .chain(repeat_interrupted.then(|| "--repeat-interrupted".to_owned()))
         .collect()
 }

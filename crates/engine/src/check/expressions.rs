@@ -189,6 +189,10 @@ impl Uses {
                     self.setting(&destination.header);
                 }
                 ComponentKind::TableDestination(destination) => self.setting(&destination.table),
+                ComponentKind::RowSample(sample) => {
+                    self.setting(&sample.rows);
+                    self.setting(&sample.seed);
+                }
                 _ => {}
             }
         }

@@ -123,6 +123,7 @@ fn inherit(recorded: &Arguments, given: &Arguments) -> Arguments {
         checkpoint: given.checkpoint.clone().or_else(|| recorded.checkpoint.clone()),
         run_key: recorded.run_key.clone(),
         commit_every: given.commit_every.or(recorded.commit_every),
+        memory: given.memory.or(recorded.memory),
         repeat_interrupted: given.repeat_interrupted || recorded.repeat_interrupted,
         package: given.package.clone(),
         configurations: if given.configurations.is_empty() { recorded } else { given }.configurations.clone(),

@@ -161,6 +161,7 @@ fn plan_restart(work: &Work, planned: Started, is_atomic: bool, may_resume: bool
         ticket: execution.started.ticket,
         asked: rules.asked,
         commit_every: rules.commit_every.filter(|_| !is_atomic),
+        memory: attempt.facts.inputs.recorded.memory,
         saved,
         interrupted: execution.is_resumed,
         abandoned: given_up.filter_map(|note| Progress::deserialize(note).ok()).collect(),

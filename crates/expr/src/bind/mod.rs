@@ -168,3 +168,8 @@ impl Binder<'_> {
         Ok(plans.remove(0).then(Action::Kernel { name: function.name, kernel, operands: plans }, to, range))
     }
 }
+
+/// The type that holds the values of both, as the two branches of a conditional have.
+pub fn common_type(a: DataType, b: DataType) -> Option<DataType> {
+    if a == b { Some(a) } else { promotion::common(a, b).ok() }
+}

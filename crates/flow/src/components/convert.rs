@@ -3,6 +3,7 @@
 use piton_expr::{cast, cast_fast, check_cast};
 use piton_model::{ConvertedColumn, Diagnostic, Dispositions, Output};
 
+use super::Transform;
 use crate::pass::{BadRow, Flags, Outlet, codes};
 use crate::plan::{Planner, Schema, Slot};
 use crate::rows::Rows;
@@ -41,12 +42,14 @@ impl Convert {
         }
         Ok(Self(converted))
     }
+}
 
-    pub fn reads(&self) -> Vec<usize> {
+impl Transform for Convert {
+    fn reads(&self) -> Vec<usize> {
         self.0.iter().map(|converted| converted.from).collect()
     }
 
-    pub fn apply(&self, mut rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
+    fn apply(&self, mut rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
         let mut flags = Flags::default();
         for Converted { from, slot, faults, fast_parse } in &self.0 {
             let (from, to) = (rows.column(*from), slot.data_type);

@@ -3,6 +3,7 @@
 use piton_expr::{Bound, cast, check_cast};
 use piton_model::{DerivedColumn, Diagnostic, Dispositions, Output};
 
+use super::Transform;
 use crate::pass::{BadRow, Flags, Outlet, codes};
 use crate::plan::{Planner, Schema, Slot};
 use crate::rows::Rows;
@@ -31,12 +32,14 @@ impl Derive {
         }
         Ok(Self(derived))
     }
+}
 
-    pub fn reads(&self) -> Vec<usize> {
+impl Transform for Derive {
+    fn reads(&self) -> Vec<usize> {
         self.0.iter().flat_map(|(bound, ..)| bound.columns()).collect()
     }
 
-    pub fn apply(&self, mut rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
+    fn apply(&self, mut rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
         let mut flags = Flags::default();
         for (bound, slot, dispositions) in &self.0 {
             let computed = bound.evaluate(&rows.columns, rows.len);

@@ -1,49 +1,73 @@
-//! What each component does to the rows of one chunk. All of these work row by row, on any thread.
+//! What each component does to the rows of one chunk. All of this runs on any thread.
 
 mod convert;
 mod derive;
 mod destination;
+mod gathering;
 mod lookup;
 mod source;
 mod split;
+mod union;
 
 use std::collections::BTreeSet;
 
 pub use convert::Convert;
 pub use derive::Derive;
 pub use destination::{Destination, Sink, TableSink};
+pub use gathering::Gathering;
 pub use lookup::Lookup;
 pub use source::Source;
 pub use split::Split;
+pub use union::Union;
+
+use crate::pass::{BadRow, Outlet};
+use crate::rows::Rows;
+
+/// A component that needs nothing but the rows in hand.
+pub trait Transform: Send + Sync {
+    /// The incoming slots that it needs.
+    fn reads(&self) -> Vec<usize>;
+
+    /// Tells it which slots are used after it.
+    fn keep_only(&mut self, _live: &BTreeSet<usize>) {}
+
+    fn apply(&self, rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow>;
+}
 
 pub enum Operator {
     Source(Source),
-    Derive(Derive),
-    Convert(Convert),
-    Split(Split),
+    Transform(Box<dyn Transform>),
+    Gathering(Box<Gathering>),
     Lookup(Box<Lookup>),
     RowCount,
     Multicast,
     Destination(Destination),
 }
 
+impl<T: Transform + 'static> From<T> for Operator {
+    fn from(transform: T) -> Self {
+        Operator::Transform(Box::new(transform))
+    }
+}
+
 impl Operator {
     /// The incoming slots that it needs.
     pub fn reads(&self) -> Vec<usize> {
         match self {
-            Operator::Derive(derive) => derive.reads(),
-            Operator::Convert(convert) => convert.reads(),
-            Operator::Split(split) => split.reads(),
+            Operator::Transform(transform) => transform.reads(),
+            Operator::Gathering(gathering) => gathering.reads(),
             Operator::Lookup(lookup) => lookup.reads(),
             Operator::Destination(destination) => destination.slots.clone(),
             Operator::Source(_) | Operator::RowCount | Operator::Multicast => Vec::new(),
         }
     }
 
-    /// Stops reading columns from outside that nothing uses.
+    /// Stops reading or holding columns that nothing uses.
     pub fn keep_only(&mut self, live: &BTreeSet<usize>) {
         match self {
             Operator::Source(source) => source.keep_only(live),
+            Operator::Transform(transform) => transform.keep_only(live),
+            Operator::Gathering(gathering) => gathering.keep_only(live),
             Operator::Lookup(lookup) => lookup.keep_only(live),
             _ => {}
         }

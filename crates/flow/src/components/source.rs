@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use arrow_buffer::BooleanBuffer;
 use piton_expr::{Column, DataType, Field, Locale, Value, cast};
 use piton_flat_file::Parser;
 use piton_model::{
@@ -12,7 +11,7 @@ use piton_model::{
 use crate::pass::{BadRow, Flags, Outlet, codes};
 use crate::plan::{Planner, Schema, Slot, pick};
 use crate::read::{Chunk, Content};
-use crate::rows::{Rows, both};
+use crate::rows::Rows;
 
 #[derive(Default)]
 pub struct Source {
@@ -147,6 +146,7 @@ impl Source {
                     rows.columns[wanted.slot.index] = Some(computed.column);
                 }
             }
+            Content::Gathered(_) => unreachable!("a source reads only files and queries"),
             Content::Query { columns, bad_key } => {
                 flags.add(bad_key.clone(), None, Dispositions::default(), codes::GENERAL);
                 for (wanted, computed) in self.wanted.iter().zip(columns) {
@@ -168,10 +168,8 @@ impl Source {
 
     /// Sends on the first `limit` rows of the chunk.
     pub fn apply(&self, limit: usize, outlet: &mut Outlet) -> Result<(), BadRow> {
-        let (rows, mut flags) = self.load(outlet.chunk, outlet.plan.slots, outlet.locale());
-        flags.keep_before(limit);
-        let head = (limit < rows.len).then(|| BooleanBuffer::collect_bool(rows.len, |row| row < limit));
-        let keep = both(outlet.dispose(&rows, flags)?, head);
+        let (rows, flags) = self.load(outlet.chunk, outlet.plan.slots, outlet.locale());
+        let keep = outlet.sound_rows(&rows, flags, limit)?;
         outlet.send(Output::Main, &rows, keep.as_ref())
     }
 }

@@ -6,6 +6,7 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use piton_expr::{Bound, DataType, FaultKind, RowFault};
 use piton_model::{Diagnostic, Disposition, Output, SplitCase};
 
+use super::Transform;
 use crate::pass::{BadRow, Flags, Outlet, codes, disposition_of};
 use crate::plan::{Planner, Schema};
 use crate::rows::Rows;
@@ -26,12 +27,14 @@ impl Split {
         };
         cases.iter().map(bind).collect::<Result<_, _>>().map(Self)
     }
+}
 
-    pub fn reads(&self) -> Vec<usize> {
+impl Transform for Split {
+    fn reads(&self) -> Vec<usize> {
         self.0.iter().flat_map(|(bound, _)| bound.columns()).collect()
     }
 
-    pub fn apply(&self, rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
+    fn apply(&self, rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
         let mut flags = Flags::default();
         let mut left = BooleanBuffer::new_set(rows.len);
         let mut taken = Vec::new();

@@ -1,16 +1,20 @@
 //! Resolves columns, types and expressions before any row moves.
 
+mod graph;
 mod schema;
 mod validate;
 
 use std::collections::BTreeSet;
 
+pub use graph::{gets_only_rejects, upstream};
 use piton_expr::{DataType, Field, Locale, Scope};
 use piton_model::{Component, ComponentKind, Diagnostic, Flow, NewColumn, Output};
 pub use schema::{Schema, Slot, Slots, expression_error, parse, pick};
 pub use validate::validate;
 
-use crate::components::{Convert, Derive, Destination, Lookup, Operator, Sink, Source, Split, TableSink};
+use crate::components::{
+    Convert, Derive, Destination, Gathering, Lookup, Operator, Sink, Source, Split, TableSink, Union,
+};
 
 pub struct Plan<'a> {
     /// One for each component, in the same order.
@@ -29,7 +33,8 @@ pub struct Node<'a> {
 
 pub struct Port {
     pub output: Output,
-    pub consumers: Vec<usize>,
+    /// Each node, with the number of its input.
+    pub consumers: Vec<(usize, usize)>,
     /// The slots that are read at some point after it.
     pub live: Vec<usize>,
 }
@@ -54,17 +59,26 @@ pub struct Planner<'a> {
 struct Resolved<'a> {
     node: Node<'a>,
     incoming: Schema,
-    main: Schema,
-    error: Schema,
+    outputs: Outputs,
+}
+
+/// `main` and `error` begin as the columns of the first input.
+#[derive(Default)]
+pub struct Outputs {
+    pub main: Schema,
+    pub error: Schema,
+    /// Any other output that has columns of its own.
+    pub others: Vec<(Output, Schema)>,
 }
 
 impl Resolved<'_> {
     fn schema(&self, output: Output) -> &Schema {
-        match output {
-            Output::Main | Output::Case(_) => &self.main,
+        let own = self.outputs.others.iter().find(|(other, _)| *other == output);
+        own.map(|(_, schema)| schema).unwrap_or(match output {
+            Output::Main | Output::Case(_) => &self.outputs.main,
             Output::NoMatch => &self.incoming,
-            Output::Error => &self.error,
-        }
+            Output::Error => &self.outputs.error,
+        })
     }
 }
 
@@ -79,8 +93,8 @@ impl<'a> Plan<'a> {
         let mut planner = Planner { slots: Slots::default(), variables, locale };
         let mut resolved: Vec<Resolved> = Vec::new();
         for (component, fields) in flow.components.iter().zip(fields) {
-            let incoming = component.inputs.first().map(|link| resolved[link.component].schema(link.output).clone());
-            resolved.push(planner.resolve(component, incoming.unwrap_or_default(), fields)?);
+            let incoming = component.inputs.iter().map(|link| resolved[link.component].schema(link.output).clone());
+            resolved.push(planner.resolve(component, &incoming.collect::<Vec<_>>(), fields)?);
         }
         let mut nodes: Vec<Node> = resolved.into_iter().map(|resolved| resolved.node).collect();
         connect(&mut nodes);
@@ -92,6 +106,14 @@ impl<'a> Plan<'a> {
         match &self.nodes[node].operator {
             Operator::Destination(Destination { sink: Sink::File(writer, _), .. }) => writer,
             _ => unreachable!("only a file destination writes a file"),
+        }
+    }
+
+    /// For a node that is open and gathers its rows.
+    pub fn gathering(&self, node: usize) -> &dyn piton_gather::Gather {
+        match &self.nodes[node].operator {
+            Operator::Gathering(gathering) => gathering.gather(),
+            _ => unreachable!("no other component holds rows"),
         }
     }
 
@@ -111,15 +133,16 @@ fn connect(nodes: &mut [Node]) {
         let mut live: BTreeSet<usize> = node.ports.iter().flat_map(|port| port.live.iter().copied()).collect();
         node.operator.keep_only(&live);
         live.extend(node.operator.reads());
-        let Some(&link) = node.component.inputs.first() else { continue };
-        let ports = &mut nodes[link.component].ports;
-        let port = ports.iter().position(|port| port.output == link.output).unwrap_or_else(|| {
-            ports.push(Port { output: link.output, consumers: Vec::new(), live: Vec::new() });
-            ports.len() - 1
-        });
-        ports[port].consumers.insert(0, index);
-        live.extend(&ports[port].live);
-        ports[port].live = live.into_iter().collect();
+        for (input, link) in node.component.inputs.iter().enumerate().rev() {
+            let ports = &mut nodes[link.component].ports;
+            let port = ports.iter().position(|port| port.output == link.output).unwrap_or_else(|| {
+                ports.push(Port { output: link.output, consumers: Vec::new(), live: Vec::new() });
+                ports.len() - 1
+            });
+            ports[port].consumers.insert(0, (index, input));
+            let all: BTreeSet<_> = live.iter().chain(&ports[port].live).copied().collect();
+            ports[port].live = all.into_iter().collect();
+        }
     }
 }
 
@@ -127,19 +150,20 @@ impl Planner<'_> {
     fn resolve<'a>(
         &mut self,
         component: &'a Component,
-        incoming: Schema,
+        inputs: &[Schema],
         fields: &[Field],
     ) -> Result<Resolved<'a>, Diagnostic> {
-        let (mut main, mut error) = (incoming.clone(), incoming.clone());
+        let incoming = inputs.first().cloned().unwrap_or_default();
+        let mut outputs = Outputs { main: incoming.clone(), error: incoming.clone(), others: Vec::new() };
         let operator =
-            self.operator(component, &mut main, &mut error, fields).map_err(|error| within(component, error))?;
+            self.operator(component, inputs, &mut outputs, fields).map_err(|error| within(component, error))?;
         let mut errors = ErrorSlots::default();
         if let Some(columns) = &component.error_columns {
-            let private = incoming.0.iter().chain(&main.0).any(|slot| slot.private);
+            let private = incoming.0.iter().chain(&outputs.main.0).any(|slot| slot.private);
             let mut add = |column: &Option<NewColumn>, usual: DataType| {
                 let column = column.as_ref()?;
                 let slot = self.slots.add(&component.name, column, column.data_type.unwrap_or(usual), private);
-                error.put(slot.clone());
+                outputs.error.put(slot.clone());
                 Some(slot)
             };
             errors.raw_row = add(&columns.raw_row, DataType::STRING);
@@ -147,23 +171,30 @@ impl Planner<'_> {
             errors.column = add(&columns.column, DataType::STRING);
             errors.message = add(&columns.message, DataType::STRING);
         }
-        Ok(Resolved { node: Node { component, operator, errors, ports: Vec::new() }, incoming, main, error })
+        Ok(Resolved { node: Node { component, operator, errors, ports: Vec::new() }, incoming, outputs })
     }
 
-    /// `main` and `error` arrive as the incoming columns, and leave as those of the two outputs.
     fn operator(
         &mut self,
         component: &Component,
-        main: &mut Schema,
-        error: &mut Schema,
+        inputs: &[Schema],
+        outputs: &mut Outputs,
         fields: &[Field],
     ) -> Result<Operator, Diagnostic> {
         let name = &component.name;
-        let is_source = matches!(component.kind, ComponentKind::FileSource(_) | ComponentKind::TableSource(_));
-        if component.inputs.len() != usize::from(!is_source) {
-            let takes = if is_source { "no input" } else { "one input" };
-            return Err(Diagnostic::new(format!("it takes {takes}, and has {}", component.inputs.len())));
+        let (allowed, takes) = match component.kind {
+            ComponentKind::FileSource(_) | ComponentKind::TableSource(_) => (0..=0, "no input"),
+            ComponentKind::Union(_) => (1..=usize::MAX, "at least one input"),
+            ComponentKind::Join(_) => (2..=2, "two inputs"),
+            _ => (1..=1, "one input"),
+        };
+        if !allowed.contains(&inputs.len()) {
+            return Err(Diagnostic::new(format!("it takes {takes}, and has {}", inputs.len())));
         }
+        if component.kind.gathers() {
+            return Ok(Operator::Gathering(Box::new(Gathering::plan(self, component, inputs, outputs)?)));
+        }
+        let Outputs { main, error, .. } = outputs;
         Ok(match &component.kind {
             ComponentKind::FileSource(file) => Operator::Source(Source::of_file(self, name, file, fields, main)?),
             ComponentKind::TableSource(table) => {
@@ -171,9 +202,10 @@ impl Planner<'_> {
                 *error = source.error_schema(self, component, fields, main)?;
                 Operator::Source(source)
             }
-            ComponentKind::Derive(columns) => Operator::Derive(Derive::plan(self, name, columns, main)?),
-            ComponentKind::Convert(columns) => Operator::Convert(Convert::plan(self, name, columns, main)?),
-            ComponentKind::Split(cases) => Operator::Split(Split::plan(self, cases, main)?),
+            ComponentKind::Derive(columns) => Derive::plan(self, name, columns, main)?.into(),
+            ComponentKind::Convert(columns) => Convert::plan(self, name, columns, main)?.into(),
+            ComponentKind::Split(cases) => Split::plan(self, cases, main)?.into(),
+            ComponentKind::Union(union) => Union::plan(self, name, union, inputs, main)?.into(),
             ComponentKind::Lookup(lookup) => {
                 Operator::Lookup(Box::new(Lookup::plan(self, name, lookup, fields, main)?))
             }
@@ -188,7 +220,7 @@ impl Planner<'_> {
             ComponentKind::RecordsetDestination { columns, .. } => {
                 Operator::Destination(Destination::listed(columns, main)?)
             }
-            ComponentKind::Unsupported => return Err(Diagnostic::new("this component is not supported")),
+            _ => return Err(Diagnostic::new("this component is not supported")),
         })
     }
 }
@@ -196,10 +228,4 @@ impl Planner<'_> {
 /// Names the component that a problem is in.
 pub fn within(component: &Component, diagnostic: impl Into<Diagnostic>) -> Diagnostic {
     diagnostic.into().context(&component.name).at(&component.span)
-}
-
-/// The links from a component up to its source.
-pub fn upstream(flow: &Flow, component: usize) -> impl Iterator<Item = piton_model::Link> {
-    let input = |component: usize| flow.components[component].inputs.first().copied();
-    std::iter::successors(input(component), move |link| input(link.component))
 }

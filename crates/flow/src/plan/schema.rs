@@ -17,6 +17,14 @@ pub struct Slot {
     pub private: bool,
 }
 
+impl Slot {
+    /// A column that takes its place under the same name.
+    pub fn as_new(&self) -> NewColumn {
+        let (name, lineage) = (self.name.clone(), self.lineage.clone());
+        NewColumn { name, lineage, data_type: Some(self.data_type), faults: Default::default() }
+    }
+}
+
 /// Every slot of a flow.
 #[derive(Default)]
 pub struct Slots(pub Vec<Slot>);

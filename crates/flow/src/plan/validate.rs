@@ -2,8 +2,8 @@
 
 use piton_expr::{Field, Scope};
 use piton_model::{
-    Component, ComponentKind, Diagnostic, Expression, FileLayout, FileSource, Flow, Lookup, Reference, SourceColumn,
-    TableSource,
+    Component, ComponentKind, Diagnostic, Expression, FileLayout, FileSource, Flow, Link, Lookup, Reference,
+    SourceColumn, TableSource,
 };
 
 use super::{Planner, Resolved, Schema, Slots, parse, within};
@@ -14,17 +14,15 @@ pub fn validate(flow: &Flow, variables: &dyn Scope) -> Vec<Diagnostic> {
     // None stands for a component whose columns only a run can tell.
     let mut resolved: Vec<Option<Resolved>> = Vec::new();
     for component in &flow.components {
-        let incoming = match component.inputs.first() {
-            Some(link) => resolved[link.component].as_ref().map(|above| above.schema(link.output).clone()),
-            None => Some(Default::default()),
-        };
+        let above = |link: &Link| Some(resolved[link.component].as_ref()?.schema(link.output).clone());
+        let incoming: Option<Vec<_>> = component.inputs.iter().map(above).collect();
         let before = problems.len();
         for expression in expressions(component) {
             problems.extend(check_alone(expression, variables).err().map(|problem| within(component, problem)));
         }
-        let fields = incoming.as_ref().and_then(|incoming| declared_fields(component, incoming));
+        let fields = incoming.as_ref().and_then(|incoming| declared_fields(component, incoming.first()));
         let known = incoming.zip(fields).filter(|_| problems.len() == before);
-        let outcome = known.map(|(incoming, fields)| planner.resolve(component, incoming, &fields));
+        let outcome = known.map(|(incoming, fields)| planner.resolve(component, &incoming, &fields));
         resolved.push(outcome.and_then(|outcome| outcome.map_err(|problem| problems.push(problem)).ok()));
     }
     problems
@@ -48,13 +46,13 @@ fn expressions(component: &Component) -> Vec<&Expression> {
     }
 }
 
-fn declared_fields(component: &Component, incoming: &Schema) -> Option<Vec<Field>> {
+fn declared_fields(component: &Component, incoming: Option<&Schema>) -> Option<Vec<Field>> {
     match &component.kind {
         ComponentKind::FileSource(file) => file_fields(file),
         ComponentKind::TableSource(table) => table_fields(table),
         ComponentKind::Lookup(lookup) => match &lookup.reference {
             Reference::File(file) => file_fields(file),
-            Reference::Table(table) => table_fields(table).or_else(|| expected_fields(lookup, incoming)),
+            Reference::Table(table) => table_fields(table).or_else(|| expected_fields(lookup, incoming?)),
         },
         ComponentKind::Unsupported => None,
         _ => Some(Vec::new()),

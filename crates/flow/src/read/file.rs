@@ -82,5 +82,5 @@ impl<'a> FileInput<'a> {
 }
 
 fn reached(name: &str, position: &Position) -> Reached {
-    Reached { input: name.to_owned(), rows: position.rows, file: Some(position.clone()), key: None }
+    Reached { input: name.to_owned(), rows: position.rows, file: Some(position.clone()), ..Reached::default() }
 }

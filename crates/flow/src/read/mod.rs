@@ -2,11 +2,13 @@
 
 mod feed;
 mod file;
+mod gathered;
 mod query;
 
 use std::sync::Arc;
 
 pub use file::FileInput;
+pub use gathered::GatheredInput;
 use piton_expr::{Computed, Field, RowFault};
 use piton_model::{Component, ComponentKind, Diagnostic, FileSource, Reference, TableSource};
 pub use query::QueryInput;
@@ -39,13 +41,14 @@ pub enum Content {
         columns: Vec<Computed>,
         bad_key: Option<RowFault>,
     },
+    Gathered(Box<dyn piton_gather::Part>),
 }
 
 impl Chunk {
     pub fn place(&self, row: usize) -> String {
         match &self.content {
             Content::File(text) => format!("{}, line {}", self.input, text.line_of(row)),
-            Content::Query { .. } => format!("row {} of {}", self.start.rows + row as u64 + 1, self.input),
+            _ => format!("row {} of {}", self.start.rows + row as u64 + 1, self.input),
         }
     }
 
@@ -57,7 +60,7 @@ impl Chunk {
     pub fn raw_row(&self, row: usize) -> String {
         match &self.content {
             Content::File(text) => text.raw_row(row),
-            Content::Query { .. } => String::new(),
+            _ => String::new(),
         }
     }
 }
@@ -104,6 +107,7 @@ pub enum Verdict {
 pub enum Input<'a> {
     File(Box<FileInput<'a>>),
     Query(QueryInput<'a>),
+    Gathered(GatheredInput),
 }
 
 impl<'a> Input<'a> {
@@ -120,6 +124,7 @@ impl<'a> Input<'a> {
         match self {
             Input::File(file) => file.reader.fields(),
             Input::Query(query) => &query.fields,
+            Input::Gathered(_) => &[],
         }
     }
 
@@ -127,16 +132,17 @@ impl<'a> Input<'a> {
         match self {
             Input::File(file) => &file.name,
             Input::Query(query) => &query.name,
+            Input::Gathered(gathered) => &gathered.name,
         }
     }
 
     /// The place before its first row.
     pub fn beginning(&self) -> Reached {
         let input = match self {
-            Input::File(file) => file.name.to_string(),
             Input::Query(query) => query.identity(),
+            _ => self.name().to_owned(),
         };
-        Reached { input, rows: 0, file: None, key: None }
+        Reached { input, gathered: matches!(self, Input::Gathered(_)), ..Reached::default() }
     }
 
     pub fn prepare(&self, source: &mut Source) -> Result<(), Diagnostic> {
@@ -152,6 +158,7 @@ impl<'a> Input<'a> {
             _ if reached.rows == 0 => Ok(Verdict::Same),
             Input::File(file) => file.verify(reached),
             Input::Query(query) => query.verify(reached, context),
+            Input::Gathered(_) => Ok(Verdict::Changed("it was a file or query before".into())),
         }
     }
 
@@ -160,6 +167,7 @@ impl<'a> Input<'a> {
         match self {
             Input::File(file) => file.after_rows(reached.rows),
             Input::Query(_) => Ok(reached.key.is_some().then(|| reached.clone())),
+            Input::Gathered(_) => Ok(None),
         }
     }
 
@@ -176,6 +184,7 @@ impl<'a> Input<'a> {
         match self {
             Input::File(file) => file.read(course, |next| consume(next, &|| ())),
             Input::Query(query) => query.read(wanted, course, while_writing, context, consume),
+            Input::Gathered(gathered) => gathered.read(course, context, |next| consume(next, &|| ())),
         }
     }
 }

@@ -225,7 +225,8 @@ impl Cutter<'_> {
                 Diagnostic::new(message).help("empty the flow's tables, so that it loads them from the first row")
             );
         }
-        let end = Reached { input: self.identity.clone(), rows: self.rows, file: None, key: self.last_key.clone() };
+        let end =
+            Reached { input: self.identity.clone(), rows: self.rows, key: self.last_key.clone(), ..Reached::default() };
         Ok(Some(Chunk {
             start,
             rows,

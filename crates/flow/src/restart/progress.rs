@@ -56,7 +56,7 @@ pub struct Cut {
 }
 
 /// A place in one source.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reached {
     pub input: String,
     pub rows: u64,
@@ -64,6 +64,9 @@ pub struct Reached {
     pub file: Option<Position>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<Value>,
+    /// The rows come out of a sort or the like, and not from outside the flow.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gathered: bool,
 }
 
 /// What one destination has put in its table.
@@ -135,7 +138,7 @@ impl Cut {
     }
 
     pub fn source_rows(&self) -> u64 {
-        self.sources.iter().map(|source| source.rows).sum()
+        self.sources.iter().filter(|source| !source.gathered).map(|source| source.rows).sum()
     }
 
     pub fn has_table_rows(&self) -> bool {

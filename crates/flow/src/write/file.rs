@@ -5,11 +5,11 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use piton_flat_file::Writer;
-use piton_model::{Component, ComponentKind, Diagnostic, FileDestination, Flow, Output};
+use piton_model::{Component, ComponentKind, Diagnostic, FileDestination, Flow};
 use piton_system::{durable, unix};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::plan::{upstream, within};
+use crate::plan::{gets_only_rejects, within};
 use crate::restart::{Cut, Progress, Written};
 use crate::run::Context;
 use crate::{Host, Report};
@@ -80,7 +80,7 @@ impl<'a> FileTarget<'a> {
         let name = target.file_name().unwrap_or(name).to_string_lossy();
         let owner = xxh3_64(format!("{}\0{}\0{name}", context.restart.checkpoint, context.restart.step).as_bytes());
         let temporary = target.with_file_name(format!(".{name:.40}.{owner:016x}.piton-part"));
-        let rejects = upstream(flow, node).any(|link| link.output == Output::Error);
+        let rejects = gets_only_rejects(flow, node);
         let appends = !context.host.flag(&model.overwrite)?;
         let header = context.host.text(&model.header)?;
         Ok(Self { node, component: &flow.components[node], model, path, target, temporary, appends, header, rejects })

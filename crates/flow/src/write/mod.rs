@@ -18,7 +18,7 @@ pub use publish::Retractions;
 use transaction::Transaction;
 
 use crate::pass::{BadRow, Flags, Outlet, Piece, Product, codes};
-use crate::plan::Plan;
+use crate::plan::{Plan, within};
 use crate::read::Chunk;
 use crate::restart::{Commits, Cut, Progress, Reached, Recalled, Staged, Start};
 use crate::rows::Rows;
@@ -111,8 +111,10 @@ impl<'a, 'c> Writer<'a, 'c> {
             if bad_row.is_some() {
                 self.salvage()?;
             }
-            let read = &self.context.rows_read;
-            read.set(read.get() + bad_row.as_ref().map_or(chunk.rows, |bad| bad.row + 1) as u64);
+            if !chunk.end.gathered {
+                let read = &self.context.rows_read;
+                read.set(read.get() + bad_row.as_ref().map_or(chunk.rows, |bad| bad.row + 1) as u64);
+            }
             self.open_in_order()?;
             let chunk = Arc::new(chunk);
             let later = self.write(pieces, &chunk)?;
@@ -160,6 +162,9 @@ impl<'a, 'c> Writer<'a, 'c> {
                     growing.write(&bytes, rows).map_err(|error| file.failed(error))?;
                 }
                 Piece::Bulk(encoded, rows) => self.transaction(node).load(plan, node, encoded, rows, chunk, context)?,
+                Piece::Gathered(rows) => {
+                    plan.gathering(node).add(rows).map_err(|error| within(plan.nodes[node].component, error))?
+                }
                 Piece::RowByRow(rows) => bad_rows.extend(self.write_row_by_row(node, &rows, chunk)?),
             }
         }
@@ -177,7 +182,7 @@ impl<'a, 'c> Writer<'a, 'c> {
             flags.add([fault], column.map(|column| &destination.columns[column].0), dispositions, codes::REJECTED);
         }
         let mut pieces = Vec::new();
-        let mut outlet = Outlet { plan, node, chunk, pieces: &mut pieces };
+        let mut outlet = Outlet { plan, node, input: 0, chunk, pieces: &mut pieces };
         let sent = outlet.dispose(rows, flags).and_then(|keep| outlet.send(Output::Main, rows, keep.as_ref()));
         let later = self.write(pieces, chunk)?;
         Ok(sent.err().into_iter().chain(later).min_by_key(|bad| bad.row))

@@ -1,5 +1,8 @@
 //! Lowers a flow's list of items, with its branches, to a graph of components.
 
+mod combine;
+mod gathering;
+
 use std::collections::HashMap;
 
 use piton_expr::DataType;
@@ -15,13 +18,20 @@ use super::task::holder;
 use super::tree::{Entry, Node};
 use crate::problems::{Loaded, all};
 
-const KINDS: &[&str] = &["read", "filter", "derive", "convert", "lookup", "count", "split", "tee", "write"];
+#[rustfmt::skip]
+const KINDS: &[&str] = &[
+    "read", "filter", "derive", "convert", "lookup", "count", "split", "tee", "write",
+    "as", "from", "union", "join", "sort", "aggregate", "pivot", "sample",
+];
+/// The items that can have no bad rows of their own to redirect.
+const PLAIN_KINDS: &[&str] = &["count", "tee", "union", "join", "sort", "aggregate", "pivot", "sample"];
 const FAULT_KEYS: &[&str] = &["rejects", "truncate"];
 const LOOKUP_KEYS: &[&str] = &["key", "add", "missing", "duplicates", "nulls_match", "rejects", "truncate"];
 
 pub fn read(list: &Node, place: &Place) -> Loaded<Flow> {
-    let mut builder = Builder { place, components: Vec::new(), names: HashMap::new() };
+    let mut builder = Builder { place, components: Vec::new(), names: HashMap::new(), labels: Vec::new() };
     builder.branch(list, None)?;
+    builder.check_labels()?;
     if builder.components.is_empty() {
         return Err(list.problem("the flow is empty").help("start it with `read`").into());
     }
@@ -33,6 +43,7 @@ struct Builder<'a> {
     components: Vec<Component>,
     /// How many components have asked for each name.
     names: HashMap<String, usize>,
+    labels: Vec<combine::Label>,
 }
 
 /// One entry of a flow's list.
@@ -86,7 +97,12 @@ fn main(component: usize) -> Link {
 }
 
 impl Builder<'_> {
-    fn branch(&mut self, list: &Node, mut rows: Option<Link>) -> Loaded<()> {
+    fn branch(&mut self, list: &Node, rows: Option<Link>) -> Loaded<()> {
+        self.chain(list, rows).map(drop)
+    }
+
+    /// Returns the rows at the end of the list.
+    fn chain(&mut self, list: &Node, mut rows: Option<Link>) -> Loaded<Option<Link>> {
         let (is_trunk, mut may_start) = (rows.is_none(), rows.is_none());
         let lowered = list.items()?.iter().map(|node| {
             let (input, could_start) = (rows, may_start);
@@ -96,24 +112,29 @@ impl Builder<'_> {
             let fields = node.fields(&[KINDS, FAULT_KEYS, &["name", "description"]])?;
             let kind = fields.one(KINDS)?;
             let name = kind.name.as_str();
-            may_start &= matches!(name, "write" | "count" | "split" | "tee");
-            if name == "read" && !could_start {
-                let problem = kind.key.problem("`read` starts anew, so the rows that come to it would be lost");
-                return Err(problem.help("`write` them first, or use `lookup` to add another source's columns").into());
+            may_start &= matches!(name, "write" | "count" | "split" | "tee" | "as");
+            let starts = matches!(name, "read" | "from");
+            if starts && !could_start {
+                let problem =
+                    kind.key.problem(format!("`{name}` starts anew, so the rows that come to it would be lost"));
+                return Err(problem
+                    .help("`write` them first, or bring the sources together with `union` or `join`")
+                    .into());
             }
-            if name != "read" && input.is_none() {
+            if !starts && input.is_none() {
                 return Err(kind.key.problem("a flow starts with `read`").into());
             }
-            rows = self.item(Item { fields, kind, input: input.filter(|_| name != "read") })?;
+            rows = self.item(Item { fields, kind, input: input.filter(|_| !starts) })?;
             Ok(())
         });
-        all(lowered).map(drop)
+        all(lowered)?;
+        Ok(rows)
     }
 
     /// Returns the rows that go on down the list.
     fn item(&mut self, item: Item) -> Loaded<Option<Link>> {
         let node = &item.kind.value;
-        if matches!(item.kind.name.as_str(), "count" | "tee") {
+        if PLAIN_KINDS.contains(&item.kind.name.as_str()) {
             item.fields.narrow(&item.kind.name, &[&["name", "description"]])?;
         }
         Ok(match item.kind.name.as_str() {
@@ -122,6 +143,14 @@ impl Builder<'_> {
             "convert" => Some(main(self.convert(item)?)),
             "lookup" => Some(main(self.lookup(item)?)),
             "split" => Some(main(self.split(item)?)),
+            "as" => self.label(item).map(|()| item.input)?,
+            "from" => Some(self.labelled(item.fields.narrow("from", &[&["description"]]).map(|()| node)?)?),
+            "union" => Some(main(self.union(item)?)),
+            "join" => Some(main(self.join(item)?)),
+            "sort" => Some(main(self.add(item, gathering::sort(node)?, Rejects::default())?)),
+            "aggregate" => Some(main(self.add(item, gathering::aggregate(node)?, Rejects::default())?)),
+            "pivot" => Some(main(self.add(item, gathering::pivot(node)?, Rejects::default())?)),
+            "sample" => Some(main(self.sample(item)?)),
             "filter" => {
                 let rejects = item.rejects()?;
                 let (condition, faults) = (node.expression()?, rejects.faults);

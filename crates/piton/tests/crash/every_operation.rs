@@ -193,6 +193,8 @@ resumes! {
     into_tables_and_file: scenarios::into_tables_and_file(10), Sqlite;
     with_rejects: scenarios::with_rejects(), Sqlite;
     loop_past_a_failed_load: scenarios::loop_past_a_failed_load(), Sqlite;
+    union_of_files: scenarios::union_of_files(), Sqlite;
+    gathered_rows: scenarios::gathered_rows(), Sqlite;
     from_keyed_query: scenarios::from_keyed_query(), Sqlite;
     into_two_databases: scenarios::into_two_databases(), Sqlite;
     appends_in_a_loop: scenarios::appends_in_a_loop(), Sqlite;

@@ -2,16 +2,16 @@
 
 mod classes;
 mod destinations;
+mod gathering;
 mod part;
 mod sources;
 mod transforms;
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 
 use piton_model::{Component, ComponentKind, Flow, Link, Task};
 
-use self::part::Part;
+use self::part::{Part, Pipeline};
 use super::names;
 use super::properties::Properties;
 use super::step::Place;
@@ -34,6 +34,13 @@ const COMPONENTS: &[(&str, &str, Reader)] = &[
     ("Lookup", "Lookup 671046B0-AA63-4C9F-90E4-C06E0B710CE3", transforms::lookup),
     ("Row Count", "RowCount E2697D8C-70DA-42B2-8208-A19CE3A9FE41", transforms::row_count),
     ("Multicast", "Multicast EC139FBC-694E-490B-8EA7-35690FB0F445", |_| Ok(Some(ComponentKind::Multicast))),
+    ("Union All", "UnionAll B594E9A8-4351-4939-891C-CFE1AB93E925", gathering::union_all),
+    ("Merge", "Merge", gathering::merge),
+    ("Sort", "Sort", gathering::sort),
+    ("Merge Join", "MergeJoin", gathering::merge_join),
+    ("Aggregate", "Aggregate", gathering::aggregate),
+    ("Pivot", "Pivot", gathering::pivot),
+    ("Row Sampling", "RowSampling", gathering::row_sampling),
     ("Flat File Destination", "FlatFileDestination 8DA75FED-1B7C-407D-B2AD-2B24209CCCA4", destinations::flat_file),
     ("OLE DB Destination", "OLEDBDestination 4ADA7EAA-136C-4215-8098-D7A7C27FC0D1", destinations::ole_db),
     ("ADO.NET Destination", "ADONETDestination", destinations::ado_net),
@@ -43,13 +50,8 @@ const COMPONENTS: &[(&str, &str, Reader)] = &[
 
 const UNSUPPORTED: &[(&str, &str)] = &[
     ("Script Component", "ScriptComponentHost"),
-    ("Union All", "UnionAll B594E9A8-4351-4939-891C-CFE1AB93E925"),
     ("OLE DB Command", "OLEDBCommand 93FFEC66-CBC8-4C7F-9C6A-CB1C17A7567D"),
     ("Slowly Changing Dimension", "SCD 25BBB0C5-369B-4303-B3DF-D0DC741DEE58"),
-    ("Sort", "Sort"),
-    ("Aggregate", "Aggregate"),
-    ("Merge", "Merge"),
-    ("Merge Join", "MergeJoin"),
     ("Excel Source", "ExcelSource"),
     ("Excel Destination", "ExcelDestination"),
     ("XML Source", "XmlSourceAdapter"),
@@ -63,10 +65,8 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("Character Map", "CharacterMap"),
     ("Export Column", "Extractor"),
     ("Import Column", "Inserter"),
-    ("Pivot", "Pivot"),
     ("Unpivot", "UnPivot"),
     ("Percentage Sampling", "PctSampling"),
-    ("Row Sampling", "RowSampling"),
     ("Fuzzy Lookup", "FuzzyLookup"),
     ("Fuzzy Grouping", "FuzzyGrouping"),
     ("Term Extraction", "TermExtraction"),
@@ -84,39 +84,48 @@ const COMPONENT_LABELS: &str = "componentClassID UserComponentTypeName contactIn
 
 pub fn read<'a>(pipeline: Element<'a>, task: &Properties<'a>, place: &Place<'a>) -> Loaded<Option<Task>> {
     task.ignore(TUNING);
-    let columns = pipeline.descendants().filter(|element| element.is("outputColumn"));
-    let column_names =
-        Rc::new(columns.filter_map(|column| column.text("lineageId").zip(column.text("name"))).collect());
+    let (shared, mut siblings) = (Pipeline::of(pipeline), Vec::new());
     let (mut outputs, mut inputs, mut taken) = (HashMap::new(), HashMap::new(), HashSet::new());
     let mut components = all(pipeline.list("component").enumerate().map(|(index, element)| {
         let usual = COMPONENTS.iter().map(|&(name, classes, _)| (name, classes)).chain(UNSUPPORTED.iter().copied());
         let class = classes::class_of(element, usual)?;
         let known = COMPONENTS.iter().find(|(_, classes, _)| names::is(&class, classes));
         let kind = known.map_or_else(|| names::usual(&class, UNSUPPORTED), |&(name, ..)| name);
-        let mut part = Part::new(element, kind, task, place, &column_names)?;
+        let mut part = Part::new(element, kind, task, place, &shared)?;
         if !taken.insert(part.name.clone()) {
             return Err(problem(&part.own.span, format!("two components are called `{}`", part.name)).into());
         }
-        inputs.extend(part.input_ids().map(|id| (id, index)));
+        inputs.extend(part.input_ids().enumerate().map(|(number, id)| (id, (index, number))));
         let component = component(&mut part, known.map(|&(.., read)| read))?;
         outputs.extend(part.outputs.into_iter().map(|port| (port.id, Link { component: index, output: port.role })));
+        siblings.extend(part.siblings.into_iter().map(|(port, kind)| (index, port, kind)));
         Ok((component, part.own))
     }))?;
-    let paths: Vec<_> = pipeline.list("path").collect();
-    let edges = all(paths.iter().map(|&path| {
-        let (link, target) = (end(path, "startId", &outputs)?, end(path, "endId", &inputs)?);
-        components[target].0.inputs.push(link);
-        Ok((link.component, target))
-    }))?;
+    for (number, (_, port, _)) in siblings.iter().enumerate() {
+        outputs.insert(port.id.clone(), Link { component: components.len() + number, output: port.role });
+    }
+    let mut paths = all(pipeline
+        .list("path")
+        .map(|path| Ok((end(path, "startId", &outputs)?, end(path, "endId", &inputs)?, path))))?;
+    paths.sort_by_key(|&(_, input, _)| input);
+    paths.iter().for_each(|&(link, (target, _), _)| components[target].0.inputs.push(link));
     for (component, own) in &components {
         use ComponentKind::{FileSource, TableSource, Unsupported};
         if !matches!(component.kind, FileSource(_) | TableSource(_) | Unsupported) {
             own.needs(component.inputs.first(), "input");
         }
     }
+    let mut components: Vec<_> = components.into_iter().map(|(component, _)| component).collect();
+    let mut edges: Vec<_> = paths.iter().map(|&(link, (target, _), path)| ((link.component, target), path)).collect();
+    for (first, port, kind) in siblings {
+        let name = format!("{}.{}", components[first].name, port.element.text("name").unwrap_or(port.id));
+        edges.push(((first, components.len()), port.element));
+        components.push(Component { name, kind, ..components[first].clone() });
+    }
+    let (edges, elements): (Vec<_>, Vec<_>) = edges.into_iter().unzip();
     let order = graph::sort(components.len(), &edges)
-        .map_err(|edge| paths[edge].problem("the data flow's paths form a cycle"))?;
-    Ok(Some(Task::Flow(in_order(components.into_iter().map(|(component, _)| component).collect(), &order))))
+        .map_err(|edge| elements[edge].problem("the data flow's paths form a cycle"))?;
+    Ok(Some(Task::Flow(in_order(components, &order))))
 }
 
 fn component(part: &mut Part, read: Option<Reader>) -> Loaded<Component> {

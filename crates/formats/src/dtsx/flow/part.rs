@@ -1,6 +1,6 @@
 //! One component's element: its connection, inputs, outputs and columns.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use piton_expr::{DataType, Locale};
@@ -24,8 +24,27 @@ pub struct Part<'a, 'p> {
     pub own: Properties<'a>,
     pub place: &'p Place<'a>,
     pub outputs: Vec<Port<'a>>,
-    /// Those of the whole flow, by lineage ID.
-    column_names: Rc<HashMap<String, String>>,
+    /// Further components that share its input, each with the output that it stands for.
+    pub siblings: Vec<(Port<'a>, ComponentKind)>,
+    pipeline: Rc<Pipeline<'a>>,
+}
+
+/// What a component needs to know of the others.
+pub struct Pipeline<'a> {
+    /// By lineage ID.
+    columns: HashMap<String, Element<'a>>,
+    /// The inputs that a path ends at.
+    connected: HashSet<String>,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn of(pipeline: Element<'a>) -> Rc<Self> {
+        let columns = pipeline.descendants().filter(|element| element.is("outputColumn"));
+        Rc::new(Self {
+            columns: columns.filter_map(|column| Some((column.text("lineageId")?, column))).collect(),
+            connected: pipeline.list("path").filter_map(|path| path.text("endId")).collect(),
+        })
+    }
 }
 
 pub struct Port<'a> {
@@ -40,7 +59,7 @@ fn member_id(element: Element, owner: &str, collection: &str) -> String {
 }
 
 /// A path, or before 2012 a number.
-fn given_id(element: Element) -> Option<String> {
+pub fn given_id(element: Element) -> Option<String> {
     element.text("refId").or_else(|| element.text("id"))
 }
 
@@ -50,7 +69,7 @@ impl<'a, 'p> Part<'a, 'p> {
         kind: &str,
         task: &Properties<'a>,
         place: &'p Place<'a>,
-        column_names: &Rc<HashMap<String, String>>,
+        pipeline: &Rc<Pipeline<'a>>,
     ) -> Loaded<Self> {
         let name = name_of(element, '\\')?;
         let id = element.text("refId").unwrap_or_else(|| format!("{}\\{name}", place.path));
@@ -65,12 +84,24 @@ impl<'a, 'p> Part<'a, 'p> {
             name,
             place,
             outputs,
-            column_names: column_names.clone(),
+            siblings: Vec::new(),
+            pipeline: pipeline.clone(),
         })
     }
 
     pub fn input_ids(&self) -> impl Iterator<Item = String> {
         self.element.list("input").map(|input| member_id(input, &self.id, "Inputs"))
+    }
+
+    /// Those that a path ends at, in the order of the component's links.
+    pub fn connected_inputs(&self) -> Vec<Element<'a>> {
+        let inputs = self.element.list("input").zip(self.input_ids());
+        inputs.filter(|(_, id)| self.pipeline.connected.contains(id)).map(|(input, _)| input).collect()
+    }
+
+    /// Where an input column was made.
+    pub fn origin(&self, column: Element) -> Option<Element<'a>> {
+        self.pipeline.columns.get(&column.text("lineageId")?).copied()
     }
 
     pub fn input(&self) -> Option<Element<'a>> {
@@ -124,7 +155,7 @@ impl<'a, 'p> Part<'a, 'p> {
             ColumnRef::Name(name) => (name, None),
             ColumnRef::Lineage(id) => {
                 let saved = || incoming_name(column).unwrap_or_else(|_| last_name(&id, '['));
-                (self.column_names.get(&id).cloned().unwrap_or_else(saved), Some(id))
+                (self.origin(column).and_then(|origin| origin.text("name")).unwrap_or_else(saved), Some(id))
             }
         };
         Ok(NewColumn { name, lineage, data_type: None, faults: dispositions(column)? })

@@ -1,9 +1,11 @@
 //! Small packages. No table has a key, so that work done twice shows. Each package comes with facts about its results,
 //! so that the reference run is itself checked.
 
+mod combining;
 mod control;
 mod flows;
 
+pub use combining::*;
 pub use control::*;
 pub use flows::*;
 

@@ -1,6 +1,8 @@
 //! Each command, option, container, task and component, and what bad input makes them say.
 
 mod bad_input;
+mod combining;
+mod combining_dtsx;
 mod commands;
 mod control_flow;
 mod data_flow;

@@ -4,11 +4,14 @@ use std::fmt::Display;
 
 use super::dtsx::{Xml, connection, guid, task, xml};
 
-/// Each path leads from `COMPONENT.OUTPUT` to a component.
+/// Each path leads from `COMPONENT.OUTPUT` to `COMPONENT.INPUT`, whose names may be left out.
 pub fn data_flow(name: &str, components: impl IntoIterator<Item = Xml>, paths: &[(&str, &str)]) -> Xml {
     let path = |(from, to): &(&str, &str)| {
         let (component, output) = from.split_once('.').unwrap_or((from, "Output"));
-        xml("path").set("startId", format!("{component}.Outputs[{output}]")).set("endId", format!("{to}.Inputs[Input]"))
+        let (to, input) = to.split_once('.').unwrap_or((to, "Input"));
+        xml("path")
+            .set("startId", format!("{component}.Outputs[{output}]"))
+            .set("endId", format!("{to}.Inputs[{input}]"))
     };
     task("Microsoft.Pipeline", name, xml("pipeline").with(components).with(paths.iter().map(path)))
 }
