@@ -111,6 +111,10 @@ impl Reader {
         &self.fields
     }
 
+    pub(crate) fn bytes_left(&self) -> u64 {
+        self.file.limit()
+    }
+
     /// The rows of one [`batch`], or None at the end.
     pub fn next_batch(&mut self) -> Result<Option<Batch>, Diagnostic> {
         let Some(frame) = self.frame()? else { return Ok(None) };

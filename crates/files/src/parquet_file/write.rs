@@ -1,0 +1,126 @@
+//! SSIS's types as Parquet's, with nothing lost.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, make_array};
+use arrow_schema::{DataType as Arrow, Field as ArrowField, Schema, TimeUnit};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::Compression;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::WriterProperties;
+use piton_expr::calendar::unpack_offset;
+use piton_expr::{Column, DataType, Field, cast_exact};
+use piton_model::Diagnostic;
+
+use super::read::{metadata, noted};
+use super::{STAMP_KEY, TYPES_KEY};
+use crate::{cannot_write, raw};
+
+const ROW_GROUP_BYTES: usize = 64 << 20;
+
+/// What a column of times needs, from the most widely readable form to the least.
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    nanoseconds: bool,
+    /// Some value is outside the years 1678 to 2261, which are all that nanoseconds reach.
+    far_years: bool,
+    offsets: bool,
+}
+
+/// Converts the first `length` bytes of a raw file.
+pub fn write(rows: &Path, length: u64, stamp: &str, target: &Path, out: impl Write + Send) -> Result<(), Diagnostic> {
+    let failed = |error: &dyn std::fmt::Display| cannot_write(target, error);
+    let mut reader = raw::Reader::open_part(rows, length)?;
+    let fields = reader.fields().to_vec();
+    let needs = survey(raw::Reader::open_part(rows, length)?)?;
+    let columns = fields
+        .iter()
+        .zip(needs)
+        .map(|(field, needs)| ArrowField::new(&field.name, stored(field.data_type, needs), true));
+    let schema = Arc::new(Schema::new(columns.collect::<Vec<_>>()));
+    let types: String =
+        fields.iter().map(|Field { name, data_type }| format!("{data_type}\t{}\n", name.escape_debug())).collect();
+    let notes =
+        [(TYPES_KEY, types), (STAMP_KEY, stamp.to_owned())].map(|(key, value)| KeyValue::new(key.to_owned(), value));
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+        .set_key_value_metadata(Some(notes.into()));
+    let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+    let mut writer = ArrowWriter::try_new_with_options(out, schema.clone(), options).map_err(|error| failed(&error))?;
+    while let Some(batch) = reader.next_batch()? {
+        let arrays = batch.columns.iter().zip(schema.fields()).map(|(column, field)| array(column, field.data_type()));
+        let batch = RecordBatch::try_new(schema.clone(), arrays.collect()).map_err(|error| failed(&error))?;
+        writer.write(&batch).map_err(|error| failed(&error))?;
+    }
+    writer.close().map(drop).map_err(|error| failed(&error))
+}
+
+pub fn has_stamp(path: &Path, stamp: &str) -> bool {
+    metadata(path).is_ok_and(|(_, metadata)| noted(&metadata, STAMP_KEY) == Some(stamp))
+}
+
+fn has_offset(data_type: DataType) -> bool {
+    matches!(data_type, DataType::DbTimestampOffset { .. })
+}
+
+/// Each value's ticks and offset.
+fn moments(column: &Column) -> Vec<(i64, i16)> {
+    let has_offset = has_offset(column.data_type);
+    column.ints().iter().map(|&value| if has_offset { unpack_offset(value) } else { (value as i64, 0) }).collect()
+}
+
+fn survey(mut reader: raw::Reader) -> Result<Vec<Needs>, Diagnostic> {
+    let varies = |data_type: DataType| data_type.has_date() && data_type.scale() == 7 || has_offset(data_type);
+    let mut all = vec![Needs::default(); reader.fields().len()];
+    while reader.fields().iter().any(|field| varies(field.data_type))
+        && let Some(batch) = reader.next_batch()?
+    {
+        for (column, needs) in batch.columns.iter().zip(&mut all).filter(|(column, _)| varies(column.data_type)) {
+            for (_, (ticks, offset)) in
+                moments(column).into_iter().enumerate().filter(|(row, _)| column.array.is_valid(*row))
+            {
+                needs.nanoseconds |= ticks % 10 != 0;
+                needs.far_years |= ticks.checked_mul(100).is_none();
+                needs.offsets |= offset != 0;
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn stored(data_type: DataType, needs: Needs) -> Arrow {
+    let unit = |is_fine| if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+    match data_type {
+        DataType::DbDate => Arrow::Date32,
+        _ if data_type == DataType::Guid || needs.offsets || needs.nanoseconds && needs.far_years => Arrow::Utf8View,
+        _ if data_type.is_time() => Arrow::Time64(unit(data_type.scale() == 7)),
+        _ if data_type.has_date() => {
+            Arrow::Timestamp(unit(needs.nanoseconds), has_offset(data_type).then(|| "UTC".into()))
+        }
+        _ => data_type.arrow_type(),
+    }
+}
+
+fn array(column: &Column, stored: &Arrow) -> ArrayRef {
+    match stored {
+        Arrow::Utf8View if column.array.as_string_view_opt().is_none() => {
+            cast_exact(column, DataType::STRING).column.array
+        }
+        Arrow::Time64(unit) | Arrow::Timestamp(unit, _) => {
+            let count = |(ticks, _): (i64, i16)| {
+                if *unit == TimeUnit::Nanosecond { ticks.wrapping_mul(100) } else { ticks / 10 }
+            };
+            let counts =
+                Int64Array::new(moments(column).into_iter().map(count).collect(), column.array.nulls().cloned());
+            make_array(
+                counts.into_data().into_builder().data_type(stored.clone()).build().expect("times are 64-bit integers"),
+            )
+        }
+        _ => column.array.clone(),
+    }
+}
