@@ -2,6 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+use proptest::{collection, option};
+
 use super::yaml;
 use crate::support::Project;
 
@@ -176,5 +180,51 @@ fn rule_23_a_flow_with_a_sort_or_aggregate_commits_once_and_leaves_no_spilled_ro
         assert_eq!(project.piton("resume p.yaml").succeeds().rows_read("Load"), 900);
         assert_eq!(project.db.lines("SELECT count(*), count(DISTINCT id) FROM t"), ["900|900"]);
         assert_eq!(project.list("spill"), ["keep"]);
+    }
+}
+
+/// A table whose keys repeat and are sometimes null.
+fn random_table(db: &piton_testkit::TestDatabase, name: &str, rows: usize, runner: &mut TestRunner) {
+    let row = (option::weighted(0.9, 0..12), option::weighted(0.9, "[ab]{0,2}"), option::weighted(0.8, -500..500));
+    let rows = collection::vec(row, rows).new_tree(runner).unwrap().current();
+    let literal = |value: Option<String>| value.map_or("NULL".to_owned(), |value| format!("'{value}'"));
+    let number = |value: Option<i32>| literal(value.map(|value| value.to_string()));
+    let values: Vec<_> = (rows.into_iter().enumerate())
+        .map(|(id, (k, t, v))| format!("({id}, {}, {}, {})", number(k), literal(t), number(v)))
+        .collect();
+    db.execute(&format!(
+        "CREATE TABLE {name} (id int, k int, t text, v int); INSERT INTO {name} VALUES {}",
+        values.join(", ")
+    ));
+}
+
+#[test]
+fn whole_flows_give_postgresqls_answers_at_any_batch_size_spilling_or_not() {
+    let (project, mut runner) = (Project::on_postgres(), TestRunner::deterministic());
+    random_table(&project.db, "a", 200, &mut runner);
+    random_table(&project.db, "b", 60, &mut runner);
+    let cases = [
+        (
+            "{ sort: { by: [{ column: k, descending: true }, t], columns: [id, v] } }",
+            r#"SELECT id, v FROM a ORDER BY k DESC NULLS LAST, t COLLATE "C" NULLS FIRST, id"#,
+        ),
+        (
+            "{ aggregate: { by: t, columns: { n: count, d: { count_distinct: k }, s: { sum: v }, m: { max: v } } } }, { sort: { by: t, columns: [n, d, s, m] } }",
+            r#"SELECT count(*), count(DISTINCT k), sum(v), max(v) FROM a GROUP BY t ORDER BY t COLLATE "C" NULLS FIRST"#,
+        ),
+        (
+            "{ join: { with: { table: b }, key: [k, t], kind: full, add: { other: id } } }, { sort: { by: [id, other], columns: [id, other, k] } }",
+            "SELECT a.id, b.id, k FROM a FULL JOIN b USING (k, t) ORDER BY 1 NULLS FIRST, 2 NULLS FIRST",
+        ),
+    ];
+    for (items, sql) in cases {
+        let flow = format!(
+            "[{{ read: {{ sql: SELECT * FROM a ORDER BY id }} }}, {items}, {{ write: {{ csv: out.csv, header: false, delimiter: '|', 'null': 'NULL' }} }}]"
+        );
+        project.write("p.yaml", yaml(&format!("steps: [{{ name: Load, flow: {flow} }}]")));
+        for options in ["", "--memory 1B", "--commit-every 1", "--commit-every 7 --memory 2kB"] {
+            project.piton(&format!("run p.yaml {options}")).succeeds();
+            assert_eq!(Vec::from_iter(project.read("out.csv").lines()), project.db.lines(sql), "{items} {options}");
+        }
     }
 }

@@ -28,24 +28,17 @@ fn input(name: &str, columns: impl IntoIterator<Item = Xml>) -> Xml {
 #[track_caller]
 fn run(middle: Xml, paths: &[(&str, &str)]) -> [Vec<String>; 2] {
     let project = Project::new();
-    project.write("a.csv", "k,v\n3,c\n1,a\n2,b\n1,z\n");
-    project.write("b.csv", "k,v\n2,B\n4,D\n");
+    project.write("a.csv", "k,v,n\n3,c,10\n1,a,20\n2,b,30\n1,z,40\n");
+    project.write("b.csv", "k,v,n\n2,B,0\n4,D,0\n");
     project.db.execute("CREATE TABLE t (k, v, w); CREATE TABLE u (k, v, w)");
     let has = |name: &str| paths.iter().any(|(start, end)| *start == name || *end == name);
     let names: &[&str] = if middle.to_string().contains(r#"name="w""#) { &["k", "v", "w"] } else { &["k", "v"] };
-    let sources =
-        [("A", "a"), ("B", "b")].map(|(name, file)| (name, file_source(name, file, &[("k", "i4"), ("v", "wstr")])));
+    let sources = [("A", "a"), ("B", "b")]
+        .map(|(name, file)| (name, file_source(name, file, &[("k", "i4"), ("v", "wstr"), ("n", "i4")])));
     let destinations = [("T", "t"), ("U", "u")].map(|(name, table)| (name, table_destination(name, table, names)));
     let ends = sources.into_iter().chain(destinations).filter(|(name, _)| has(name)).map(|(_, end)| end);
-    let files = ["a", "b"].map(|name| flat_file(name, &format!("{name}.csv"), &["k", "v"]));
-    project.write(
-        "p.dtsx",
-        package("p").connection("db", "OLEDB", "sqlite:db.sqlite").with(files).with([data_flow(
-            "Load",
-            ends.chain([middle]),
-            paths,
-        )]),
-    );
+    let files = ["a", "b"].map(|name| flat_file(name, &format!("{name}.csv"), &["k", "v", "n"]));
+    project.write("p.dtsx", package("p").with(files).with([data_flow("Load", ends.chain([middle]), paths)]));
     project.piton("run p.dtsx").succeeds();
     ["t", "u"].map(|table| project.db.lines(&format!("SELECT {} FROM {table} ORDER BY rowid", names.join(", "))))
 }
@@ -115,21 +108,14 @@ fn an_aggregate_with_two_outputs() {
 
 #[test]
 fn a_pivot_begins_a_new_row_when_the_set_key_changes() {
-    let value = |name, key: &str| {
-        column(name, "i4").property("SourceColumn", reference("A", "k")).property("PivotKeyValue", key)
-    };
+    let usages = [("k", 1), ("v", 2), ("n", 3)].map(|(name, usage)| from("A", name).property("PivotUsage", usage));
+    let source = |name, from| column(name, "i4").property("SourceColumn", reference("A", from));
+    let value = |name, key: &str| source(name, "n").property("PivotKeyValue", key);
     let pivot = component("Pivot", "M")
         .property("PassThroughUnmatchedPivotKeyts", true)
-        .input([from("A", "k").property("PivotUsage", 3), from("A", "v").property("PivotUsage", 2)])
-        .output("Output", [value("k", "c"), value("v", "b"), value("w", "none")]);
-    assert_eq!(run(pivot, &[("A", "M"), ("M", "T")])[0], ["3|2|NULL"]);
-
-    let source = |name, kind| column(name, kind).property("SourceColumn", reference("A", name));
-    let pivot = component("Pivot", "M")
-        .input([from("A", "k").property("PivotUsage", 1), from("A", "v").property("PivotUsage", 2)])
-        .property("PassThroughUnmatchedPivotKeyts", true)
-        .output("Output", [source("k", "i4"), source("v", "wstr")]);
-    assert_eq!(run(pivot, &[("A", "M"), ("M", "T")])[0], ["3|c", "1|a", "2|b", "1|z"]);
+        .input(usages)
+        .output("Output", [source("k", "k"), value("v", "a"), value("w", "z"), value("x", "b")]);
+    assert_eq!(run(pivot, &[("A", "M"), ("M", "T")])[0], ["1|20|NULL", "2|NULL|NULL", "1|NULL|40"]);
 }
 
 #[test]
