@@ -54,7 +54,9 @@ impl Union {
     }
 }
 
-fn by_name(inputs: &[Schema]) -> Result<Vec<(model::NewColumn, Vec<Option<Slot>>)>, Diagnostic> {
+type Matched = (model::NewColumn, Vec<Option<Slot>>);
+
+fn by_name(inputs: &[Schema]) -> Result<Vec<Matched>, Diagnostic> {
     let help = "give every input the same columns, or list under `columns:` which fills which";
     let find = |number: usize, slot: &Slot| {
         let found = inputs[number].named(&slot.name, &format!("input {}", number + 1));
