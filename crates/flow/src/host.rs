@@ -1,6 +1,7 @@
 //! What a flow needs from the engine, and what it gives back.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use piton_connectors::database::{Address, DbError, Session};
 use piton_connectors::markers::MarkerTable;
@@ -23,6 +24,8 @@ pub trait Host: Sync {
     fn windows_spelling(&self, _location: &Location) -> Option<String> {
         None
     }
+    /// What an Object variable holds.
+    fn recordset(&self, variable: &str) -> Result<Arc<Batch>, Diagnostic>;
     fn address(&self, connection: &str) -> Result<Address, Diagnostic>;
     /// The step's session on that database. One that is already in a transaction is never committed.
     fn session(&self, connection: &str) -> Result<Session, Diagnostic>;

@@ -33,6 +33,12 @@ impl Rows {
         self.origins.as_ref().map_or(row, |origins| origins.value(row) as usize)
     }
 
+    /// Rows that have no columns yet, each of which comes of the row that `from` gives. That ascends.
+    pub fn offspring(&self, from: &UInt32Array) -> Rows {
+        let origins = from.values().iter().map(|&row| self.origin(row as usize) as u32).collect();
+        Rows { origins: Some(origins), ..Rows::new(self.columns.len(), from.len()) }
+    }
+
     /// The rows in `keep`, or all of them, with only the columns in `slots`.
     pub fn select(&self, keep: Option<&BooleanBuffer>, slots: &[usize]) -> Rows {
         let mut selected = Rows::new(self.columns.len(), keep.map_or(self.len, BooleanBuffer::count_set_bits));

@@ -182,6 +182,7 @@ fn open<'a>(groups: &[Group], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(u
             (Operator::Gathering(gathering), ..) => gathering.open(node.component, &memory, context).map(|gather| {
                 sources.push((index, Input::Gathered(GatheredInput::new(&node.component.name, gather))));
             }),
+            (Operator::Transform(transform), ..) => transform.open(&node.component.name, context),
             (Operator::Lookup(lookup), _, Some(input)) => lookup.fill(input, &node.component.name, context),
             (Operator::Destination(destination), ComponentKind::FileDestination(model), _) => {
                 destination.open_file(model)
@@ -201,9 +202,11 @@ fn open<'a>(groups: &[Group], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(u
 fn course(source: usize, plan: &Plan, groups: &[Group], cuts: &[Cut]) -> Course {
     let mut course = Course { source, ..Course::default() };
     for node in &plan.nodes {
-        if let Operator::Lookup(lookup) = &node.operator {
-            course.added_bytes += lookup.widest_match();
-        }
+        course.added_bytes += match &node.operator {
+            Operator::Lookup(lookup) => lookup.widest_match(),
+            Operator::Transform(transform) => transform.added_bytes(),
+            _ => 0,
+        };
     }
     for group in groups {
         if let Commit::Rows(every) = group.commit {

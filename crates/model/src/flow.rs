@@ -56,6 +56,9 @@ pub enum ComponentKind {
         variable: String,
     },
     Multicast,
+    CharacterMap(Vec<crate::MappedColumn>),
+    Unpivot(crate::Unpivot),
+    PercentSample(crate::PercentSample),
     Union(Union),
     Sort(Sort),
     Join(Join),
@@ -68,6 +71,9 @@ pub enum ComponentKind {
     RecordsetDestination {
         variable: String,
         columns: Vec<ColumnRef>,
+        /// What `columns` are called in the recordset, if not as they come.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        names: Vec<String>,
     },
     /// Its step's `unsupported` list says what it is.
     Unsupported,
@@ -209,6 +215,8 @@ pub struct Lookup {
 pub enum Reference {
     File(Box<FileSource>),
     Table(Box<TableSource>),
+    /// An Object variable that holds a recordset.
+    Variable(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

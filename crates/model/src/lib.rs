@@ -19,6 +19,7 @@ mod setting;
 mod step;
 mod structured;
 mod task;
+mod transforms;
 
 pub use bulk_insert::*;
 pub use configuration::*;
@@ -36,3 +37,4 @@ pub use setting::*;
 pub use step::*;
 pub use structured::*;
 pub use task::*;
+pub use transforms::*;

@@ -80,3 +80,7 @@ pub struct Variable {
     pub sensitive: bool,
     pub span: Span,
 }
+
+/// Starts the namespace of the variable that holds a Cache connection's rows. The project's ID for it follows, if the
+/// packages of a run share it.
+pub const CACHE_NAMESPACE: &str = "Cache connection";

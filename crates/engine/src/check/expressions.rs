@@ -179,7 +179,11 @@ impl Uses {
                 ComponentKind::Lookup(lookup) => match &lookup.reference {
                     Reference::File(source) => self.location(&source.file),
                     Reference::Table(source) => self.table_source(source),
+                    Reference::Variable(variable) => self.read.push(variable),
                 },
+                ComponentKind::PercentSample(sample) => {
+                    [&sample.percent, &sample.seed].into_iter().for_each(|number| self.setting(number))
+                }
                 ComponentKind::RowCount { variable } | ComponentKind::RecordsetDestination { variable, .. } => {
                     self.written.push(variable)
                 }

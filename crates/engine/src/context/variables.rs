@@ -2,7 +2,7 @@
 
 use piton_checkpoint::{Content, RunState, VariableKey};
 use piton_expr::{DataType, Locale, Value, VariableName};
-use piton_model::{Diagnostic, Parameter, Variable};
+use piton_model::{CACHE_NAMESPACE, Diagnostic, Parameter, Variable};
 
 use super::secrets::is_secret_name;
 use super::{RunFacts, Site};
@@ -33,8 +33,12 @@ impl<'a> Declared<'a> {
         variables.chain(parameters.iter().map(move |parameter| Declared::Parameter(parameter, owner)))
     }
 
-    /// The innermost declaration of `name` that `site` sees.
+    /// The innermost declaration of `name` that `site` sees. Of a project's cache, which each package declares, it is
+    /// the outermost.
     pub fn find(site: &'a Site, name: &VariableName) -> Result<Option<Declared<'a>>, Diagnostic> {
+        if name.namespace.as_ref().is_some_and(|given| given.starts_with(CACHE_NAMESPACE) && given != CACHE_NAMESPACE) {
+            return Ok(site.scopes().flat_map(Declared::by).filter(|declared| declared.is_called(name)).last());
+        }
         for owner in site.scopes() {
             let mut found = Declared::by(owner).filter(|declared| declared.is_called(name));
             match (found.next(), found.next()) {
@@ -77,7 +81,11 @@ impl<'a> Declared<'a> {
 
     pub fn is_called(&self, wanted: &VariableName) -> bool {
         let (namespace, name) = self.parts();
-        name == wanted.name && wanted.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
+        name == wanted.name && wanted.namespace.as_ref().map_or(!self.is_cache(), |wanted| wanted == namespace)
+    }
+
+    pub fn is_cache(&self) -> bool {
+        self.parts().0.starts_with(CACHE_NAMESPACE)
     }
 
     pub fn parts(&self) -> (&'static str, &'static str) {

@@ -109,6 +109,13 @@ impl<'a> View<'a> {
         let declared = Declared::require(self.site, &VariableName::parse(name))?;
         match self.scope().content(declared)? {
             Content::Rows(rows) => Ok(rows),
+            _ if declared.is_cache() => Err(Diagnostic::new(format!(
+                "no flow has filled the cache `{}`",
+                declared.parts().1
+            ))
+            .help(
+                "put a flow with a Cache Transform before this one; other packages share only a project's connection",
+            )),
             _ => Err(Diagnostic::new(format!("{} holds no recordset", declared.name()))),
         }
     }

@@ -10,7 +10,7 @@ use piton_checkpoint::{Change, Content, Started};
 use piton_connectors::database::{Address, Session};
 use piton_connectors::markers::MarkerTable;
 use piton_connectors::sql::table_key;
-use piton_expr::{Scope, Value};
+use piton_expr::{Batch, Scope, Value};
 use piton_flow::{Finished, Host, Overrule, Progress, Report, Restart, StopKind, Stopped};
 use piton_model::{Commit, ComponentKind, Diagnostic, Flow, Location, Setting, TransactionOption};
 use piton_system::Cancel;
@@ -252,6 +252,10 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
 
     fn windows_spelling(&self, location: &Location) -> Option<String> {
         self.work.view.windows_spelling(location)
+    }
+
+    fn recordset(&self, variable: &str) -> Result<Arc<Batch>, Diagnostic> {
+        self.work.view.recordset(variable)
     }
 
     fn address(&self, connection: &str) -> Result<Address, Diagnostic> {

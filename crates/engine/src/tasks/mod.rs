@@ -58,7 +58,7 @@ pub fn database_connections(task: &Task) -> BTreeSet<&str> {
                 ComponentKind::TableDestination(destination) => Some(destination.connection.as_str()),
                 ComponentKind::Lookup(lookup) => match &lookup.reference {
                     Reference::Table(source) => Some(source.connection.as_str()),
-                    Reference::File(_) => None,
+                    Reference::File(_) | Reference::Variable(_) => None,
                 },
                 _ => None,
             })

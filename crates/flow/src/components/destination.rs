@@ -38,17 +38,18 @@ pub struct TableSink {
 
 impl Destination {
     pub fn mapped(mapping: Option<&[(ColumnRef, String)]>, schema: &Schema) -> Result<Self, Diagnostic> {
-        let Some(mapping) = mapping else { return Self::listed(&[], schema) };
+        let Some(mapping) = mapping else { return Self::listed(&[], &[], schema) };
         let columns = mapping.iter().map(|(from, to)| Ok((schema.find(from)?.clone(), to.clone())));
         columns.collect::<Result<_, _>>().map(Self::new)
     }
 
-    pub fn listed(columns: &[ColumnRef], schema: &Schema) -> Result<Self, Diagnostic> {
+    pub fn listed(columns: &[ColumnRef], names: &[String], schema: &Schema) -> Result<Self, Diagnostic> {
         let mut slots = columns.iter().map(|column| schema.find(column)).collect::<Result<Vec<_>, _>>()?;
         if slots.is_empty() {
             slots.extend(&schema.0);
         }
-        Ok(Self::new(slots.into_iter().map(|slot| (slot.clone(), slot.name.clone())).collect()))
+        let named = |(index, slot): (usize, &Slot)| (slot.clone(), names.get(index).unwrap_or(&slot.name).clone());
+        Ok(Self::new(slots.into_iter().enumerate().map(named).collect()))
     }
 
     fn new(columns: Vec<(Slot, String)>) -> Self {

@@ -1,27 +1,35 @@
 //! What each component does to the rows of one chunk. All of this runs on any thread.
 
+mod character_map;
 mod convert;
 mod derive;
 mod destination;
 mod gathering;
 mod lookup;
+mod percent_sample;
 mod source;
 mod split;
 mod union;
+mod unpivot;
 
 use std::collections::BTreeSet;
 
+pub use character_map::CharacterMap;
 pub use convert::Convert;
 pub use derive::Derive;
 pub use destination::{Destination, Sink, TableSink};
 pub use gathering::Gathering;
 pub use lookup::Lookup;
+pub use percent_sample::PercentSample;
+use piton_model::Diagnostic;
 pub use source::Source;
 pub use split::Split;
 pub use union::Union;
+pub use unpivot::Unpivot;
 
 use crate::pass::{BadRow, Outlet};
 use crate::rows::Rows;
+use crate::run::Context;
 
 /// A component that needs nothing but the rows in hand.
 pub trait Transform: Send + Sync {
@@ -30,6 +38,16 @@ pub trait Transform: Send + Sync {
 
     /// Tells it which slots are used after it.
     fn keep_only(&mut self, _live: &BTreeSet<usize>) {}
+
+    /// Computes its settings, before any row moves.
+    fn open(&mut self, _name: &str, _context: &Context) -> Result<(), Diagnostic> {
+        Ok(())
+    }
+
+    /// About how much more memory its output takes than its input, for each incoming row, if that can be much.
+    fn added_bytes(&self) -> usize {
+        0
+    }
 
     fn apply(&self, rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow>;
 }

@@ -66,6 +66,12 @@ impl Source {
         Ok(source)
     }
 
+    pub fn of_recordset(planner: &mut Planner, name: &str, fields: &[Field]) -> Result<Self, Diagnostic> {
+        let mut source = Source::default();
+        source.want_all(planner, name, None, fields, "the recordset", &mut Schema::default())?;
+        Ok(source)
+    }
+
     fn want_all(
         &mut self,
         planner: &mut Planner,

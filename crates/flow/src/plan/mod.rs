@@ -13,7 +13,8 @@ pub use schema::{Schema, Slot, Slots, expression_error, parse, pick};
 pub use validate::validate;
 
 use crate::components::{
-    Convert, Derive, Destination, Gathering, Lookup, Operator, Sink, Source, Split, TableSink, Union,
+    CharacterMap, Convert, Derive, Destination, Gathering, Lookup, Operator, PercentSample, Sink, Source, Split,
+    TableSink, Union, Unpivot,
 };
 
 pub struct Plan<'a> {
@@ -209,6 +210,9 @@ impl Planner<'_> {
             ComponentKind::Lookup(lookup) => {
                 Operator::Lookup(Box::new(Lookup::plan(self, name, lookup, fields, main)?))
             }
+            ComponentKind::CharacterMap(columns) => CharacterMap::plan(self, name, columns, main)?.into(),
+            ComponentKind::Unpivot(unpivot) => Unpivot::plan(self, name, unpivot, main)?.into(),
+            ComponentKind::PercentSample(sample) => PercentSample::plan(sample)?.into(),
             ComponentKind::RowCount { .. } => Operator::RowCount,
             ComponentKind::Multicast => Operator::Multicast,
             ComponentKind::FileDestination(file) => {
@@ -217,8 +221,8 @@ impl Planner<'_> {
             ComponentKind::TableDestination(table) => {
                 Operator::Destination(Destination::mapped(table.columns.as_deref(), main)?)
             }
-            ComponentKind::RecordsetDestination { columns, .. } => {
-                Operator::Destination(Destination::listed(columns, main)?)
+            ComponentKind::RecordsetDestination { columns, names, .. } => {
+                Operator::Destination(Destination::listed(columns, names, main)?)
             }
             _ => return Err(Diagnostic::new("this component is not supported")),
         })

@@ -51,7 +51,8 @@ fn declared_fields(component: &Component, incoming: Option<&Schema>) -> Option<V
         ComponentKind::FileSource(file) => file_fields(file),
         ComponentKind::TableSource(table) => table_fields(table),
         ComponentKind::Lookup(lookup) => match &lookup.reference {
-            Reference::File(file) => file_fields(file),
+            Reference::File(file) if file.format.structure().is_none() => file_fields(file),
+            Reference::File(_) | Reference::Variable(_) => expected_fields(lookup, incoming?),
             Reference::Table(table) => table_fields(table).or_else(|| expected_fields(lookup, incoming?)),
         },
         ComponentKind::Unsupported => None,

@@ -4,6 +4,7 @@ mod feed;
 mod file;
 mod gathered;
 mod query;
+mod recordset;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ pub use gathered::GatheredInput;
 use piton_expr::{Computed, Field, RowFault};
 use piton_model::{Component, ComponentKind, Diagnostic, FileSource, Reference, TableSource};
 pub use query::QueryInput;
+use recordset::RecordsetInput;
 
 use crate::components::Source;
 use crate::restart::{Mark, Reached};
@@ -107,12 +109,17 @@ pub enum Verdict {
 pub enum Input<'a> {
     File(Box<FileInput<'a>>),
     Query(QueryInput<'a>),
+    Recordset(RecordsetInput),
     Gathered(GatheredInput),
 }
 
 impl<'a> Input<'a> {
     /// What a source or lookup reads.
     pub fn open(component: &'a Component, context: &Context) -> Result<Option<Self>, Diagnostic> {
+        if let ComponentKind::Lookup(piton_model::Lookup { reference: Reference::Variable(name), .. }) = &component.kind
+        {
+            return Ok(Some(Input::Recordset(RecordsetInput::open(name, context)?)));
+        }
         Ok(match (file_of(component), query_of(component)) {
             (Some(file), _) => Some(Input::File(Box::new(FileInput::open(file, context)?))),
             (_, Some(query)) => Some(Input::Query(QueryInput::open(query, context)?)),
@@ -124,6 +131,7 @@ impl<'a> Input<'a> {
         match self {
             Input::File(file) => file.reader.fields(),
             Input::Query(query) => &query.fields,
+            Input::Recordset(recordset) => &recordset.fields,
             Input::Gathered(_) => &[],
         }
     }
@@ -132,6 +140,7 @@ impl<'a> Input<'a> {
         match self {
             Input::File(file) => &file.name,
             Input::Query(query) => &query.name,
+            Input::Recordset(recordset) => &recordset.name,
             Input::Gathered(gathered) => &gathered.name,
         }
     }
@@ -158,7 +167,7 @@ impl<'a> Input<'a> {
             _ if reached.rows == 0 => Ok(Verdict::Same),
             Input::File(file) => file.verify(reached),
             Input::Query(query) => query.verify(reached, context),
-            Input::Gathered(_) => Ok(Verdict::Changed("it was a file or query before".into())),
+            Input::Gathered(_) | Input::Recordset(_) => Ok(Verdict::Changed("it was a file or query before".into())),
         }
     }
 
@@ -167,7 +176,7 @@ impl<'a> Input<'a> {
         match self {
             Input::File(file) => file.after_rows(reached.rows),
             Input::Query(_) => Ok(reached.key.is_some().then(|| reached.clone())),
-            Input::Gathered(_) => Ok(None),
+            Input::Gathered(_) | Input::Recordset(_) => Ok(None),
         }
     }
 
@@ -183,6 +192,7 @@ impl<'a> Input<'a> {
     ) -> Result<T, Diagnostic> {
         match self {
             Input::File(file) => file.read(course, |next| consume(next, &|| ())),
+            Input::Recordset(recordset) => Ok(recordset.read(wanted, |next| consume(next, &|| ()))),
             Input::Query(query) => query.read(wanted, course, while_writing, context, consume),
             Input::Gathered(gathered) => gathered.read(course, context, |next| consume(next, &|| ())),
         }

@@ -10,7 +10,7 @@ use chrono::{DateTime, FixedOffset, Local};
 use parking_lot::Mutex;
 use piton_connectors::database::{Address, Rows, Session};
 use piton_connectors::markers::MarkerTable;
-use piton_expr::{Locale, Scope, Value, VariableName};
+use piton_expr::{Batch, Locale, Scope, Value, VariableName};
 use piton_flow::{Finished, Host, Progress, Report, Restart, StopKind, Stopped};
 use piton_model::{Diagnostic, Flow, Location, Setting, StepKind, Task};
 use piton_system::Cancel;
@@ -115,6 +115,7 @@ impl World {
             world: self,
             flow: flow.clone(),
             variables: Variables(vec![("limit".into(), 3.into())]),
+            recordsets: HashMap::new(),
             restart,
             retained: None,
             cancel: None,
@@ -134,6 +135,7 @@ pub struct Job<'a> {
     world: &'a World,
     pub flow: Flow,
     pub variables: Variables,
+    pub recordsets: HashMap<String, Arc<Batch>>,
     /// There are markers if checkpoints are asked for.
     pub restart: Restart,
     /// The session of `db`, if it outlasts the flow.
@@ -302,6 +304,10 @@ impl Host for TestHost<'_> {
     fn path(&self, location: &Location) -> Result<PathBuf, Diagnostic> {
         let Location::Path(path) = location else { panic!("the tests use no file connection") };
         Ok(self.job.world.path(path.fixed().unwrap()))
+    }
+
+    fn recordset(&self, variable: &str) -> Result<Arc<Batch>, Diagnostic> {
+        Ok(self.job.recordsets[variable].clone())
     }
 
     fn address(&self, connection: &str) -> Result<Address, Diagnostic> {

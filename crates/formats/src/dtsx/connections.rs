@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use piton_model::{Connection, ConnectionKind, FileFormat, Location, Setting, Unsupported, has_login};
+use piton_model::{Connection, ConnectionKind, FileFormat, Location, Setting, Unsupported, Variable, has_login};
 
+use super::cache::Cache;
 use super::file_format;
 use super::properties::Properties;
 use super::protection::Lock;
@@ -26,7 +27,6 @@ pub enum Provider {
 /// The kinds that piton lacks, by `CreationName`.
 const OTHERS: &[(&str, &str)] = &[
     ("EXCEL", "Excel"),
-    ("CACHE", "Cache"),
     ("MULTIFILE", "Multiple Files"),
     ("MULTIFLATFILE", "Multiple Flat Files"),
     ("MSOLAP", "Analysis Services"),
@@ -41,6 +41,7 @@ pub struct Known {
     pub kind: ConnectionKind,
     pub provider: Provider,
     pub format: Option<FileFormat>,
+    pub cache: Option<Cache>,
 }
 
 #[derive(Default)]
@@ -82,7 +83,7 @@ impl Connections {
             if table.indexes.contains_key(&key(&name)) {
                 name = format!("{owner}::{name}");
             }
-            let entry = manager(element, name.clone(), built, overrides)?;
+            let entry = manager(element, name.clone(), owner == "Project", built, overrides)?;
             table.add(entry, [Some(path), Some(name), element.text("DTSID"), element.text("refId")]);
             Ok(())
         }))?;
@@ -117,6 +118,14 @@ impl Connections {
 
     pub fn file(&self, user: &Properties, names: &str) -> Option<Location> {
         self.named_by(user, names, ConnectionKind::File).map(|known| Location::Connection(known.name))
+    }
+
+    pub fn cache_variables(&self) -> Vec<Variable> {
+        let variable = |(_, known): &(Connection, Known)| match &known.cache {
+            Some(Cache::Memory(variable)) => Some(Variable::clone(variable)),
+            _ => None,
+        };
+        self.0.borrow().entries.iter().filter_map(variable).collect()
     }
 
     pub fn finish(self) -> Vec<Connection> {
@@ -154,13 +163,14 @@ fn missing(reference: &Property, kind: ConnectionKind) -> (Connection, Known) {
         locked: None,
         unsupported: vec![Unsupported { feature, span: reference.span.clone() }],
     };
-    (connection, Known { name, kind, provider: Provider::OleDb, format: None })
+    (connection, Known { name, kind, provider: Provider::OleDb, format: None, cache: None })
 }
 
 /// `built` has the values that a project's manifest gives in place of the saved ones.
 fn manager<'a>(
     element: Element<'a>,
     name: String,
+    is_shared: bool,
     built: Vec<Property<'a>>,
     overrides: &'a Overrides,
 ) -> Loaded<(Connection, Known)> {
@@ -176,6 +186,7 @@ fn manager<'a>(
         "ADO.NET" => ("ADO.NET", ConnectionKind::Database, Provider::AdoNet),
         "FILE" => ("File", ConnectionKind::File, Provider::OleDb),
         "FLATFILE" => ("Flat File", ConnectionKind::File, Provider::OleDb),
+        "CACHE" => ("Cache", ConnectionKind::File, Provider::OleDb),
         "FTP" => ("FTP", ConnectionKind::Ftp, Provider::OleDb),
         "SMTP" => ("SMTP", ConnectionKind::Smtp, Provider::OleDb),
         _ => {
@@ -215,13 +226,14 @@ fn manager<'a>(
         properties.ignore_rest();
     }
     let format = data.filter(|_| label == "Flat File").map(|data| file_format::read(data, &properties)).transpose()?;
+    let cache = (label == "Cache").then(|| Cache::read(element, &name, is_shared, &properties)).transpose()?;
     let retain = properties.fixed("Retain RetainSameConnection", false)?;
     properties.ignore("FileUsageType ConnectRetryCount ConnectRetryInterval DataSourceID ProtectionLevel");
     properties.only("UseWindowsAuthentication", &["False"]);
     properties.only("ConnectByProxy", &["False"]);
     properties.only("ConnectUsingManagedIdentity", &["False"]);
     let (span, unsupported) = (properties.span.clone(), properties.finish());
-    let known = Known { name: name.clone(), kind, provider, format };
+    let known = Known { name: name.clone(), kind, provider, format, cache };
     Ok((
         Connection {
             id,

@@ -1,6 +1,7 @@
 //! SSIS packages, as docs/compatibility.md describes them.
 
 mod archive;
+mod cache;
 mod configurations;
 mod connections;
 mod constraints;
@@ -74,8 +75,9 @@ pub fn load(files: &Files, overrides: &Overrides) -> Loaded<Package> {
         declarations::package_parameters(element),
         shared.map_or(Ok(Vec::new()), declarations::project_parameters),
     );
-    let ((own, shared), root) = both(parameters, place.step(element, name, properties, step::sequence))?;
+    let ((own, shared), mut root) = both(parameters, place.step(element, name, properties, step::sequence))?;
     id::check_unique(&root)?;
+    root.variables.extend(connections.cache_variables());
     let mut package = Package {
         path: files.project.as_ref().map_or_else(|| file.path.clone(), |project| project.join(&*file_name)),
         project: files.project.clone(),

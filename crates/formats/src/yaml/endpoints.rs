@@ -129,9 +129,11 @@ pub fn destination(fields: Fields, rejected: Disposition, place: &Place) -> Load
             escape_qualifier: fields.flag("escape_quote", true)?,
         }),
         _ => {
-            fields.read("columns", Node::items)?;
-            let columns = columns.into_iter().flatten().map(|(incoming, _)| incoming).collect();
-            ComponentKind::RecordsetDestination { variable: given.value.variable()?, columns }
+            let (columns, mut names): (_, Vec<_>) = columns.into_iter().flatten().unzip();
+            if !fields.get("columns").is_some_and(Node::is_map) {
+                names.clear();
+            }
+            ComponentKind::RecordsetDestination { variable: given.value.variable()?, columns, names }
         }
     })
 }

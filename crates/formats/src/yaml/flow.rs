@@ -2,6 +2,7 @@
 
 mod combine;
 mod gathering;
+mod row_by_row;
 
 use std::collections::HashMap;
 
@@ -21,7 +22,7 @@ use crate::problems::{Loaded, all};
 #[rustfmt::skip]
 const KINDS: &[&str] = &[
     "read", "filter", "derive", "convert", "lookup", "count", "split", "tee", "write",
-    "as", "from", "union", "join", "sort", "aggregate", "pivot", "sample",
+    "as", "from", "union", "join", "sort", "aggregate", "pivot", "sample", "unpivot", "characters",
 ];
 /// The items that can have no bad rows of their own to redirect.
 const PLAIN_KINDS: &[&str] = &["count", "tee", "union", "join", "sort", "aggregate", "pivot", "sample"];
@@ -151,6 +152,14 @@ impl Builder<'_> {
             "aggregate" => Some(main(self.add(item, gathering::aggregate(node)?, Rejects::default())?)),
             "pivot" => Some(main(self.add(item, gathering::pivot(node)?, Rejects::default())?)),
             "sample" => Some(main(self.sample(item)?)),
+            "unpivot" => {
+                let rejects = item.rejects()?;
+                Some(main(self.add(item, row_by_row::unpivot(node, rejects.faults)?, rejects)?))
+            }
+            "characters" => {
+                let (entries, rejects) = item.columns()?;
+                Some(main(self.add(item, row_by_row::characters(entries, rejects.faults)?, rejects)?))
+            }
             "filter" => {
                 let rejects = item.rejects()?;
                 let (condition, faults) = (node.expression()?, rejects.faults);
@@ -210,6 +219,7 @@ impl Builder<'_> {
         let rejects = Rejects::read(fields, item.fields)?;
         let kind = match endpoints::source(fields, rejects.faults, self.place)? {
             Reference::File(source) => ComponentKind::FileSource(*source),
+            Reference::Variable(_) => unreachable!("only a lookup names a variable"),
             Reference::Table(mut source) => {
                 if source.columns.is_none() && rejects.faults.truncation != Disposition::FailComponent {
                     let problem = item.kind.key.problem("on a query, `rejects` and `truncate` need its columns");
@@ -267,7 +277,11 @@ impl Builder<'_> {
     }
 
     fn lookup(&mut self, item: Item) -> Loaded<usize> {
-        let fields = endpoints::source_fields(&item.kind.value, LOOKUP_KEYS)?;
+        let (node, variable) = (&item.kind.value, item.kind.value.get("variable"));
+        let fields = match variable {
+            Some(_) => node.fields(&[LOOKUP_KEYS, &["variable"]])?,
+            None => endpoints::source_fields(node, LOOKUP_KEYS)?,
+        };
         let rejects = Rejects::read(fields, item.fields)?;
         let missing = fields.get("missing");
         let no_match = match missing {
@@ -282,7 +296,10 @@ impl Builder<'_> {
         let keys = fields.require("key")?.name_pairs()?;
         let added = fields.get("add").filter(|node| !node.one_or_more().is_empty());
         let lookup = Lookup {
-            reference: endpoints::source(fields, Dispositions::default(), self.place)?,
+            reference: match variable {
+                Some(variable) => Reference::Variable(variable.variable()?),
+                None => endpoints::source(fields, Dispositions::default(), self.place)?,
+            },
             keys: keys.into_iter().map(|(incoming, reference)| (ColumnRef::Name(incoming), reference)).collect(),
             columns: added.map_or(Ok(Vec::new()), |node| endpoints::source_columns(node, &[], rejects.faults))?,
             no_match,

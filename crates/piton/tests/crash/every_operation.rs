@@ -199,6 +199,9 @@ resumes! {
     into_two_databases: scenarios::into_two_databases(), Sqlite;
     appends_in_a_loop: scenarios::appends_in_a_loop(), Sqlite;
     into_table_and_recordset: scenarios::into_table_and_recordset(), Sqlite;
+    row_by_row: scenarios::row_by_row(), Sqlite;
+    cache_in_memory: scenarios::cache("variable: rows"), Sqlite;
+    cache_in_a_file: scenarios::cache("raw: cache.raw"), Sqlite;
     file_in_a_transaction: scenarios::file_in_a_transaction(), Sqlite;
     temporary_table: scenarios::temporary_table(), Sqlite;
     long_journal: scenarios::long_journal(), Sqlite;

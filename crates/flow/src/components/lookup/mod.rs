@@ -57,6 +57,7 @@ impl Lookup {
         let mut inner = Planner { slots: Slots::default(), ..*planner };
         let reference = match &lookup.reference {
             Reference::File(file) => Source::of_file(&mut inner, name, file, fields, &mut Schema::default())?,
+            Reference::Variable(_) => Source::of_recordset(&mut inner, name, fields)?,
             Reference::Table(table) => Source::of_table(&mut inner, name, table, fields, &mut Schema::default())?,
         };
         let referenced = |name: &str| reference.external(fields, name, "the reference").cloned();
@@ -75,7 +76,7 @@ impl Lookup {
             let data_type = replaced.map(|old| old.data_type).or(column.data_type).unwrap_or(from.data_type);
             check_cast(from.data_type, data_type)
                 .map_err(|message| Diagnostic::new(format!("column `{external}`: {message}")))?;
-            let to = planner.slots.add(name, column, data_type, false);
+            let to = planner.slots.add(name, column, data_type, matches!(lookup.reference, Reference::Variable(_)));
             schema.put(to.clone());
             copies.push(Copied { from, to, faults: column.faults, values: Vec::new() });
         }

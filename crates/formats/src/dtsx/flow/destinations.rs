@@ -104,7 +104,11 @@ pub fn odbc(part: &mut Part) -> Loaded<Option<ComponentKind>> {
 pub fn recordset(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     let columns = all(part.input_columns().map(|column| part.incoming(column)))?;
     let variable = part.own.needs(part.own.filled("VariableName"), "variable");
-    Ok(variable.map(|found| ComponentKind::RecordsetDestination { variable: found.variable(), columns }))
+    Ok(variable.map(|found| ComponentKind::RecordsetDestination {
+        variable: found.variable(),
+        columns,
+        names: Vec::new(),
+    }))
 }
 
 /// A destination that inserts row by row.

@@ -1,9 +1,11 @@
 //! The Data Flow task: its table of components, and the paths between them.
 
+mod cache;
 mod classes;
 mod destinations;
 mod gathering;
 mod part;
+mod row_by_row;
 mod sources;
 mod transforms;
 
@@ -32,6 +34,12 @@ const COMPONENTS: &[(&str, &str, Reader)] = &[
     ("Data Conversion", "DataConvert 62B1106C-7DB8-4EC8-ADD6-4C664DFFC54A", transforms::convert),
     ("Conditional Split", "ConditionalSplit 7F88F654-4E20-4D14-84F4-AF9C925D3087", transforms::split),
     ("Lookup", "Lookup 671046B0-AA63-4C9F-90E4-C06E0B710CE3", transforms::lookup),
+    ("Cache Transform", "Cache", cache::transform),
+    ("Audit", "Lineage", row_by_row::audit),
+    ("Copy Column", "CopyMap", row_by_row::copy_column),
+    ("Character Map", "CharacterMap", row_by_row::character_map),
+    ("Unpivot", "UnPivot", row_by_row::unpivot),
+    ("Percentage Sampling", "PctSampling", row_by_row::percent_sample),
     ("Row Count", "RowCount E2697D8C-70DA-42B2-8208-A19CE3A9FE41", transforms::row_count),
     ("Multicast", "Multicast EC139FBC-694E-490B-8EA7-35690FB0F445", |_| Ok(Some(ComponentKind::Multicast))),
     ("Union All", "UnionAll B594E9A8-4351-4939-891C-CFE1AB93E925", gathering::union_all),
@@ -59,14 +67,8 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("Raw File Destination", "RawDestination"),
     ("SQL Server Destination", "SQLServerDestination"),
     ("DataReader Destination", "DataReaderDestinationAdapter"),
-    ("Cache Transform", "Cache"),
-    ("Audit", "Lineage"),
-    ("Copy Column", "CopyMap"),
-    ("Character Map", "CharacterMap"),
     ("Export Column", "Extractor"),
     ("Import Column", "Inserter"),
-    ("Unpivot", "UnPivot"),
-    ("Percentage Sampling", "PctSampling"),
     ("Fuzzy Lookup", "FuzzyLookup"),
     ("Fuzzy Grouping", "FuzzyGrouping"),
     ("Term Extraction", "TermExtraction"),

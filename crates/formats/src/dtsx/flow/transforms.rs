@@ -70,18 +70,14 @@ pub fn lookup(part: &mut Part) -> Loaded<Option<ComponentKind>> {
         }
     }
     let own = &part.own;
-    if own.fixed("ConnectionType", 0)? != 0 {
-        own.refuse_with("a Cache connection");
-        return Ok(None);
-    }
     if own.fixed("CacheType", 0)? != 0 {
         // There the database compares the keys, by its own collation.
         own.refuse_with("a partial cache or none");
     }
     own.ignore("SqlCommandParam ParameterMap NoMatchCachePercentage MaxMemoryUsage MaxMemoryUsage64");
     own.ignore("ReferenceMetadataXml DefaultCodePage");
-    let sql = own.needs(own.given_text("SqlCommand"), "SqlCommand");
-    let Some((connection, sql)) = part.connection(ConnectionKind::Database).zip(sql) else { return Ok(None) };
+    let reference = if own.fixed("ConnectionType", 0)? == 0 { query(part) } else { super::cache::reference(part) };
+    let Some(reference) = reference else { return Ok(None) };
 
     let (mut keys, mut columns) = (Vec::new(), Vec::new());
     for element in part.input_columns() {
@@ -101,15 +97,7 @@ pub fn lookup(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     }
     let matches = part.output(Output::Main).map(|port| port.element);
     Ok(Some(ComponentKind::Lookup(Lookup {
-        reference: Reference::Table(Box::new(TableSource {
-            connection: connection.name,
-            query: Query::Sql(sql),
-            parameters: Vec::new(),
-            columns: None,
-            types: Vec::new(),
-            key: None,
-            timeout: 0.into(),
-        })),
+        reference,
         keys,
         columns,
         no_match: match own.choice("NoMatchBehavior", &["TreatAsError", "SendToNoMatchOutput"])? {
@@ -118,6 +106,20 @@ pub fn lookup(part: &mut Part) -> Loaded<Option<ComponentKind>> {
         },
         unique_keys: own.fixed("TreatDuplicateKeysAsError", false)?,
         nulls_match: true,
+    })))
+}
+
+fn query(part: &Part) -> Option<Reference> {
+    let sql = part.own.needs(part.own.given_text("SqlCommand"), "SqlCommand");
+    let (connection, sql) = part.connection(ConnectionKind::Database).zip(sql)?;
+    Some(Reference::Table(Box::new(TableSource {
+        connection: connection.name,
+        query: Query::Sql(sql),
+        parameters: Vec::new(),
+        columns: None,
+        types: Vec::new(),
+        key: None,
+        timeout: 0.into(),
     })))
 }
 

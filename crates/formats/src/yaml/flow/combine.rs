@@ -1,7 +1,8 @@
 //! The items that name rows, bring them together or part them by chance: `as`, `from`, `union`, `join` and `sample`.
 
 use piton_model::{
-    ColumnRef, ComponentKind, Diagnostic, Dispositions, Join, JoinKind, Key, Link, Output, RowSample, Union,
+    ColumnRef, ComponentKind, Diagnostic, Dispositions, Join, JoinKind, Key, Link, Output, PercentSample, RowSample,
+    Union,
 };
 
 use super::gathering::{carried, comparison, keys};
@@ -96,14 +97,14 @@ impl Builder<'_> {
     }
 
     pub(super) fn sample(&mut self, item: Item) -> Loaded<usize> {
-        let fields = item.kind.value.fields(&[&["rows", "seed", "others"]])?;
-        let sample = RowSample {
-            rows: fields.require("rows")?.number_setting()?,
-            seed: fields.read_or("seed", 0, Node::number_setting)?,
-            selected: None,
-            unselected: None,
+        let fields = item.kind.value.fields(&[&["rows", "percent", "seed", "others"]])?;
+        let (given, seed) = (fields.one(&["rows", "percent"])?, fields.read_or("seed", 0, Node::number_setting)?);
+        let size = given.value.number_setting()?;
+        let sample = match given.name.as_str() {
+            "rows" => ComponentKind::RowSample(RowSample { rows: size, seed, selected: None, unselected: None }),
+            _ => ComponentKind::PercentSample(PercentSample { percent: size, seed }),
         };
-        let component = self.add(item, ComponentKind::RowSample(sample), Rejects::default())?;
+        let component = self.add(item, sample, Rejects::default())?;
         fields.read("others", |list| self.branch(list, Some(Link { component, output: Output::NoMatch })))?;
         Ok(component)
     }

@@ -4,10 +4,12 @@
 mod combining;
 mod control;
 mod flows;
+mod transforms;
 
 pub use combining::*;
 pub use control::*;
 pub use flows::*;
+pub use transforms::*;
 
 use crate::world::{PACKAGE, Results, Scenario};
 

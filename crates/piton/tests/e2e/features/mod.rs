@@ -1,6 +1,7 @@
 //! Each command, option, container, task and component, and what bad input makes them say.
 
 mod bad_input;
+mod caches;
 mod combining;
 mod combining_dtsx;
 mod commands;
@@ -10,6 +11,7 @@ mod flat_files;
 mod next;
 mod options;
 mod tasks;
+mod transforms;
 
 use std::fmt::Display;
 
