@@ -1,6 +1,6 @@
 //! Seeded random expressions.
 
-use piton_expr::{Assignment, DataType, Expr, FaultKind, Value};
+use piton_expr::{Assignment, DataType, Expr, FaultKind, Value, collation};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -165,4 +165,37 @@ fn a_batch_gives_what_its_rows_give_one_by_one() {
         }
     });
     assert!(bound.get() > 2000 && values.get() > 20_000, "{bound:?} were well typed, and gave {values:?} values");
+}
+
+fn sort_key(text: &str) -> Vec<u8> {
+    let mut key = Vec::new();
+    collation::write_sort_key(text, &mut key);
+    key
+}
+
+fn assert_keys_agree(mut texts: Vec<String>) {
+    texts.sort_by_cached_key(|text| sort_key(text));
+    texts.dedup();
+    for pair in texts.windows(2) {
+        assert!(collation::compare(&pair[0], &pair[1]).is_lt(), "{pair:?}");
+        assert!(!sort_key(&pair[1]).starts_with(&sort_key(&pair[0])), "{pair:?}");
+    }
+}
+
+#[test]
+fn sort_keys_order_texts_as_comparisons_do() {
+    const PIECES: &str = "a A k K \u{212A} s ß e é É \u{301} æ ø İ ı я Я 9 ٣ - ' ; \u{37E} ~ \0 € 😀 𐐀 한 ǕB aaaaaaa";
+    let pieces: Vec<&str> = PIECES.split(' ').chain(["", " "]).collect();
+    let longer = |texts: &[&str]| -> Vec<String> {
+        texts.iter().flat_map(|text| pieces.iter().map(move |piece| format!("{text}{piece}"))).collect()
+    };
+    assert_keys_agree(longer(&longer(&pieces).iter().map(String::as_str).collect::<Vec<_>>()));
+    assert_keys_agree(('\0'..'\u{3100}').map(String::from).collect());
+    run(20, proptest::collection::vec("[aA]{6,18}[-'áb]{0,2}", 200), assert_keys_agree);
+}
+
+/// A sort key relies on it.
+#[test]
+fn only_a_character_that_decomposes_has_a_longer_lower_case() {
+    assert_eq!(('\0'..=char::MAX).filter(|character| character.to_lowercase().len() > 1).collect::<String>(), "İ");
 }
