@@ -54,7 +54,7 @@ pub fn declared(ends: &[&str]) -> FileFormat {
 pub fn layout_of(format: &mut FileFormat) -> &mut DeclaredLayout {
     match &mut format.layout {
         FileLayout::Declared(layout) => layout,
-        FileLayout::Csv(_) => panic!("not a declared layout"),
+        _ => panic!("not a declared layout"),
     }
 }
 
