@@ -8,6 +8,7 @@ use piton_expr::{DataType, Datum, Value};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::database::{Database, DbError, Dialect, Rows};
+use crate::sql::Family;
 
 /// How long to wait for a server to finish with a COMMIT whose reply was lost.
 const SETTLING_TIME: Duration = Duration::from_secs(30);
@@ -42,7 +43,19 @@ pub struct MarkerTable {
     name: String,
 }
 
-fn ddl(table: &str, dialect: Dialect) -> String {
+/// `text` is the database's type for text of any length.
+fn ddl(table: &str, dialect: Dialect, text: &str) -> String {
+    if let Dialect::Odbc(family) = dialect {
+        let more = if family == Family::MySql { " ENGINE = InnoDB CHARACTER SET utf8mb4" } else { "" };
+        // Oracle stores empty text as null, and Sybase allows none unless told.
+        let text = if family == Family::Sybase { format!("{text} NULL") } else { text.to_owned() };
+        return format!(
+            "CREATE TABLE {table} (checkpoint_name {text}, step {text}, run {text}, ticket DECIMAL(19, 0) NOT NULL, \
+             complete DECIMAL(1, 0) NOT NULL, payload {text}, checkpoint_hash CHAR(32) NOT NULL, \
+             step_hash CHAR(32) NOT NULL, run_hash CHAR(32) NOT NULL, \
+             PRIMARY KEY (checkpoint_hash, step_hash, run_hash)){more}"
+        );
+    }
     if dialect == Dialect::SqlServer {
         return format!(
             "CREATE TABLE {table} ([checkpoint] nvarchar(max) NOT NULL, step nvarchar(max) NOT NULL, \
@@ -58,12 +71,14 @@ fn ddl(table: &str, dialect: Dialect) -> String {
 }
 
 /// The test for the rows with the given checkpoint, step and run, or the first few of those, and its parameters.
-/// SQL Server's keys are short and mostly ignore case, so there a row is found by hashes.
+/// Keys are short and mostly ignore case on SQL Server and behind ODBC, so there a row is found by hashes.
 fn find(keys: [Option<&str>; 3], dialect: Dialect) -> (String, Vec<Value>) {
     let test = |(column, key): (&str, Option<&str>)| {
-        let hash = Datum::Bytes(xxh3_128(key?.as_bytes()).to_be_bytes().to_vec());
+        let number = xxh3_128(key?.as_bytes());
+        let hash = Datum::Bytes(number.to_be_bytes().to_vec());
         Some(match dialect {
             Dialect::SqlServer => (format!("{column}_hash = ?"), Value { data_type: DataType::Image, datum: hash }),
+            Dialect::Odbc(_) => (format!("{column}_hash = ?"), Value::text(format!("{number:032x}"))),
             _ => (format!("{column} = ?"), Value::text(key?)),
         })
     };
@@ -82,27 +97,30 @@ impl MarkerTable {
     /// Creates the table if it is missing, and checks that it can be written. Call it outside a transaction.
     pub fn ensure(&self, db: &mut dyn Database) -> Result<(), Box<CannotCreate>> {
         let dialect = db.dialect();
-        let failed = |table: &str, cause| Box::new(CannotCreate { ddl: ddl(table, dialect), cause });
+        let cannot = |table: &str, text: &str, cause| Box::new(CannotCreate { ddl: ddl(table, dialect, text), cause });
+        let text = db.long_text_type().map_err(|cause| cannot(&self.name, "CLOB", cause))?;
+        let failed = |table: &str, cause| cannot(table, &text, cause);
         if db.in_transaction() {
             return Err(failed(&self.name, DbError::other("it cannot be set up inside a transaction")));
         }
         let table = db.own_table(&self.name).map_err(|cause| failed(&self.name, cause))?;
         if !table.exists
-            && let Err(cause) = db.execute(&ddl(&table.name, dialect), &[], Rows::None)
+            && let Err(cause) = db.execute(&ddl(&table.name, dialect, &text), &[], Rows::None)
             // Two sessions that create it at once can collide despite IF NOT EXISTS.
             && !db.own_table(&self.name).is_ok_and(|table| table.exists)
         {
             return Err(failed(&table.name, cause));
         }
-        self.try_writing(db).map_err(|cause| failed(&table.name, cause))
+        self.try_writing(db).and_then(|()| db.await_writers(&table.name)).map_err(|cause| failed(&table.name, cause))
     }
 
     fn try_writing(&self, db: &mut dyn Database) -> Result<(), DbError> {
-        let empty = String::new;
+        // Sessions that tried one key at once could deadlock on MySQL.
+        let (key, empty) = (format!("{} {:?}", std::process::id(), std::thread::current().id()), String::new);
         let trial =
-            Marker { checkpoint: empty(), step: empty(), run: empty(), ticket: 0, complete: false, payload: empty() };
+            Marker { checkpoint: empty(), step: empty(), run: key, ticket: 0, complete: false, payload: empty() };
         db.begin()?;
-        let written = self.write(db, &trial).and_then(|()| self.remove(db, "", None, None));
+        let written = self.write(db, &trial).and_then(|()| self.remove(db, "", Some(""), Some(&trial.run)));
         written.and(db.rollback())
     }
 
@@ -117,9 +135,21 @@ impl MarkerTable {
             Value::from(i32::from(marker.complete)),
             Value::text(&marker.payload),
         ];
+        let (test, hashes) =
+            find([&marker.checkpoint, &marker.step, &marker.run].map(|key| Some(&**key)), db.dialect());
+        if let Dialect::Odbc(family) = db.dialect() {
+            // On MySQL a DELETE that finds no row locks the gap, in which two steps would deadlock.
+            let verb = if family == Family::MySql { "REPLACE" } else { "INSERT" };
+            if family != Family::MySql {
+                db.execute(&format!("DELETE FROM {table} WHERE {test}"), &hashes, Rows::None)?;
+            }
+            let sql = format!(
+                "{verb} INTO {table} (checkpoint_name, step, run, ticket, complete, payload, checkpoint_hash, step_hash, \
+                 run_hash) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            );
+            return db.execute(&sql, &[&row[..], &hashes].concat(), Rows::None).map(drop);
+        }
         if db.dialect() == Dialect::SqlServer {
-            let (test, hashes) =
-                find([&marker.checkpoint, &marker.step, &marker.run].map(|key| Some(&**key)), db.dialect());
             let sql = format!(
                 "UPDATE {table} SET ticket = ?, complete = ?, payload = ? WHERE {test}; IF @@ROWCOUNT = 0 \
                  INSERT INTO {table} ([checkpoint], step, run, ticket, complete, payload, checkpoint_hash, step_hash, run_hash) \
@@ -147,6 +177,8 @@ impl MarkerTable {
                 }
             });
             // The lost transaction may still be running, and holds its marker's row until it ends.
+            let table = db.own_table(&self.name)?;
+            db.await_writers(&table.name)?;
             db.begin()?;
             self.write(db, marker).and(db.rollback())?;
             Ok(self.read(db, &marker.checkpoint, &marker.step)?.contains(marker))
@@ -160,21 +192,29 @@ impl MarkerTable {
             return Ok(Vec::new());
         }
         let name = table.name;
+        if !db.in_transaction() {
+            db.await_writers(&name)?;
+        }
         let (test, params) = find([Some(checkpoint), Some(step), None], db.dialect());
-        let sql = format!("SELECT run, ticket, complete, payload FROM {name} WHERE {test} ORDER BY run");
+        let sql = format!("SELECT run, ticket, complete, payload FROM {name} WHERE {test}");
         let found = db.execute(&sql, &params, Rows::All)?.unwrap_or_default();
         let marker = |row| {
             let value = |column: usize| found.columns[column].value(row);
+            let text = |column| {
+                if value(column).is_null() { Some(String::new()) } else { value(column).as_str().map(str::to_owned) }
+            };
+            let number = |column| value(column).to_exact_text()?.parse::<i64>().ok();
             Some(Marker {
                 checkpoint: checkpoint.to_owned(),
                 step: step.to_owned(),
-                run: value(0).as_str()?.to_owned(),
-                ticket: value(1).as_i64()?.cast_unsigned(),
-                complete: value(2).as_i64()? != 0,
-                payload: value(3).as_str()?.to_owned(),
+                run: text(0)?,
+                ticket: number(1)?.cast_unsigned(),
+                complete: number(2)? != 0,
+                payload: text(3)?,
             })
         };
-        let markers: Option<_> = (0..found.rows).map(marker).collect();
+        let mut markers: Option<Vec<_>> = (0..found.rows).map(marker).collect();
+        markers.iter_mut().for_each(|markers| markers.sort_by(|a, b| a.run.cmp(&b.run)));
         markers.ok_or_else(|| DbError::other(format!("table {name} has a row that is no commit marker")))
     }
 

@@ -13,9 +13,9 @@ pub fn redact(connection_value: &str) -> String {
     redacted
 }
 
-fn is_secret(key: &str) -> bool {
+pub(crate) fn is_secret(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
-    key == "pass"
+    key.trim_start_matches("odbc:") == "pass"
         || ["password", "passwd", "pwd", "secret", "token", "accountkey"].iter().any(|word| key.contains(word))
 }
 
@@ -29,7 +29,7 @@ pub(crate) fn secret_ranges(text: &str) -> Vec<Range<usize>> {
         // A value can hold a further list, as `Extended Properties` does.
         let holds_secret = |value: &str| {
             value.rsplit_once('=').is_some_and(|(keys, _)| is_secret(keys))
-                || value.contains("://") && value.contains('@')
+                || value.split_once('@').is_some_and(|(login, _)| login.contains('/'))
         };
         let secrets = pairs(text).into_iter().filter(|pair| is_secret(&pair.key) || holds_secret(&pair.value));
         return secrets.map(|pair| pair.range).collect();

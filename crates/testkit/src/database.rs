@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::Postgres;
 use crate::postgres::Client;
-use crate::sql_server;
+use crate::{mariadb, sql_server};
 
 /// An empty database that one test has to itself.
 pub struct TestDatabase {
@@ -22,6 +22,7 @@ pub(crate) enum Backend {
     Sqlite { path: PathBuf, _folder: Option<TempDir> },
     Postgres { name: String, client: Box<Mutex<Client>> },
     SqlServer(Box<sql_server::Database>),
+    MariaDb { name: String },
 }
 
 pub type Row = Vec<Option<String>>;
@@ -64,6 +65,15 @@ impl TestDatabase {
         matches!(self.backend, Backend::SqlServer(_))
     }
 
+    pub fn is_mariadb(&self) -> bool {
+        matches!(self.backend, Backend::MariaDb { .. })
+    }
+
+    /// Whether piton reaches it through ODBC.
+    pub fn is_odbc(&self) -> bool {
+        self.url.starts_with("odbc:")
+    }
+
     /// A server that stands in for SQL Server, and lacks some of it.
     pub fn is_babelfish(&self) -> bool {
         self.is_sql_server() && self.lines("SELECT @@VERSION")[0].contains("Babelfish")
@@ -77,6 +87,9 @@ impl TestDatabase {
     /// Creates tables whose columns have the standard names of types.
     #[track_caller]
     pub fn create(&self, sql: &str) {
+        if self.is_mariadb() {
+            return self.execute(&sql.replace(" timestamp", " datetime").replace(" real", " float"));
+        }
         self.execute(&self.pick(sql.to_owned(), sql_server::with_own_types(sql)));
     }
 
@@ -84,7 +97,7 @@ impl TestDatabase {
     pub fn name(&self) -> String {
         match &self.backend {
             Backend::Sqlite { path, .. } => path.display().to_string(),
-            Backend::Postgres { name, .. } => name.clone(),
+            Backend::Postgres { name, .. } | Backend::MariaDb { name } => name.clone(),
             Backend::SqlServer(database) => database.name.clone(),
         }
     }
@@ -117,6 +130,7 @@ impl TestDatabase {
             Backend::Sqlite { path, .. } => sqlite_rows(path, sql).map_err(|error| error.to_string()),
             Backend::Postgres { client, .. } => client.lock().expect("no earlier query panicked").rows(sql),
             Backend::SqlServer(database) => database.rows(sql),
+            Backend::MariaDb { name } => mariadb::rows(name, sql),
         }
     }
 
@@ -137,6 +151,7 @@ impl TestDatabase {
             Backend::Sqlite { .. } => "sqlite_master WHERE name",
             Backend::Postgres { .. } => "pg_tables WHERE tablename",
             Backend::SqlServer(_) => "INFORMATION_SCHEMA.TABLES WHERE TABLE_NAME",
+            Backend::MariaDb { .. } => "information_schema.tables WHERE table_schema = DATABASE() AND table_name",
         };
         self.count(&format!("{catalog} = '{table}'")) > 0
     }

@@ -2,6 +2,8 @@
 
 mod database;
 pub mod ftp;
+mod mariadb;
+mod odbc;
 mod postgres;
 mod proxy;
 mod shared;
@@ -9,6 +11,7 @@ pub mod smtp;
 mod sql_server;
 
 pub use database::{Sqlite, TestDatabase, databases};
+pub use odbc::Odbc;
 pub use postgres::Postgres;
 pub use proxy::{CommitProxy, Loss};
 pub use shared::shared_files;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
-use crate::{Postgres, SqlServer, TestDatabase};
+use crate::database::Backend;
+use crate::{Odbc, Postgres, SqlServer, TestDatabase, mariadb};
 
 /// What gets lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,9 +24,12 @@ pub struct CommitProxy {
     shared: Arc<Shared>,
 }
 
+/// Passes a client's messages to the server, in one protocol.
+type Forward = fn(&Shared, &TcpStream, &TcpStream, &AtomicBool) -> io::Result<()>;
+
 struct Shared {
     server: (String, u16),
-    speaks_tds: bool,
+    forward: Forward,
     nth: usize,
     loss: Loss,
     commits: AtomicUsize,
@@ -38,15 +42,19 @@ const TERMINATE: [u8; 5] = [b'X', 0, 0, 0, 4];
 impl CommitProxy {
     /// Breaks at the `nth` `COMMIT`, from 1, counted over all connections. The others pass.
     pub fn start(database: &TestDatabase, nth: usize, loss: Loss) -> Self {
-        assert!(database.is_postgres() || database.is_sql_server(), "only a server has a connection to lose");
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let port = listener.local_addr().expect("a bound port").port();
-        let speaks_tds = database.is_sql_server();
-        let (server, url) = match speaks_tds {
-            true => (SqlServer::address(), SqlServer::plain_url(port, &database.name())),
-            false => (("127.0.0.1".to_owned(), Postgres::port()), Postgres::url(port, &database.name())),
+        let (name, local) = (database.name(), |port| ("127.0.0.1".to_owned(), port));
+        let (server, url, forward): (_, _, Forward) = match database.backend {
+            Backend::Sqlite { .. } => panic!("only a server has a connection to lose"),
+            Backend::SqlServer(_) => (SqlServer::address(), SqlServer::plain_url(port, &name), Shared::forward_tds),
+            Backend::MariaDb { .. } => (local(mariadb::port()), mariadb::url(port, &name), Shared::forward_mysql),
+            Backend::Postgres { .. } => {
+                let url = if database.is_odbc() { Odbc::postgres_url } else { Postgres::url };
+                (local(Postgres::port()), url(port, &name), Shared::forward)
+            }
         };
-        let shared = Arc::new(Shared { server, speaks_tds, nth, loss, commits: 0.into(), stopped: false.into() });
+        let shared = Arc::new(Shared { server, forward, nth, loss, commits: 0.into(), stopped: false.into() });
         let proxy = Self { port, url, shared: shared.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !shared.stopped.load(Ordering::SeqCst)) {
@@ -83,8 +91,7 @@ impl Shared {
         let muted = AtomicBool::new(false);
         thread::scope(|scope| {
             scope.spawn(|| {
-                let forward = if self.speaks_tds { Self::forward_tds } else { Self::forward };
-                let _ = forward(self, client, &server, &muted);
+                let _ = (self.forward)(self, client, &server, &muted);
                 server.shutdown(Shutdown::Write)
             });
             let (mut from, mut to, mut buffer) = (&server, client, [0; 16 << 10]);
@@ -113,6 +120,22 @@ impl Shared {
                     thread::sleep(std::time::Duration::from_millis(200));
                 }
                 return Ok(());
+            }
+            server.write_all(&packet)?;
+        }
+    }
+
+    fn forward_mysql(&self, mut client: &TcpStream, mut server: &TcpStream, muted: &AtomicBool) -> io::Result<()> {
+        loop {
+            let mut packet = vec![0; 4];
+            client.read_exact(&mut packet)?;
+            packet.resize(4 + u32::from_le_bytes([packet[0], packet[1], packet[2], 0]) as usize, 0);
+            client.read_exact(&mut packet[4..])?;
+            if packet[4..].eq_ignore_ascii_case(b"\x03COMMIT")
+                && self.commits.fetch_add(1, Ordering::SeqCst) + 1 == self.nth
+            {
+                muted.store(true, Ordering::SeqCst);
+                return if self.loss == Loss::Reply { server.write_all(&packet) } else { Ok(()) };
             }
             server.write_all(&packet)?;
         }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use piton_model::Diagnostic;
 use piton_system::Cancel;
 
+#[cfg(feature = "odbc")]
+use super::odbc::{self, Odbc};
 use super::postgres::{Config, Postgres};
 use super::sqlite::Sqlite;
 use super::sqlserver::{self, SqlServer};
@@ -20,10 +22,12 @@ enum Place {
     Sqlite(PathBuf),
     Postgres(Box<Config>),
     SqlServer(Box<sqlserver::Config>),
+    #[cfg(feature = "odbc")]
+    Odbc(odbc::Config),
 }
 
-const KINDS: &str = "point it at `sqlite:FILE`, `postgres://USER@HOST/DATABASE` or `sqlserver://USER@HOST/DATABASE`, \
-    with --connection NAME=VALUE";
+const KINDS: &str = "point it at `sqlite:FILE`, `postgres://USER@HOST/DATABASE`, `sqlserver://USER@HOST/DATABASE` \
+    or `odbc:DSN=NAME`, with --connection NAME=VALUE";
 
 /// Parts of the names of its providers and drivers.
 const SQL_SERVER: &[&str] = &["sqlncli", "sqloledb", "msoledbsql", "sql server", "sql native client"];
@@ -41,23 +45,22 @@ impl Address {
             "sqlserver" | "mssql" if rest.starts_with("//") => {
                 Place::SqlServer(Box::new(sqlserver::Config::from_url(&rest[2..], properties, base)?))
             }
+            "odbc" => through_odbc(rest, properties)?,
             "sqlserver" | "mssql" => return Err(Diagnostic::new("the SQL Server URL lacks its `//`").help(KINDS)),
             _ if after_scheme(value).is_some() || !value.contains('=') => {
                 // In a mistyped URL there is no telling which part is the password.
                 let shown = if value.contains(':') { format!("{scheme}:...") } else { value.to_owned() };
                 return Err(Diagnostic::new(format!("`{shown}` does not name a database that piton knows")).help(KINDS));
             }
-            _ => {
-                // OLE DB's bridge to ODBC keeps the driver's own string in one value.
-                let flatten =
-                    |pair: Pair| if pair.key == "extendedproperties" { pairs(&pair.value) } else { vec![pair] };
-                Self::from_pairs(&pairs(value).into_iter().flat_map(flatten).collect::<Vec<_>>(), properties, base)?
-            }
+            _ => Self::from_list(value, properties, base)?,
         };
         Ok(Address(place))
     }
 
-    fn from_pairs(pairs: &[Pair], properties: &[(String, String)], base: &Path) -> Result<Place, Diagnostic> {
+    fn from_list(list: &str, properties: &[(String, String)], base: &Path) -> Result<Place, Diagnostic> {
+        // OLE DB's bridge to ODBC keeps the driver's own string in one value.
+        let flatten = |pair: Pair| if pair.key == "extendedproperties" { pairs(&pair.value) } else { vec![pair] };
+        let pairs = &pairs(list).into_iter().flat_map(flatten).collect::<Vec<_>>()[..];
         let get = |keys: &[&str]| {
             pairs.iter().rev().find(|pair| keys.contains(&pair.key.as_str())).map(|pair| pair.value.as_str())
         };
@@ -75,10 +78,16 @@ impl Address {
             Ok(Place::Sqlite(sqlite_path(file, base)?))
         } else if names(&["postgres", "pgnp", "npgsql"]) || provider.is_none() && get(&["host"]).is_some() {
             Ok(Place::Postgres(Box::new(Config::from_pairs(pairs, properties, base)?)))
-        } else if get(&["dsn"]).is_some() {
-            Err(unsupported("an ODBC data source"))
+        } else if get(&["dsn", "filedsn"]).is_some()
+            || names(&["msdasql"])
+            || get(&["driver"]).is_some() && !names(SQL_SERVER)
+        {
+            through_odbc(list, properties)
         } else if let Some(other) = provider.filter(|_| !names(SQL_SERVER)) {
-            Err(unsupported(&format!("the provider {other}")))
+            Err(Diagnostic::new(format!("the connection needs the provider {other}, which piton does not have")).help(
+                "the database's ODBC driver runs it: replace the connection with \
+                 --connection 'NAME=odbc:DSN=SOURCE;UID=USER;PWD=PASSWORD'",
+            ))
         } else {
             Ok(Place::SqlServer(Box::new(sqlserver::Config::from_pairs(pairs, provider, properties, base)?)))
         }
@@ -94,6 +103,8 @@ impl Address {
             }
             Place::Postgres(config) => config.identity(),
             Place::SqlServer(config) => config.identity(),
+            #[cfg(feature = "odbc")]
+            Place::Odbc(config) => config.identity(),
         }
     }
 
@@ -116,6 +127,8 @@ impl Address {
             Place::Sqlite(_) => Vec::new(),
             Place::Postgres(config) => config.secrets(),
             Place::SqlServer(config) => config.secrets(),
+            #[cfg(feature = "odbc")]
+            Place::Odbc(config) => config.secrets(),
         }
     }
 
@@ -124,6 +137,8 @@ impl Address {
             Place::Sqlite(_) => Dialect::Sqlite,
             Place::Postgres(_) => Dialect::Postgres,
             Place::SqlServer(_) => Dialect::SqlServer,
+            #[cfg(feature = "odbc")]
+            Place::Odbc(_) => Dialect::Odbc(crate::sql::Family::Standard),
         }
     }
 
@@ -133,6 +148,8 @@ impl Address {
             Place::Sqlite(path) => Box::new(Sqlite::open(path, cancel)?),
             Place::Postgres(config) => Box::new(Postgres::connect(config, cancel)?),
             Place::SqlServer(config) => Box::new(SqlServer::connect(config, cancel)?),
+            #[cfg(feature = "odbc")]
+            Place::Odbc(config) => Box::new(Odbc::connect(config, cancel)?),
         })
     }
 }
@@ -143,8 +160,16 @@ impl fmt::Debug for Address {
     }
 }
 
-fn unsupported(what: &str) -> Diagnostic {
-    Diagnostic::new(format!("the connection is to {what}, which piton does not support yet")).help(KINDS)
+#[cfg(feature = "odbc")]
+fn through_odbc(list: &str, properties: &[(String, String)]) -> Result<Place, Diagnostic> {
+    odbc::Config::parse(list, properties).map(Place::Odbc)
+}
+
+#[cfg(not(feature = "odbc"))]
+fn through_odbc(_list: &str, _properties: &[(String, String)]) -> Result<Place, Diagnostic> {
+    Err(Diagnostic::new("the connection is to an ODBC data source, and this piton was built without ODBC").help(
+        "install unixODBC's development files, and build piton with `cargo install --path crates/piton --features odbc`",
+    ))
 }
 
 fn sqlite_path(file: &str, base: &Path) -> Result<PathBuf, Diagnostic> {

@@ -7,6 +7,8 @@ mod error;
 mod exact;
 mod holding;
 mod names;
+#[cfg(feature = "odbc")]
+mod odbc;
 mod postgres;
 mod rejects;
 mod spool;
@@ -172,6 +174,17 @@ pub trait Database: Send {
 
     /// Finds a table as a new session would, whatever temporary tables or search path this one has since been given.
     fn own_table(&mut self, table: &str) -> Result<OwnTable, DbError>;
+
+    /// What a table of piton's own declares for text of any length.
+    fn long_text_type(&mut self) -> Result<String, DbError> {
+        Ok("text".to_owned())
+    }
+
+    /// Waits for the transactions that have written to one of piton's own tables, where [`Self::fence`] cannot end a
+    /// dead run's sessions. Call it outside a transaction.
+    fn await_writers(&mut self, _own_table: &str) -> Result<(), DbError> {
+        Ok(())
+    }
 
     fn table_columns(&mut self, table: &str) -> Result<Vec<TableColumn>, DbError>;
 

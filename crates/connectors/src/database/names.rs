@@ -4,12 +4,15 @@ use piton_expr::Field;
 use piton_model::Diagnostic;
 
 use super::{DbError, Dialect, LoadOptions, TableColumn};
-use crate::sql::name_parts;
+use crate::sql::{Family, name_parts};
 
 pub fn quote_name(name: &str, dialect: Dialect) -> String {
     match dialect {
-        Dialect::Sqlite | Dialect::Postgres => format!("\"{}\"", name.replace('"', "\"\"")),
-        Dialect::SqlServer => format!("[{}]", name.replace(']', "]]")),
+        Dialect::Sqlite | Dialect::Postgres | Dialect::Odbc(Family::Standard) => {
+            format!("\"{}\"", name.replace('"', "\"\""))
+        }
+        Dialect::Odbc(Family::MySql) => format!("`{}`", name.replace('`', "``")),
+        Dialect::SqlServer | Dialect::Odbc(Family::Sybase) => format!("[{}]", name.replace(']', "]]")),
     }
 }
 

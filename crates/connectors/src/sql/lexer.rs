@@ -1,6 +1,6 @@
 //! SQL text as tokens. Blanks and comments are left out, and a quote that is never closed runs to the end.
 
-use super::Dialect;
+use super::{Dialect, Family};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -117,22 +117,33 @@ fn is_word_byte(byte: u8) -> bool {
 fn scan(text: &str, dialect: Dialect) -> (Option<Class>, usize) {
     let bytes = text.as_bytes();
     let postgres = dialect == Dialect::Postgres;
-    let (sqlite, tsql) = (dialect == Dialect::Sqlite, dialect == Dialect::SqlServer);
+    let (sqlite, tsql) =
+        (dialect == Dialect::Sqlite, matches!(dialect, Dialect::SqlServer | Dialect::Odbc(Family::Sybase)));
+    let (odbc, mysql) = (matches!(dialect, Dialect::Odbc(_)), dialect == Dialect::Odbc(Family::MySql));
     let run = |from: usize, keep: fn(u8) -> bool| from + bytes[from..].iter().take_while(|&&byte| keep(byte)).count();
     let through = |from: usize, end: &str| text[from..].find(end).map_or(text.len(), |at| from + at + end.len());
     let (class, length) = match bytes {
         [byte, ..] if byte.is_ascii_whitespace() => return (None, 1),
         [0xEF, 0xBB, 0xBF, ..] => return (None, 3),
+        [b'#', ..] if mysql => return (None, run(1, |byte| byte != b'\n')),
+        [b'-', b'-', b'!'..=b'~', ..] if mysql => (Class::Symbol, 1),
+        [b'\'' | b'"', ..] if mysql => (Class::String, quoted(bytes, true)),
+        // MySQL runs what is in these comments.
+        [b'/', b'*', b'!', ..] | [b'/', b'*', b'M', b'!', ..] if odbc => (Class::Symbol, 2),
+        [b'q' | b'Q', b'\'', open @ b'!'..=b'~', ..] if dialect == Dialect::Odbc(Family::Standard) => {
+            let close = b"([{<".iter().position(|known| known == open).map_or(*open, |at| b")]}>"[at]);
+            (Class::String, through(3, &format!("{}'", char::from(close))))
+        }
         [b'-', b'-', ..] if postgres => return (None, run(2, |byte| byte != b'\n' && byte != b'\r')),
         [b'-', b'-', ..] => return (None, run(2, |byte| byte != b'\n')),
-        [b'/', b'*', ..] if !sqlite => return (None, nested_comment(bytes)),
+        [b'/', b'*', ..] if postgres || tsql => return (None, nested_comment(bytes)),
         [b'/', b'*', ..] => return (None, through(2, "*/")),
         [b'\'', ..] => (Class::String, quoted(bytes, false)),
         [b'e' | b'E', b'\'', ..] if postgres => (Class::String, 1 + quoted(&bytes[1..], true)),
         [b'n' | b'N', b'\'', ..] if tsql => (Class::String, 1 + quoted(&bytes[1..], false)),
         [b'x' | b'X', b'\'', ..] if !tsql => (Class::String, 1 + quoted(&bytes[1..], false)),
         [b'"', ..] => (Class::QuotedName, quoted(bytes, false)),
-        [b'`', ..] if sqlite => (Class::QuotedName, quoted(bytes, false)),
+        [b'`', ..] if sqlite || odbc => (Class::QuotedName, quoted(bytes, false)),
         [b'[', ..] if tsql => (Class::QuotedName, quoted(bytes, false)),
         [b'[', ..] if sqlite => (Class::QuotedName, through(1, "]")),
         [b'?', ..] => (Class::Marker, run(1, |byte| byte.is_ascii_digit())),

@@ -14,6 +14,8 @@ pub(crate) mod tsql;
 
 use piton_expr::DataType;
 
+#[cfg(feature = "odbc")]
+pub(crate) use classify::implicit_commit;
 pub use classify::{Effect, Kind, classify, classify_in_session};
 pub(crate) use names::name_parts;
 pub use names::table_key;
@@ -26,6 +28,16 @@ pub enum Dialect {
     Sqlite,
     Postgres,
     SqlServer,
+    /// A database that only ODBC reaches. Until a session is open, its family is taken to be the standard one.
+    Odbc(Family),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Family {
+    Standard,
+    /// MariaDB too.
+    MySql,
+    Sybase,
 }
 
 impl Dialect {

@@ -43,6 +43,11 @@ pub fn call_procedure(
         let list = names.map(argument).collect::<Result<Vec<_>, _>>()?.join(", ");
         return Ok((format!("EXEC {status}{} {list}", name.join(".")), order));
     }
+    if let Dialect::Odbc(_) = dialect {
+        let is_plain = |part: &String| part.chars().all(|char| char.is_alphanumeric() || "_$#".contains(char));
+        let name = name_parts(procedure).filter(|parts| parts.iter().all(is_plain)).ok_or_else(no_name)?;
+        return Ok((format!("{{{status}call {}({})}}", name.join("."), vec!["?"; passed.len()].join(", ")), order));
+    }
     // SQL Server's names ignore case, as PostgreSQL's do unless they are in double quotes.
     let spell = |name: &str| match quote_name(name, dialect) {
         exact if procedure.contains(&exact) => exact,

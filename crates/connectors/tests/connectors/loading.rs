@@ -50,8 +50,9 @@ fn a_rejected_row_is_named_by_its_piece_and_place() {
             let mut encoded = pieces.iter().map(|ids| loader.encode(std::slice::from_ref(ids), ids.len()).unwrap());
             let error = encoded.try_for_each(|piece| db.load(&*loader, piece)).and_then(|()| db.flush()).unwrap_err();
             assert_eq!((error.kind, error.is_about_data), (DbErrorKind::Rejected, true));
-            // SQL Server does not say which row it was.
-            assert_eq!((error.piece, error.row), (Some(place.0), oracle.pick(Some(place.1), None)), "{error}");
+            // SQL Server and ODBC do not say which row it was.
+            let row = Some(place.1).filter(|_| !oracle.is_sql_server() && !oracle.is_odbc());
+            assert_eq!((error.piece, error.row), (Some(place.0), row), "{error}");
             assert!(db.commit().is_err());
             assert_eq!(oracle.count("t"), 0);
         }
@@ -61,7 +62,7 @@ fn a_rejected_row_is_named_by_its_piece_and_place() {
 #[test]
 fn loading_around_bad_rows_names_each_and_keeps_the_rest() {
     let setup = "CREATE TABLE parent (id integer PRIMARY KEY); INSERT INTO parent VALUES (1);
-        CREATE TABLE t (id integer PRIMARY KEY CHECK (id % 50 <> 49), parent integer NOT NULL REFERENCES parent)";
+        CREATE TABLE t (id integer PRIMARY KEY CHECK (id % 50 <> 49), parent integer NOT NULL REFERENCES parent (id))";
     on_all(setup, |oracle, db| {
         let parent = |row| match row {
             0 | 1 => "2",
@@ -77,7 +78,7 @@ fn loading_around_bad_rows_names_each_and_keeps_the_rest() {
         db.commit().unwrap();
         let bad = [0, 1, 20, 21, 49, 99, 120, 149, 199];
         assert_eq!(faults.iter().map(|fault| fault.row).collect::<Vec<_>>(), bad);
-        for (fault, cause) in faults.iter().zip(["foreign key", "foreign key", "null", "`one`", "check"]) {
+        for (fault, cause) in faults.iter().zip(["foreign key", "foreign key", "null", "`one`", "constraint"]) {
             assert_has(&fault.message.to_lowercase(), cause);
         }
         let kept: Vec<_> = (0..200).filter(|row| !bad.contains(row)).map(|row| row.to_string()).collect();
@@ -88,7 +89,7 @@ fn loading_around_bad_rows_names_each_and_keeps_the_rest() {
 #[test]
 fn a_value_is_never_changed_to_fit_its_column() {
     let setup = "CREATE TABLE t (whole integer, small smallint, price numeric(5,2), code varchar(3), day date,
-        moment timestamp(3), flag boolean, float double precision)";
+        moment timestamp(3), flag boolean, ratio double precision)";
     on_all(setup, |oracle, db| {
         let (text, time) = (DataType::STRING, DataType::DbTimestamp2 { scale: 7 });
         let cases = [
@@ -112,10 +113,11 @@ fn a_value_is_never_changed_to_fit_its_column() {
             ("moment", time, "2024-01-02 03:04:05.0001", "rounded"),
             ("moment", DataType::DbTimestampOffset { scale: 0 }, "2024-01-02 03:04:05+02:00", "offset"),
             ("flag", DataType::I4, "2", "`2`"),
-            ("float", DataType::I8, "9007199254740993", "rounded"),
+            ("ratio", DataType::I8, "9007199254740993", "rounded"),
         ];
         let mut wrong = Vec::new();
-        for (name, from, value, cause) in cases {
+        // MariaDB's `boolean` is an integer.
+        for (name, from, value, cause) in cases.into_iter().filter(|case| case.0 != "flag" || !oracle.is_mariadb()) {
             match load(db, "t", &[(name, column(from, &["NULL", value]))]) {
                 Err(message) if message.contains(&format!("column `{name}`")) && message.contains(cause) => {}
                 outcome => wrong.push(format!("{value} into {name}: {outcome:?}")),

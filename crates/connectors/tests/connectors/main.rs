@@ -1,5 +1,5 @@
 //! Every database test runs against real SQLite and real PostgreSQL, unless it is in the module of one of them. Those
-//! that use `on_all` also run on the SQL Server that `PITON_TEST_SQLSERVER` names.
+//! that use `on_all` also run on the SQL Server that `PITON_TEST_SQLSERVER` names, and through ODBC if piton is built with it.
 
 mod addresses;
 mod classify;
@@ -7,6 +7,8 @@ mod loading;
 mod login;
 mod mail;
 mod names;
+#[cfg(feature = "odbc")]
+mod odbc;
 mod postgres;
 mod round_trip;
 mod scripts;

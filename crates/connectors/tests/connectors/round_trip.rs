@@ -1,6 +1,8 @@
 //! Every SSIS type, into each database and back. Another driver checks what was stored.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
+use std::mem::discriminant;
 
 use piton_connectors::database::{Database, Dialect, Rows};
 use piton_expr::DataType::*;
@@ -101,6 +103,76 @@ const BEYOND_BABELFISH: &[(DataType, &str)] = &[
     (DbTimestampOffset { scale: 7 }, "datetimeoffset"),
 ];
 
+/// MariaDB has no offsets, and keeps six digits of a second.
+const MARIADB_COLUMNS: &[(DataType, &str)] = &[
+    (Bool, "boolean"),
+    (I1, "tinyint"),
+    (I2, "smallint"),
+    (I4, "int"),
+    (I8, "bigint"),
+    (Ui1, "tinyint unsigned"),
+    (Ui2, "smallint unsigned"),
+    (Ui4, "int unsigned"),
+    (Ui8, "bigint unsigned"),
+    (R4, "float"),
+    (R8, "double"),
+    (Cy, "decimal(19,4)"),
+    (Decimal { scale: 7 }, "decimal(29,7)"),
+    (Numeric { precision: 15, scale: 5 }, "decimal(60,9)"),
+    (Numeric { precision: 38, scale: 0 }, "decimal(38)"),
+    (Numeric { precision: 38, scale: 13 }, "decimal(38,13)"),
+    (Numeric { precision: 38, scale: 38 }, "decimal(38,38)"),
+    (Str { length: 20, code_page: 1252 }, "varchar(20) CHARACTER SET latin1"),
+    (WStr { length: 40 }, "varchar(40)"),
+    (Text { code_page: 1252 }, "mediumtext"),
+    (NText, "longtext"),
+    (Bytes { length: 20 }, "varbinary(20)"),
+    (Image, "longblob"),
+    (Guid, "char(38)"),
+    (DbDate, "date"),
+    (DbTime, "time"),
+    (DbTime2 { scale: 6 }, "time(6)"),
+    (DbTime2 { scale: 7 }, "text"),
+    (DbTimestamp, "datetime(3)"),
+    (DbTimestamp2 { scale: 6 }, "datetime(6)"),
+    (DbTimestamp2 { scale: 7 }, "text"),
+    (Date, "text"),
+    (FileTime, "text"),
+    (DbTimestampOffset { scale: 7 }, "text"),
+];
+
+/// The ends of a type's range, its empty value and null. A long value is longer than any driver's buffer.
+fn extremes(of: DataType) -> Vec<Value> {
+    let step = 10_i64.pow(7_u32.saturating_sub(of.scale().into()));
+    let (first, last) = (i64::from(*DAYS.start()) * TICKS_PER_DAY, (i64::from(*DAYS.end()) + 1) * TICKS_PER_DAY - step);
+    let ints = |all: &[i64]| all.iter().map(|&int| Datum::Int(int.into())).collect();
+    let floats =
+        |all: [f64; 3]| all.into_iter().flat_map(|float| [float, -float]).chain([0.0]).map(Datum::Float).collect();
+    let texts = |unit: &str, count| ["".into(), " ".into(), unit.repeat(count)].map(Datum::Text).to_vec();
+    let bytes = |all: &[Vec<u8>]| all.iter().cloned().map(Datum::Bytes).collect();
+    let all: Vec<Datum> = match of {
+        Bool => vec![Datum::Bool(false), Datum::Bool(true)],
+        R4 => floats([f32::MAX, f32::MIN_POSITIVE, 16_777_215.0].map(f64::from)),
+        R8 => floats([f64::MAX, f64::MIN_POSITIVE, 0.1 + 0.2]),
+        Str { length, .. } => texts("€", length as usize),
+        WStr { length } => texts("😀", length as usize / 2),
+        Text { .. } => texts("é€ ", 30_000),
+        NText => texts("é😀", 30_000),
+        Bytes { length } => bytes(&[vec![], vec![0], vec![0xFF; length as usize]]),
+        Image => bytes(&[vec![], vec![0], (0..=255).cycle().take(100_000).collect()]),
+        Guid => bytes(&[vec![0; 16], vec![0xFF; 16]]),
+        DbDate => ints(&[(*DAYS.start()).into(), 0, (*DAYS.end()).into()]),
+        DbTime | DbTime2 { .. } => ints(&[0, step, TICKS_PER_DAY - step]),
+        Date | FileTime => ints(&[-134_000 * TICKS_PER_DAY, -step, last]),
+        DbTimestamp | DbTimestamp2 { .. } => ints(&[first, -step, last]),
+        DbTimestampOffset { .. } => [(first, 0), (last, 0), (0, 840), (0, -840)]
+            .map(|(ticks, minutes)| Datum::Int(pack_offset(ticks, minutes)))
+            .to_vec(),
+        _ => [*of.range().start(), 0, 1, *of.range().end()].map(Datum::Int).to_vec(),
+    };
+    all.into_iter().chain([Datum::Null]).map(|datum| Value { data_type: of, datum }).collect()
+}
+
 fn datums(of: DataType) -> BoxedStrategy<Datum> {
     let step = 10_i64.pow(7_u32.saturating_sub(of.scale().into()));
     let time = (0..TICKS_PER_DAY).prop_map(move |ticks| ticks - ticks % step);
@@ -136,12 +208,8 @@ fn selected(oracle: &TestDatabase, data_type: DataType) -> String {
 }
 
 /// Whether the database, asked through the other driver, says that it has this value.
-fn is_stored(oracle: &TestDatabase, id: usize, value: &Value, declared: &str) -> bool {
-    let stored = oracle
-        .rows(&format!("SELECT {} FROM t WHERE id = {id}", selected(oracle, value.data_type)))
-        .remove(0)
-        .remove(0);
-    let (Some(stored), Some(text)) = (&stored, value.to_exact_text()) else {
+fn is_stored(oracle: &TestDatabase, id: usize, stored: &Option<String>, value: &Value, declared: &str) -> bool {
+    let (Some(stored), Some(text)) = (stored, value.to_exact_text()) else {
         return stored.is_none() && value.is_null();
     };
     let digits = |text: &str| {
@@ -178,6 +246,13 @@ fn check(oracle: &TestDatabase, db: &mut dyn Database, values: &[Value], declare
     db.commit().unwrap();
     let back = read(db, &format!("SELECT {} FROM t ORDER BY id", selected(oracle, data_type)), Some(data_type));
     assert_eq!(back.len(), 3 * values.len());
+    // MariaDB's client shows six digits of a float, and null bytes as empty ones.
+    let shown = match data_type {
+        R4 if oracle.is_mariadb() => "v + 0e0".to_owned(),
+        Bytes { .. } | Image if oracle.is_mariadb() => "HEX(v)".to_owned(),
+        _ => selected(oracle, data_type),
+    };
+    let stored = oracle.rows(&format!("SELECT {shown} FROM t ORDER BY id"));
     for (id, (back, value)) in back.into_iter().zip(values.iter().cycle()).enumerate() {
         let mut expected = value.clone();
         if let (Datum::Int(packed), "timestamptz") = (&mut expected.datum, declared) {
@@ -185,20 +260,22 @@ fn check(oracle: &TestDatabase, db: &mut dyn Database, values: &[Value], declare
             *packed = pack_offset(unpack_offset(*packed).0, 0);
         }
         assert_eq!(back, Ok(expected), "row {id}: {value}");
-        assert!(is_stored(oracle, id, value, declared), "row {id}: {value} is {:?}", oracle.lines("SELECT v FROM t"));
+        let stored = &stored[id][0];
+        assert!(is_stored(oracle, id, stored, value, declared), "row {id}: {value} is {stored:?}");
     }
 }
 
 fn round_trip(oracle: &TestDatabase, columns: impl Iterator<Item = (DataType, &'static str)>) {
     let db = RefCell::new(connect(oracle));
-    let mut failures = Vec::new();
+    let (mut failures, mut kinds) = (Vec::new(), HashSet::new());
     for (data_type, declared) in columns {
+        kinds.insert(discriminant(&data_type));
         let json = oracle.pick("json", "nvarchar(3000)");
         oracle.execute(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id integer, v {declared}, j {json})"));
         let value =
             prop_oneof![9 => datums(data_type), 1 => Just(Datum::Null)].prop_map(|datum| Value { data_type, datum });
         let config = Config {
-            cases: oracle.pick(3, 1),
+            cases: if oracle.is_odbc() { 1 } else { oracle.pick(3, 1) },
             max_shrink_iters: 0,
             rng_seed: RngSeed::Fixed(1),
             failure_persistence: None,
@@ -206,13 +283,15 @@ fn round_trip(oracle: &TestDatabase, columns: impl Iterator<Item = (DataType, &'
         };
         let outcome = TestRunner::new(config).run(&vec(value, 25), |values| {
             db.borrow_mut().rollback().unwrap();
-            check(oracle, &mut **db.borrow_mut(), &values, declared);
+            check(oracle, &mut **db.borrow_mut(), &[values, extremes(data_type)].concat(), declared);
             Ok(())
         });
         db.borrow_mut().rollback().unwrap();
         failures.extend(outcome.err().map(|_| format!("{data_type} in {declared}")));
     }
     assert!(failures.is_empty(), "{failures:?}");
+    // Four types of time are beyond Babelfish.
+    assert_eq!(kinds.len(), if oracle.is_babelfish() { 25 } else { 29 }, "a type of SSIS's has no column");
 }
 
 #[test]
@@ -230,4 +309,15 @@ fn every_type_survives_sql_server() {
     let Some(oracle) = SqlServer::database() else { return };
     let more = if oracle.is_babelfish() { &[] } else { BEYOND_BABELFISH };
     round_trip(&oracle, SQL_SERVER_COLUMNS.iter().chain(more).copied());
+}
+
+#[test]
+fn every_type_survives_odbc() {
+    for oracle in through_odbc() {
+        // PostgreSQL's driver gives no offsets, and piton refuses to read one from it.
+        let on_postgres =
+            COLUMNS.iter().map(|&(of, declared, _)| (of, declared)).filter(|(_, name)| *name != "timestamptz");
+        let columns = if oracle.is_mariadb() { MARIADB_COLUMNS.to_vec() } else { on_postgres.collect() };
+        round_trip(&oracle, columns.into_iter());
+    }
 }

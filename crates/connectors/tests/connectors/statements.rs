@@ -55,8 +55,9 @@ fn an_empty_result_differs_from_none() {
 
 #[test]
 fn an_error_after_the_wanted_row_still_counts() {
-    on_all(TABLE, |_, db| {
-        for sql in ["SELECT 1; SELECT * FROM missing", "SELECT 1 / (2 - id) FROM t ORDER BY id"] {
+    on_all(TABLE, |oracle, db| {
+        let late = if oracle.is_mariadb() { "exp(id * 700)" } else { "1 / (2 - id)" };
+        for sql in ["SELECT 1; SELECT * FROM missing", &format!("SELECT {late} FROM t ORDER BY id")] {
             assert_eq!(db.execute(sql, &[], Rows::First).unwrap_err().kind, DbErrorKind::Rejected, "{sql}");
         }
         assert_eq!(query(db, "SELECT 7", &[]), ["7"]);
@@ -70,7 +71,8 @@ fn markers_are_numbered_across_statements_and_values_stay_values() {
         let sql = "INSERT INTO t (id, name) VALUES (?, ?); -- why?\n\
                    UPDATE t SET name = name || '?', price = ? /* ? */ WHERE id = ?; SELECT name AS \"n?\" FROM t WHERE id=?";
         let params = [3.into(), Value::text(name), typed(DataType::Cy, "7.25"), 3.into(), 3.into()];
-        assert_eq!(query(db, &sql.replace("||", oracle.pick("||", "+")), &params), [format!("{name}?")]);
+        let joined = if oracle.is_mariadb() { "concat(name, '?')" } else { oracle.pick("name || '?'", "name + '?'") };
+        assert_eq!(query(db, &sql.replace("name || '?'", joined), &params), [format!("{name}?")]);
         assert_eq!(oracle.lines("SELECT name, price FROM t WHERE id = 3"), [format!("{name}?|7.25")]);
     });
 }
@@ -153,7 +155,8 @@ fn a_marker_without_a_value_is_refused_before_anything_runs() {
         let sql = "DELETE FROM t; INSERT INTO t (id, name) VALUES (?, ?)";
         assert_has(&failure(db, sql, &[1.into()]).message, "markers in the SQL (2)");
         failure(db, sql, &[]);
-        failure(db, &format!("DELETE FROM t; INSERT INTO t (id, name) VALUES (5, {})", oracle.pick("$1", "?1")), &[]);
+        let numbered = if oracle.is_odbc() { "?1" } else { oracle.pick("$1", "?1") };
+        failure(db, &format!("DELETE FROM t; INSERT INTO t (id, name) VALUES (5, {numbered})"), &[]);
         assert_has(&failure(db, "DELETE FROM t\0 WHERE id = 1", &[]).message, "NUL");
         assert_eq!(oracle.count("t"), 2);
     });
@@ -196,7 +199,7 @@ fn a_value_that_its_type_cannot_hold_is_a_fault_of_its_row() {
 
 #[test]
 fn a_read_streams_and_can_stop_early() {
-    on_all("", |oracle, db| {
+    on_native("", |oracle, db| {
         let sql = format!("{} SELECT i FROM n ORDER BY i", counting_on(oracle, 30_000));
         let values = read(db, &sql, Some(DataType::I4));
         assert!(values.into_iter().eq((1..=30_000).map(|int| Ok(Value::from(int)))));
@@ -239,7 +242,7 @@ fn a_spool_larger_than_its_memory_gives_every_row_back() {
 
 #[test]
 fn an_interrupt_stops_the_running_statement_and_no_later_one() {
-    on_all(TABLE, |oracle, db| {
+    on_native(TABLE, |oracle, db| {
         if oracle.is_babelfish() {
             return println!("skipped: Babelfish cannot stop a statement");
         }

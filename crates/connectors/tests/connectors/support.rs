@@ -9,7 +9,7 @@ use std::time::Duration;
 use piton_connectors::database::{Address, Database, DbError, LoadOptions, Rows};
 use piton_expr::{Batch, Column, DataType, Field, Value};
 use piton_system::Cancel;
-use piton_testkit::{SqlServer, TestDatabase, databases};
+use piton_testkit::{Odbc, SqlServer, TestDatabase, databases};
 
 pub fn address(value: &str) -> Address {
     Address::parse(value, &[], Path::new("/base")).unwrap()
@@ -28,8 +28,22 @@ pub fn on_both(setup: &str, test: impl Fn(&TestDatabase, &mut dyn Database)) {
     databases().iter().for_each(|oracle| on(oracle, setup, &test));
 }
 
-/// On SQL Server too, if there is one.
+/// Through ODBC too, if piton is built with it.
 pub fn on_all(setup: &str, test: impl Fn(&TestDatabase, &mut dyn Database)) {
+    on_native(setup, &test);
+    on_odbc(setup, test);
+}
+
+pub fn through_odbc() -> impl Iterator<Item = TestDatabase> {
+    Odbc::databases(cfg!(feature = "odbc"))
+}
+
+pub fn on_odbc(setup: &str, test: impl Fn(&TestDatabase, &mut dyn Database)) {
+    through_odbc().for_each(|oracle| on(&oracle, setup, &test));
+}
+
+/// On SQL Server too, if there is one.
+pub fn on_native(setup: &str, test: impl Fn(&TestDatabase, &mut dyn Database)) {
     on_both(setup, &test);
     on_sql_server(setup, test);
 }
@@ -42,11 +56,11 @@ pub fn on_sql_server(setup: &str, test: impl FnOnce(&TestDatabase, &mut dyn Data
 
 /// Each server that there is.
 pub fn servers() -> impl Iterator<Item = TestDatabase> {
-    [piton_testkit::Postgres::database()].into_iter().chain(SqlServer::database())
+    [piton_testkit::Postgres::database()].into_iter().chain(SqlServer::database()).chain(through_odbc())
 }
 
 pub fn on(oracle: &TestDatabase, setup: &str, test: impl FnOnce(&TestDatabase, &mut dyn Database)) {
-    println!("on {}", oracle.name());
+    println!("on {}{}", oracle.name(), if oracle.is_odbc() { " through ODBC" } else { "" });
     let mut db = connect(oracle);
     oracle.create(setup);
     test(oracle, &mut *db);

@@ -59,7 +59,8 @@ fn a_marker_replaces_that_of_its_own_step_and_run_only() {
             table.write(db, &each).unwrap();
         }
         assert_eq!(table.read(db, "night", "a").unwrap(), [marker("a", "1", u64::MAX), marker("a", "2", 2)]);
-        let left = || oracle.lines("SELECT \"checkpoint\", step, run FROM \"Our Markers\" ORDER BY 1, 2, 3");
+        let first = if oracle.is_mariadb() { "checkpoint_name" } else { "\"checkpoint\"" };
+        let left = || oracle.lines(&format!("SELECT {first}, step, run FROM \"Our Markers\" ORDER BY 1, 2, 3"));
         table.remove(db, "night", Some("a"), Some("1")).unwrap();
         assert_eq!(left(), ["day|a|1", "night|a|2", "night|b|1"]);
         table.remove(db, "night", None, None).unwrap();
@@ -70,11 +71,9 @@ fn a_marker_replaces_that_of_its_own_step_and_run_only() {
 #[test]
 fn markers_go_to_the_lasting_table_whatever_the_session_has_done() {
     on_all(TABLE, |oracle, db| {
-        query(
-            db,
-            oracle.pick("CREATE TEMP TABLE piton_commits (x integer)", "CREATE TABLE #piton_commits (x integer)"),
-            &[],
-        );
+        let hiding =
+            oracle.pick("CREATE TEMP TABLE piton_commits (x integer)", "CREATE TABLE #piton_commits (x integer)");
+        query(db, if oracle.is_mariadb() { "USE mysql; CREATE TEMPORARY TABLE t (id integer)" } else { hiding }, &[]);
         if oracle.is_postgres() {
             query(db, "CREATE SCHEMA other; SET search_path = other, public", &[]);
         }

@@ -1,8 +1,12 @@
 //! What a script would do. Whatever is not known to be safe in a transaction is opaque.
 
+mod foreign;
 mod transact;
 
 use std::collections::{BTreeSet, HashSet};
+
+#[cfg(feature = "odbc")]
+pub(crate) use foreign::implicit_commit;
 
 use super::lexer::{Class, Token, Tokens};
 use super::tables::{self, CREATE_OPTIONS, TEMPORARY, Table, Uses};
@@ -52,13 +56,17 @@ pub fn classify_in_session(text: &str, dialect: Dialect, temporary_tables: BTree
     let temporary_schema = match dialect {
         Dialect::Sqlite => "temp",
         Dialect::Postgres => "pg_temp",
-        Dialect::SqlServer => "#",
+        Dialect::SqlServer | Dialect::Odbc(_) => "#",
     };
     let mut script =
         Script { is_tsql: dialect == Dialect::SqlServer, temporary_schema, temporary_tables, ..Script::default() };
     for batch in split_batches(text, dialect) {
         for statement in statements(&batch.text, dialect) {
-            if script.is_tsql { script.add_tsql(&statement.tokens) } else { script.add(&statement.tokens) }
+            match dialect {
+                Dialect::SqlServer => script.add_tsql(&statement.tokens),
+                Dialect::Odbc(_) => script.add_foreign(&statement.tokens),
+                Dialect::Sqlite | Dialect::Postgres => script.add(&statement.tokens),
+            }
         }
     }
     Effect {
