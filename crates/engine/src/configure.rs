@@ -155,10 +155,11 @@ impl Reader<'_> {
             Err(error) if !database.own_table(table)?.exists => return Err(Unread::Missing(error.message)),
             columns => columns?,
         };
+        let dialect = database.dialect();
         let column = |wanted: &str| {
             let found = columns.iter().find(|column| column.name.eq_ignore_ascii_case(wanted));
             let found = found.ok_or_else(|| Diagnostic::new(format!("the table {table} has no column {wanted}")))?;
-            Ok::<_, Diagnostic>(quote_name(&found.name, address.dialect()))
+            Ok::<_, Diagnostic>(quote_name(&found.name, dialect))
         };
         let (path, value, key) = (column("PackagePath")?, column("ConfiguredValue")?, column("ConfigurationFilter")?);
         // By name a connection's ConnectionString comes before the properties that replace parts of it.

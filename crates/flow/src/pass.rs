@@ -18,10 +18,13 @@ pub mod codes {
     use super::Codes;
 
     pub const GENERAL: Codes = Codes(-1071607767, -1071607766);
-    pub const CONVERSION: Codes = Codes(-1071607681, -1071607766);
+    pub const CONVERSION: Codes = Codes(-1071607681, -1071607680);
+    pub const QUERY: Codes = Codes(-1071607694, -1071607693);
     pub const FLAT_FILE: Codes = Codes(-1071607676, -1071607675);
     pub const NO_MATCH: Codes = Codes(-1071607778, -1071607778);
     pub const NULL_CONDITION: Codes = Codes(-1071607764, -1071607764);
+    /// A value that its column cannot hold.
+    pub const MISFIT: Codes = Codes(-1071607689, -1071607688);
     pub const REJECTED: Codes = Codes(-1071607685, -1071607685);
 }
 

@@ -8,15 +8,20 @@ use crate::{Postgres, TestDatabase, mariadb};
 pub struct Odbc;
 
 impl Odbc {
-    /// One for each driver. `is_built` says whether piton has the feature; if not, there are none, and that is said once.
-    pub fn databases(is_built: bool) -> impl Iterator<Item = TestDatabase> {
+    /// `is_built` says whether piton has the feature. Says, once, that the tests are skipped if not.
+    pub fn is_tested(is_built: bool) -> bool {
         static SKIPPED: Once = Once::new();
         if !is_built {
             // The test harness would swallow `eprintln!`.
             let notice = "skipped: the tests through ODBC, which need the feature `odbc`";
             SKIPPED.call_once(|| drop(writeln!(std::io::stderr(), "{notice}")));
         }
-        [Self::mariadb, Self::postgres].into_iter().filter(move |_| is_built).map(|make| make())
+        is_built
+    }
+
+    /// One for each driver, or none.
+    pub fn databases(is_built: bool) -> impl Iterator<Item = TestDatabase> {
+        [Self::mariadb, Self::postgres].into_iter().filter(move |_| Self::is_tested(is_built)).map(|make| make())
     }
 
     pub fn mariadb() -> TestDatabase {

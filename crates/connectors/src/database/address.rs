@@ -65,6 +65,8 @@ impl Address {
             pairs.iter().rev().find(|pair| keys.contains(&pair.key.as_str())).map(|pair| pair.value.as_str())
         };
         let provider = get(&["driver"]).or(get(&["provider"]));
+        let provider =
+            provider.or(properties.iter().find(|(name, _)| name == "Provider").map(|(_, class)| class.as_str()));
         let names =
             |words: &[&str]| provider.is_some_and(|name| words.iter().any(|word| name.to_lowercase().contains(word)));
         let file = get(&["datasource", "database"]).unwrap_or_default();

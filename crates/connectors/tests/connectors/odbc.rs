@@ -246,3 +246,20 @@ fn a_read_gives_every_row_or_stops_early_and_describing_runs_nothing() {
         assert_eq!(oracle.count("t"), 20_000);
     });
 }
+
+#[test]
+fn a_rejected_row_is_found_among_thousands() {
+    on_odbc("CREATE TABLE t (id integer PRIMARY KEY CHECK (id <> 2499))", |oracle, db| {
+        let rows = [("id", ints((0..2600).map(|id| if id == 1499 { 7 } else { id })))];
+        let complaint = load(db, "t", &rows).unwrap_err();
+        let loader = db.loader("t", &fields(&rows), LoadOptions::default()).unwrap();
+        db.begin().unwrap();
+        let faults = db.load_each(&*loader, &unnamed(&rows), 2600).unwrap();
+        db.commit().unwrap();
+        assert_eq!(faults[0].message, complaint);
+        assert_eq!(
+            (faults.iter().map(|fault| fault.row).collect::<Vec<_>>(), oracle.count("t")),
+            (vec![1499, 2499], 2598)
+        );
+    });
+}

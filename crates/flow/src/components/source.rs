@@ -158,7 +158,7 @@ impl Source {
                 for (wanted, computed) in self.wanted.iter().zip(columns) {
                     let converted = cast(&computed.column, wanted.slot.data_type, locale);
                     let faults = computed.faults.iter().cloned().chain(converted.faults);
-                    flags.add(faults, Some(&wanted.slot), wanted.faults, codes::CONVERSION);
+                    flags.add(faults, Some(&wanted.slot), wanted.faults, codes::QUERY);
                     rows.columns[wanted.slot.index] = Some(converted.column);
                 }
             }

@@ -34,7 +34,7 @@ pub struct QueryInput<'a> {
 impl<'a> QueryInput<'a> {
     pub fn open(model: &'a TableSource, context: &Context) -> Result<Self, Diagnostic> {
         let database = context.databases.index(&model.connection);
-        let dialect = context.databases.all[database].address.dialect();
+        let dialect = context.databases.session(database).dialect();
         let (name, sql, from, parameters) = match &model.query {
             Query::Table(table) => {
                 let table = context.host.text(table)?;

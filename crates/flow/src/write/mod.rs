@@ -179,7 +179,9 @@ impl<'a, 'c> Writer<'a, 'c> {
         let dispositions = Dispositions { error: sink.rejected, truncation: sink.rejected };
         let mut flags = Flags::default();
         for (column, fault) in rejected {
-            flags.add([fault], column.map(|column| &destination.columns[column].0), dispositions, codes::REJECTED);
+            let slot = column.map(|column| &destination.columns[column].0);
+            let has_value = slot.is_some_and(|slot| rows.column(slot.index).array.is_valid(fault.row));
+            flags.add([fault], slot, dispositions, if has_value { codes::MISFIT } else { codes::REJECTED });
         }
         let mut pieces = Vec::new();
         let mut outlet = Outlet { plan, node, input: 0, chunk, pieces: &mut pieces };

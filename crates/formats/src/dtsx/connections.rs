@@ -217,6 +217,14 @@ fn manager<'a>(
     }
     let parts = CONNECTION_PARTS.iter().filter(|_| !matches!(kind, ConnectionKind::File | ConnectionKind::Ftp));
     let mut parts: Vec<_> = parts.filter_map(|part| Some((part.to_string(), properties.given_text(part)?))).collect();
+    // Such a provider's strings look like SQL Server's, and only its class tells them apart.
+    let is_known = ["System.Data.SqlClient", "Microsoft.Data.SqlClient", "Npgsql", "SQLite", "Sqlite"];
+    if matches!(provider, Provider::AdoNet)
+        && driver.contains('.')
+        && !is_known.iter().any(|known| driver.contains(known))
+    {
+        parts.push(("Provider".to_owned(), Setting::Fixed(driver.split(',').next().unwrap_or(driver).to_owned())));
+    }
     if kind == ConnectionKind::Ftp {
         parts = super::task::ftp::connection_parts(data, &mut properties);
     }

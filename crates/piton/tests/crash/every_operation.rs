@@ -210,6 +210,9 @@ resumes! {
     postgres_sql_chain: scenarios::sql_chain(), Postgres;
     postgres_transaction: scenarios::transaction(), Postgres;
     postgres_tables_and_file: scenarios::into_tables_and_file(10), Postgres;
+    odbc_sql_chain: scenarios::sql_chain(), MariaDb;
+    odbc_transaction: scenarios::transaction(), MariaDb;
+    odbc_keyed_query: scenarios::from_keyed_query(), MariaDb;
     sql_server_sql_chain: scenarios::sql_chain(), SqlServer;
     sql_server_transaction: scenarios::transaction(), SqlServer;
     sql_server_tables_and_file: scenarios::into_tables_and_file(10), SqlServer;

@@ -6,7 +6,8 @@ use crate::scenarios::{self, Known};
 use crate::world::{Engine, FAILED, World};
 
 fn expect_resumes(known: Known) {
-    let engines = [Engine::Postgres, Engine::SqlServer].into_iter().filter(|engine| !engine.is_missing());
+    let engines =
+        [Engine::Postgres, Engine::SqlServer, Engine::MariaDb].into_iter().filter(|engine| !engine.is_missing());
     engines.for_each(|engine| expect_resumes_on(&known, engine));
 }
 

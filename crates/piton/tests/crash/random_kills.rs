@@ -86,6 +86,13 @@ fn into_sql_server() {
 }
 
 #[test]
+fn into_mariadb() {
+    if !Engine::MariaDb.is_missing() {
+        expect_resumes(scenarios::into_table, Engine::MariaDb);
+    }
+}
+
+#[test]
 fn into_a_file() {
     expect_resumes(scenarios::into_file, Engine::Sqlite);
 }

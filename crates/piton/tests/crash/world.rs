@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
 use std::{env, fmt, fs};
 
-use piton_testkit::{CommitProxy, Loss, Postgres, SqlServer, TestDatabase};
+use piton_testkit::{CommitProxy, Loss, Odbc, Postgres, SqlServer, TestDatabase};
 use rusqlite::types::Value;
 use tempfile::TempDir;
 
@@ -29,12 +29,15 @@ pub enum Engine {
     SqliteWithJournal,
     Postgres,
     SqlServer,
+    /// Through ODBC.
+    MariaDb,
 }
 
 impl Engine {
     /// Says so if the tests on it are skipped.
     pub fn is_missing(self) -> bool {
         self == Engine::SqlServer && !SqlServer::is_named()
+            || self == Engine::MariaDb && !Odbc::is_tested(cfg!(feature = "odbc"))
     }
 
     /// A package with its SQL as this engine takes it.
@@ -100,6 +103,7 @@ impl World {
         let server = match engine {
             Engine::Sqlite | Engine::SqliteWithJournal => None,
             Engine::Postgres => Some(spare().unwrap_or_else(Postgres::database)),
+            Engine::MariaDb => Some(Odbc::mariadb()),
             Engine::SqlServer => Some(SqlServer::database().unwrap()),
         };
         let url = server.as_ref().map_or(format!("sqlite:{SQLITE_FILE}"), |database| database.url());
@@ -114,6 +118,7 @@ impl World {
             Engine::Sqlite => "PRAGMA journal_mode = WAL",
             Engine::SqliteWithJournal => "PRAGMA journal_mode = DELETE",
             Engine::Postgres => "DROP SCHEMA public CASCADE; CREATE SCHEMA public",
+            Engine::MariaDb => "DO 0",
             Engine::SqlServer => "SET NOCOUNT ON",
         };
         world.execute(&format!("{preparation}; {}", scenario.schema));
@@ -244,6 +249,7 @@ impl World {
         let mut results = Results::default();
         let tables = match &self.server {
             Some(database) if database.is_sql_server() => "SELECT name FROM sys.tables",
+            Some(database) if database.is_mariadb() => "SHOW TABLES",
             Some(_) => "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
             None => "SELECT name FROM sqlite_master WHERE type = 'table'",
         };

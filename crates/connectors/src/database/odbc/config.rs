@@ -68,12 +68,12 @@ impl Config {
             ));
         }
         for (name, value) in properties.iter().filter(|(_, value)| !value.is_empty()) {
-            let (key, other_spelling) = match name.as_str() {
-                "ServerName" if has(&all, "dsn") => ("DSN", ""),
-                "ServerName" => ("SERVER", "servername"),
-                "InitialCatalog" => ("DATABASE", "db"),
-                "UserName" => ("UID", "user"),
-                "Password" => ("PWD", "password"),
+            let (key, other_spelling) = match name.to_lowercase().as_str() {
+                "servername" if has(&all, "dsn") => ("DSN", ""),
+                "servername" => ("SERVER", "servername"),
+                "initialcatalog" => ("DATABASE", "db"),
+                "username" => ("UID", "user"),
+                "password" => ("PWD", "password"),
                 _ => continue,
             };
             let new = Setting::new(key, value);
@@ -86,6 +86,12 @@ impl Config {
             return Err(Diagnostic::new("the ODBC connection has a NUL character, or more than 16,000 bytes"));
         }
         Ok(config)
+    }
+
+    pub fn with(&self, settings: &[(&str, &str)]) -> Self {
+        let new: Vec<_> = settings.iter().map(|(key, value)| Setting::new(key, value)).collect();
+        let kept = self.0.iter().filter(|old| new.iter().all(|new| new.key != old.key));
+        Self(kept.chain(&new).cloned().collect())
     }
 
     pub fn text(&self) -> String {

@@ -50,6 +50,12 @@ impl Product {
         matches!(self, Product::SqlServer | Product::Sybase)
     }
 
+    /// What its driver must be told at the login. PostgreSQL's would set savepoints of its own, whose rollback takes
+    /// piton's away, and could rewrite line ends.
+    pub fn driver_settings(self) -> &'static [(&'static str, &'static str)] {
+        if self == Product::Postgres { &[("Protocol", "7.4-0"), ("LFConversion", "0")] } else { &[] }
+    }
+
     /// Turns off the database's own ways of cutting a value, or of losing a commit, in silence.
     pub fn setup(self) -> &'static [&'static str] {
         match self {

@@ -64,22 +64,28 @@ impl Odbc {
     }
 
     fn open(config: &Config) -> Result<Self, DbError> {
-        let connection = Connection::open(&config.text()).map_err(|Report { state, message, .. }| {
-            let error = unreachable(config, &message);
-            match state.starts_with("IM") || state == "01000" {
-                true => {
-                    error.help("`odbcinst -q -d` lists this machine's drivers, and `odbcinst -q -s` its data sources")
-                }
-                false => error,
-            }
-        })?;
-        Self::set_up(connection).map_err(|failure| unreachable(config, &DbError::from(failure).message))
+        let failed = |failure: Failure| unreachable(config, &DbError::from(failure).message);
+        let log_in = |text: String| {
+            Connection::open(&text).map_err(|Report { state, message, .. }| {
+                const HELP: &str =
+                    "`odbcinst -q -d` lists this machine's drivers, and `odbcinst -q -s` its data sources";
+                let error = unreachable(config, &message);
+                if state.starts_with("IM") || state == "01000" { error.help(HELP) } else { error }
+            })
+        };
+        let mut connection = log_in(config.text())?;
+        let product = Product::named(&connection.product_name().map_err(failed)?);
+        if !product.driver_settings().is_empty() {
+            drop(connection);
+            connection = log_in(config.with(product.driver_settings()).text())?;
+        }
+        Self::set_up(connection, product).map_err(failed)
     }
 
-    fn set_up(connection: Connection) -> Result<Self, Failure> {
+    fn set_up(connection: Connection, product: Product) -> Result<Self, Failure> {
         const NO_TRANSACTIONS: u16 = 0;
         const EVERYTHING: u16 = 2;
-        let (product, support) = (Product::named(&connection.product_name()?), connection.transaction_support()?);
+        let support = connection.transaction_support()?;
         if support != NO_TRANSACTIONS {
             // A data source may turn it off.
             connection.set_autocommit(true)?;

@@ -30,16 +30,23 @@ impl Project {
 
     /// With the connection `db` replaced by a throwaway PostgreSQL database.
     pub fn on_postgres() -> Self {
-        let mut project = Project { db: Postgres::database(), ..Project::new() };
+        Project::on(Postgres::database())
+    }
+
+    fn on(db: TestDatabase) -> Self {
+        let mut project = Project { db, ..Project::new() };
         project.set_env("PITON_CONNECTION_DB", project.db.url());
         project
     }
 
     /// None if the environment names no SQL Server.
     pub fn on_sql_server() -> Option<Self> {
-        let mut project = Project { db: piton_testkit::SqlServer::database()?, ..Project::new() };
-        project.set_env("PITON_CONNECTION_DB", project.db.url());
-        Some(project)
+        piton_testkit::SqlServer::database().map(Project::on)
+    }
+
+    /// One for each driver; none if piton is built without ODBC.
+    pub fn through_odbc() -> impl Iterator<Item = Self> {
+        piton_testkit::Odbc::databases(cfg!(feature = "odbc")).map(Project::on)
     }
 
     pub fn on_each_database() -> [Self; 2] {
