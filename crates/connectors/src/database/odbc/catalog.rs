@@ -168,8 +168,9 @@ impl Odbc {
         let listed = self.work(|link| link.list(Listing::Tables))?;
         let known: Vec<_> = (0..listed.rows).map(|row| listed.columns[2].value(row).to_string()).collect();
         let known = known.iter().map(String::as_str);
+        let shown = table.own_schema().map_or_else(|| table.name.clone(), |schema| format!("{schema}.{}", table.name));
         let missing = unknown_name(
-            format!("the database has no table `{written}` that this login can see"),
+            format!("the database has no table `{shown}` that this login can see"),
             &table.name,
             known.clone(),
         );
