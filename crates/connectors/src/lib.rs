@@ -8,5 +8,6 @@ pub mod mail;
 pub mod markers;
 mod redact;
 pub mod sql;
+pub mod workbook;
 
 pub use redact::{is_secret_name, redact};

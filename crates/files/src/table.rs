@@ -119,7 +119,7 @@ impl Table {
 }
 
 impl Origin {
-    pub(crate) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         match self {
             Origin::File(path) => path.display().to_string(),
             Origin::Text(_) => "the XML text".to_owned(),

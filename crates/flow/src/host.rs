@@ -26,6 +26,10 @@ pub trait Host: Sync {
     }
     /// What an Object variable holds.
     fn recordset(&self, variable: &str) -> Result<Arc<Batch>, Diagnostic>;
+    /// What a workbook's connection says of its first row, if anything.
+    fn has_headings(&self, _location: &Location) -> Result<Option<bool>, Diagnostic> {
+        Ok(None)
+    }
     fn address(&self, connection: &str) -> Result<Address, Diagnostic>;
     /// The step's session on that database. One that is already in a transaction is never committed.
     fn session(&self, connection: &str) -> Result<Session, Diagnostic>;

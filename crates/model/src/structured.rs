@@ -91,3 +91,10 @@ impl FileFormat {
         }
     }
 }
+
+/// Execute SQL on a workbook, which takes `CREATE TABLE` and `DROP TABLE`.
+#[derive(Clone, Debug, Serialize)]
+pub struct WorkbookTask {
+    pub file: crate::Location,
+    pub statement: crate::TextSource,
+}

@@ -10,6 +10,7 @@ use crate::{BulkInsertTask, Expression, Flow, FtpTask, Location, ResultColumn, S
 pub enum Task {
     Sql(SqlTask),
     Flow(Flow),
+    Workbook(crate::WorkbookTask),
     Mail(MailTask),
     Process(ProcessTask),
     FileSystem(FileSystemTask),

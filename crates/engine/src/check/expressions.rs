@@ -125,6 +125,10 @@ impl Uses {
                 }
             }
             Task::Flow(flow) => self.flow(flow),
+            Task::Workbook(task) => {
+                self.location(&task.file);
+                self.text(&task.statement);
+            }
             Task::BulkInsert(task) => {
                 self.location(&task.file);
                 self.setting(&task.table);
@@ -174,10 +178,10 @@ impl Uses {
     fn flow(&mut self, flow: &'static Flow) {
         for component in &flow.components {
             match &component.kind {
-                ComponentKind::FileSource(source) => self.location(&source.file),
+                ComponentKind::FileSource(source) => self.file(&source.file, &source.format),
                 ComponentKind::TableSource(source) => self.table_source(source),
                 ComponentKind::Lookup(lookup) => match &lookup.reference {
-                    Reference::File(source) => self.location(&source.file),
+                    Reference::File(source) => self.file(&source.file, &source.format),
                     Reference::Table(source) => self.table_source(source),
                     Reference::Variable(variable) => self.read.push(variable),
                 },
@@ -188,7 +192,7 @@ impl Uses {
                     self.written.push(variable)
                 }
                 ComponentKind::FileDestination(destination) => {
-                    self.location(&destination.file);
+                    self.file(&destination.file, &destination.format);
                     self.setting(&destination.overwrite);
                     self.setting(&destination.header);
                 }
@@ -200,6 +204,11 @@ impl Uses {
                 _ => {}
             }
         }
+    }
+
+    fn file(&mut self, file: &'static Location, format: &'static piton_model::FileFormat) {
+        self.location(file);
+        self.settings(format.settings());
     }
 
     fn table_source(&mut self, source: &'static TableSource) {

@@ -42,6 +42,7 @@ pub fn of(view: &View, asked: bool) -> Option<(Guarantee, String)> {
                 (RedoneWhole, "its files are received again, and each appears whole or not at all".into())
             }
             Task::Ftp(_) => (ExactlyOnce, "it looks whether the operation has already happened".into()),
+            Task::Workbook(_) => (RedoneWhole, "each statement replaces the workbook, and can be repeated".into()),
             Task::Mail(_) => (RedoneWhole, "the mail is sent again, with the same Message-ID".into()),
             Task::FileSystem(_) => (ExactlyOnce, "it looks whether the operation has already happened".into()),
             Task::Assign(_) => (ExactlyOnce, "its variables are saved together with its completion".into()),

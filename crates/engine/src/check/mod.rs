@@ -4,6 +4,7 @@ mod connection_names;
 pub mod expressions;
 mod guarantee;
 mod scope;
+mod workbook;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -119,6 +120,7 @@ impl Checker<'_> {
         if let Some(Task::Flow(flow)) = step.task().filter(|_| step.unsupported.is_empty()) {
             problems.extend(scope.check_flow(flow));
         }
+        problems.extend(step.task().and_then(|task| workbook::check(task, &view).err()));
         for name in &uses.connections {
             problems.extend(self.connection(name, &view, &scope));
         }
@@ -180,7 +182,8 @@ impl Checker<'_> {
                 .err(),
             ConnectionKind::Ftp => view.ftp_server(name).err(),
             ConnectionKind::Smtp => view.mail_server(name).err(),
-            ConnectionKind::File | ConnectionKind::Excel | ConnectionKind::Other => None,
+            ConnectionKind::Excel => view.workbook(name).err(),
+            ConnectionKind::File | ConnectionKind::Other => None,
         };
         match unusable {
             Some(problem) if self.asked.is_some() => {

@@ -1,6 +1,7 @@
 //! The value of a connection, after the command line, the environment and expressions have had their say.
 
 use piton_connectors::database::Address;
+use piton_connectors::workbook::Workbook;
 use piton_connectors::{ftp, mail, redact};
 use piton_model::{Connection, ConnectionKind, Diagnostic, Setting, has_login};
 
@@ -56,6 +57,20 @@ impl View<'_> {
         Ok(server)
     }
 
+    /// None for another kind of connection.
+    pub fn workbook(&self, name: &str) -> Result<Option<Workbook>, Diagnostic> {
+        if self.connection(name)?.kind != ConnectionKind::Excel {
+            return Ok(None);
+        }
+        let (value, properties) = self.connection_value(name)?;
+        Workbook::parse(&value, &properties).map(Some).map_err(|problem| self.in_connection(name, problem))
+    }
+
+    /// The path of a file or workbook, before it is mapped.
+    pub fn written_path(&self, name: &str) -> Result<String, Diagnostic> {
+        self.workbook(name)?.map_or_else(|| Ok(self.connection_value(name)?.0), |book| Ok(book.path))
+    }
+
     pub(super) fn connection_value(&self, name: &str) -> Result<(String, Properties), Diagnostic> {
         self.note_input(format!("connection {name}"), || self.describe_connection(name).unwrap_or_default());
         let connection = self.connection(name)?;
@@ -96,6 +111,10 @@ impl View<'_> {
         let (value, properties) = self.resolve(connection).ok()?;
         let identity = match connection.kind {
             ConnectionKind::File => self.mapped_path(&value).ok().map(|path| path.to_string_lossy().into_owned()),
+            ConnectionKind::Excel => Workbook::parse(&value, &properties).ok().and_then(|book| {
+                let headings = if book.has_headings == Some(false) { " with no headings" } else { "" };
+                Some(format!("{}{headings}", self.mapped_path(&book.path).ok()?.display()))
+            }),
             ConnectionKind::Ftp => {
                 Some(ftp::Server::parse(&value, &properties).map(|server| server.identity()).unwrap_or_default())
             }

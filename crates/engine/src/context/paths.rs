@@ -11,7 +11,7 @@ impl View<'_> {
         match location {
             Location::Path(path) => self.path(&self.setting(path)?),
             Location::Connection(name) => {
-                let (value, _) = self.connection_value(name)?;
+                let value = self.written_path(name)?;
                 self.path(&value).map_err(|problem| problem.context(format!("connection `{name}`")))
             }
         }
@@ -45,7 +45,7 @@ impl View<'_> {
     pub fn windows_spelling(&self, location: &Location) -> Option<String> {
         let written = match location {
             Location::Path(path) => self.setting(path).ok()?,
-            Location::Connection(name) => self.connection_value(name).ok()?.0,
+            Location::Connection(name) => self.written_path(name).ok()?,
         };
         is_windows_path(&written).then_some(written)
     }

@@ -80,7 +80,7 @@ impl RunFacts {
 /// As SQL Server 2014 and later spell it.
 fn creation_name(task: &Task) -> &'static str {
     match task {
-        Task::Sql(_) => "Microsoft.ExecuteSQLTask",
+        Task::Sql(_) | Task::Workbook(_) => "Microsoft.ExecuteSQLTask",
         Task::Flow(_) => "Microsoft.Pipeline",
         Task::Mail(_) => "Microsoft.SendMailTask",
         Task::Process(_) => "Microsoft.ExecuteProcess",

@@ -258,6 +258,11 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
         self.work.view.recordset(variable)
     }
 
+    fn has_headings(&self, location: &Location) -> Result<Option<bool>, Diagnostic> {
+        let Location::Connection(name) = location else { return Ok(None) };
+        Ok(self.work.view.workbook(name)?.and_then(|book| book.has_headings))
+    }
+
     fn address(&self, connection: &str) -> Result<Address, Diagnostic> {
         self.work.view.address(connection)
     }

@@ -13,6 +13,7 @@ mod retained;
 mod sql;
 mod sql_parameters;
 mod work;
+mod workbook;
 
 use std::collections::BTreeSet;
 
@@ -33,6 +34,7 @@ pub fn run(task: &Task, work: &Work) -> Result<(), Stop> {
     let _turns: Vec<_> = turns.iter().map(|turn| turn.lock()).collect();
     match task {
         Task::Sql(task) => sql::run(task, work),
+        Task::Workbook(task) => workbook::run(task, work),
         Task::Flow(flow) => flow::run(flow, work),
         Task::BulkInsert(task) => bulk_insert::run(task, work),
         Task::Ftp(task) => ftp::run(task, work),

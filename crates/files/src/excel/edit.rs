@@ -60,12 +60,23 @@ pub fn check_part(part: &ExcelPart) -> Result<(), Diagnostic> {
     Wanted::of(part).map(drop)
 }
 
+fn ends_in(path: &Path, ends: &[&str]) -> bool {
+    path.extension().is_some_and(|end| ends.iter().any(|known| end.eq_ignore_ascii_case(known)))
+}
+
+pub fn check_target(path: &Path) -> Result<(), Diagnostic> {
+    if ends_in(path, &["xls", "xlsb", "ods", "csv"]) {
+        let help = "name an .xlsx file; --connection can give a connection another path";
+        return Err(cannot_write(path, "only .xlsx workbooks can be written").help(help));
+    }
+    Ok(())
+}
+
 fn open(path: &Path, wanted: &Wanted) -> Result<Opened, Diagnostic> {
     let failed = |error| cannot_write(path, error);
-    let is_named =
-        |ends: &[&str]| path.extension().is_some_and(|end| ends.iter().any(|known| end.eq_ignore_ascii_case(known)));
-    if is_named(&["xls", "xlsb", "ods", "csv"]) || !path.exists() && is_named(&["xlsm", "xltx", "xltm"]) {
-        return Err(cannot_write(path, "only .xlsx workbooks can be written").help("name an .xlsx file"));
+    check_target(path)?;
+    if !path.exists() && ends_in(path, &["xlsm", "xltx", "xltm"]) {
+        return Err(cannot_write(path, "a new workbook is an .xlsx file").help("name it so"));
     }
     let (name, area) = match wanted {
         Wanted::Sheet(name, area) => (name.as_deref().unwrap_or("Sheet1"), *area),

@@ -9,7 +9,7 @@ mod sheet;
 mod sql;
 mod values;
 
-pub use edit::{Filling, check_part, clear_table, create_table, has_stamp, take_back};
+pub use edit::{Filling, check_part, check_target, clear_table, create_table, has_stamp, take_back};
 pub(crate) use read::open;
 pub use sql::Statement;
 pub use values::faults;

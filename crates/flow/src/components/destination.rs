@@ -4,26 +4,32 @@ use std::sync::Arc;
 
 use piton_connectors::database::{Database, LoadOptions, Loader};
 use piton_expr::{Column, DataType, Field, RowFault};
+use piton_files::{excel, raw};
 use piton_flat_file::Writer;
-use piton_model::{ColumnRef, Diagnostic, Disposition, FileDestination, FileLayout, Output, TableDestination};
+use piton_model::{
+    ColumnRef, Diagnostic, Disposition, Dispositions, FileDestination, FileLayout, Output, Structure, TableDestination,
+};
 
-use crate::pass::{BadRow, Outlet, Piece};
+use crate::pass::{BadRow, Flags, Outlet, Piece, codes};
 use crate::plan::{Schema, Slot, pick};
 use crate::restart::Mark;
 use crate::rows::{Rows, detach};
+use crate::write::FileWriter;
 
 pub struct Destination {
     /// Each incoming column, with the name of the column that it fills.
     pub columns: Vec<(Slot, String)>,
     pub slots: Vec<usize>,
     pub sink: Sink,
+    /// For a sheet: what becomes of a row that it cannot hold.
+    too_long: Option<Disposition>,
 }
 
 pub enum Sink {
     /// Also what a file or table destination is until it is opened.
     Recordset,
     /// For each column of the file, the index in `columns` that fills it.
-    File(Box<Writer>, Vec<Option<usize>>),
+    File(FileWriter, Vec<Option<usize>>),
     Table(TableSink),
 }
 
@@ -53,7 +59,12 @@ impl Destination {
     }
 
     fn new(columns: Vec<(Slot, String)>) -> Self {
-        Self { slots: columns.iter().map(|(slot, _)| slot.index).collect(), columns, sink: Sink::Recordset }
+        Self {
+            slots: columns.iter().map(|(slot, _)| slot.index).collect(),
+            columns,
+            sink: Sink::Recordset,
+            too_long: None,
+        }
     }
 
     pub fn fields(&self) -> Vec<Field> {
@@ -76,6 +87,14 @@ impl Destination {
     pub fn open_file(&mut self, file: &FileDestination) -> Result<(), Diagnostic> {
         let mut fields = self.fields();
         let mut order: Vec<_> = (0..fields.len()).map(Some).collect();
+        if let Some(structure) = file.format.structure() {
+            self.places(&Vec::from_iter(fields.iter().map(|field| field.name.as_str())), "the file")?;
+            if let Structure::Excel { rejected, .. } = structure {
+                self.too_long = Some(*rejected);
+            }
+            self.sink = Sink::File(FileWriter::Batches(fields), order);
+            return Ok(());
+        }
         if let FileLayout::Declared(layout) = &file.format.layout {
             let names: Vec<_> = layout.columns.iter().map(|column| column.name.as_str()).collect();
             let places = self.places(&names, "the file")?;
@@ -86,7 +105,8 @@ impl Destination {
             };
             fields = names.iter().zip(&order).map(field).collect();
         }
-        self.sink = Sink::File(Box::new(Writer::new(&file.format, &fields, file.escape_qualifier)?), order);
+        self.sink =
+            Sink::File(FileWriter::Flat(Box::new(Writer::new(&file.format, &fields, file.escape_qualifier)?)), order);
         Ok(())
     }
 
@@ -129,7 +149,8 @@ impl Destination {
         let columns = rows.gather(&self.slots);
         let piece = match &self.sink {
             Sink::Recordset => Some(Piece::Records(columns.iter().map(detach).collect(), rows.len)),
-            Sink::File(writer, order) => {
+            Sink::File(FileWriter::Batches(_), _) => Some(self.batch(&rows, outlet)?),
+            Sink::File(FileWriter::Flat(writer), order) => {
                 let fill = |from: &Option<usize>| match from {
                     Some(from) => columns[*from].clone(),
                     None => Column::nulls(DataType::STRING, rows.len),
@@ -154,6 +175,22 @@ impl Destination {
         };
         piece.into_iter().for_each(|piece| outlet.hand_over(piece));
         outlet.send(Output::Main, &rows, None)
+    }
+
+    fn batch(&self, rows: &Rows, outlet: &mut Outlet) -> Result<Piece, BadRow> {
+        let (mut flags, mut sound) = (Flags::default(), arrow_buffer::BooleanBufferBuilder::new(rows.len));
+        sound.append_n(rows.len, true);
+        if let Some(error) = self.too_long {
+            for (slot, _) in &self.columns {
+                let faults = excel::faults(rows.column(slot.index));
+                if error == Disposition::IgnoreFailure {
+                    faults.iter().for_each(|fault| sound.set_bit(fault.row, false));
+                }
+                flags.add(faults, Some(slot), Dispositions { error, truncation: error }, codes::REJECTED);
+            }
+        }
+        let kept = rows.select(Some(&outlet.dispose(rows, flags)?.unwrap_or_else(|| sound.finish())), &self.slots);
+        Ok(Piece::Text(raw::batch(&kept.gather(&self.slots), kept.len), kept.len))
     }
 
     fn bad_row(&self, outlet: &Outlet, rows: &Rows, column: Option<usize>, fault: RowFault) -> BadRow {

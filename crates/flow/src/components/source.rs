@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use piton_expr::{Column, DataType, Field, Locale, Value, cast};
+use piton_files::Spelling;
 use piton_flat_file::Parser;
 use piton_model::{
     Component, Diagnostic, Disposition, Dispositions, FileSource, NewColumn, Output, SourceColumn, TableSource,
@@ -22,6 +23,8 @@ pub struct Source {
     pub windows_name: Option<String>,
     /// Set once a file is open.
     pub parser: Option<Box<Parser>>,
+    /// For a file that is not flat.
+    spelling: Option<Spelling>,
 }
 
 struct Wanted {
@@ -39,7 +42,8 @@ impl Source {
         fields: &[Field],
         schema: &mut Schema,
     ) -> Result<Self, Diagnostic> {
-        let mut source = Source { faults: file.faults, ..Source::default() };
+        let spelling = file.format.structured().map(|_| Spelling::of(&file.format));
+        let mut source = Source { faults: file.faults, spelling, ..Source::default() };
         source.want_all(planner, name, file.columns.as_deref(), fields, "the file", schema)?;
         if let Some(column) = &file.file_name_column {
             let slot = planner.slots.add(name, column, column.data_type.unwrap_or(DataType::STRING), false);
@@ -153,6 +157,14 @@ impl Source {
                 }
             }
             Content::Gathered(_) => unreachable!("a source reads only files and queries"),
+            Content::Block(block) => {
+                let spelling = self.spelling.as_ref().expect("only a structured file has blocks");
+                for (index, wanted) in self.wanted.iter().enumerate() {
+                    let computed = block.column(index, wanted.slot.data_type, spelling);
+                    flags.add(computed.faults, Some(&wanted.slot), wanted.faults, codes::CONVERSION);
+                    rows.columns[wanted.slot.index] = Some(computed.column);
+                }
+            }
             Content::Query { columns, bad_key } => {
                 flags.add(bad_key.clone(), None, Dispositions::default(), codes::GENERAL);
                 for (wanted, computed) in self.wanted.iter().zip(columns) {

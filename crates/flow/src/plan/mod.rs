@@ -103,7 +103,7 @@ impl<'a> Plan<'a> {
     }
 
     /// For a node that is an open file destination.
-    pub fn file(&self, node: usize) -> &piton_flat_file::Writer {
+    pub fn file(&self, node: usize) -> &crate::write::FileWriter {
         match &self.nodes[node].operator {
             Operator::Destination(Destination { sink: Sink::File(writer, _), .. }) => writer,
             _ => unreachable!("only a file destination writes a file"),
@@ -197,7 +197,13 @@ impl Planner<'_> {
         }
         let Outputs { main, error, .. } = outputs;
         Ok(match &component.kind {
-            ComponentKind::FileSource(file) => Operator::Source(Source::of_file(self, name, file, fields, main)?),
+            ComponentKind::FileSource(file) => {
+                let mut source = Source::of_file(self, name, file, fields, main)?;
+                if component.error_columns.as_ref().is_some_and(|columns| !columns.source_columns.is_empty()) {
+                    *error = source.error_schema(self, component, fields, main)?;
+                }
+                Operator::Source(source)
+            }
             ComponentKind::TableSource(table) => {
                 let mut source = Source::of_table(self, name, table, fields, main)?;
                 *error = source.error_schema(self, component, fields, main)?;

@@ -20,6 +20,7 @@ pub fn validate(flow: &Flow, variables: &dyn Scope) -> Vec<Diagnostic> {
         for expression in expressions(component) {
             problems.extend(check_alone(expression, variables).err().map(|problem| within(component, problem)));
         }
+        problems.extend(check_sheet(component).err().map(|problem| within(component, problem)));
         let fields = incoming.as_ref().and_then(|incoming| declared_fields(component, incoming.first()));
         let known = incoming.zip(fields).filter(|_| problems.len() == before);
         let outcome = known.map(|(incoming, fields)| planner.resolve(component, &incoming, &fields));
@@ -34,6 +35,21 @@ fn check_alone(expression: &Expression, variables: &dyn Scope) -> Result<(), Dia
         variables.variable(&name).map_err(|message| Diagnostic::new(message).at(&expression.span))?;
     }
     Ok(())
+}
+
+/// A range or query that is written out can be read without its workbook.
+fn check_sheet(component: &Component) -> Result<(), Diagnostic> {
+    let format = match &component.kind {
+        ComponentKind::FileDestination(file) => Some(&file.format),
+        _ => crate::read::file_of(component).map(|file| &file.format),
+    };
+    match format
+        .filter(|format| format.settings().iter().all(|text| text.fixed().is_some()))
+        .and_then(|format| format.structure())
+    {
+        Some(piton_model::Structure::Excel { part, .. }) => piton_files::excel::check_part(part),
+        _ => Ok(()),
+    }
 }
 
 fn expressions(component: &Component) -> Vec<&Expression> {
@@ -77,11 +93,17 @@ fn expected_fields(lookup: &Lookup, incoming: &Schema) -> Option<Vec<Field>> {
 }
 
 fn file_fields(file: &FileSource) -> Option<Vec<Field>> {
-    let FileLayout::Declared(layout) = &file.format.layout else { return None };
+    let FileLayout::Declared(layout) = &file.format.layout else {
+        return file.format.structured().and_then(|_| typed_fields(file.columns.as_ref()?));
+    };
     Some(layout.columns.iter().map(|column| Field { name: column.name.clone(), data_type: column.data_type }).collect())
 }
 
 fn table_fields(table: &TableSource) -> Option<Vec<Field>> {
-    let columns = table.columns.as_ref()?.iter();
+    typed_fields(table.columns.as_ref()?)
+}
+
+fn typed_fields(columns: &[SourceColumn]) -> Option<Vec<Field>> {
+    let columns = columns.iter();
     columns.map(|column| Some(Field { name: column.external.clone(), data_type: column.column.data_type? })).collect()
 }

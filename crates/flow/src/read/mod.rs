@@ -5,6 +5,7 @@ mod file;
 mod gathered;
 mod query;
 mod recordset;
+mod structured;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use piton_expr::{Computed, Field, RowFault};
 use piton_model::{Component, ComponentKind, Diagnostic, FileSource, Reference, TableSource};
 pub use query::QueryInput;
 use recordset::RecordsetInput;
+pub use structured::{StructuredInput, fixed_format};
 
 use crate::components::Source;
 use crate::restart::{Mark, Reached};
@@ -38,6 +40,7 @@ pub struct Chunk {
 
 pub enum Content {
     File(Box<piton_flat_file::Chunk>),
+    Block(piton_files::Block),
     /// One column for each that the source wants.
     Query {
         columns: Vec<Computed>,
@@ -50,6 +53,7 @@ impl Chunk {
     pub fn place(&self, row: usize) -> String {
         match &self.content {
             Content::File(text) => format!("{}, line {}", self.input, text.line_of(row)),
+            Content::Block(block) => format!("{}, {}", self.input, block.place(row)),
             _ => format!("row {} of {}", self.start.rows + row as u64 + 1, self.input),
         }
     }
@@ -62,6 +66,7 @@ impl Chunk {
     pub fn raw_row(&self, row: usize) -> String {
         match &self.content {
             Content::File(text) => text.raw_row(row),
+            Content::Block(block) => block.row_text(row),
             _ => String::new(),
         }
     }
@@ -108,6 +113,7 @@ pub enum Verdict {
 
 pub enum Input<'a> {
     File(Box<FileInput<'a>>),
+    Structured(Box<StructuredInput>),
     Query(QueryInput<'a>),
     Recordset(RecordsetInput),
     Gathered(GatheredInput),
@@ -121,6 +127,9 @@ impl<'a> Input<'a> {
             return Ok(Some(Input::Recordset(RecordsetInput::open(name, context)?)));
         }
         Ok(match (file_of(component), query_of(component)) {
+            (Some(file), _) if file.format.structured().is_some() => {
+                Some(Input::Structured(Box::new(StructuredInput::open(file, context.host)?)))
+            }
             (Some(file), _) => Some(Input::File(Box::new(FileInput::open(file, context)?))),
             (_, Some(query)) => Some(Input::Query(QueryInput::open(query, context)?)),
             _ => None,
@@ -130,6 +139,7 @@ impl<'a> Input<'a> {
     pub fn fields(&self) -> &[Field] {
         match self {
             Input::File(file) => file.reader.fields(),
+            Input::Structured(file) => &file.table.fields,
             Input::Query(query) => &query.fields,
             Input::Recordset(recordset) => &recordset.fields,
             Input::Gathered(_) => &[],
@@ -139,6 +149,7 @@ impl<'a> Input<'a> {
     pub fn name(&self) -> &str {
         match self {
             Input::File(file) => &file.name,
+            Input::Structured(file) => &file.name,
             Input::Query(query) => &query.name,
             Input::Recordset(recordset) => &recordset.name,
             Input::Gathered(gathered) => &gathered.name,
@@ -155,6 +166,9 @@ impl<'a> Input<'a> {
     }
 
     pub fn prepare(&self, source: &mut Source) -> Result<(), Diagnostic> {
+        if let Input::Structured(file) = self {
+            file.prepare(source);
+        }
         if let Input::File(file) = self {
             source.windows_name.clone_from(&file.windows_name);
             source.parser = Some(file.reader.parser(&source.wanted(), file.model.retain_nulls)?.into());
@@ -166,6 +180,7 @@ impl<'a> Input<'a> {
         match self {
             _ if reached.rows == 0 => Ok(Verdict::Same),
             Input::File(file) => file.verify(reached),
+            Input::Structured(file) => file.verify(reached),
             Input::Query(query) => query.verify(reached, context),
             Input::Gathered(_) | Input::Recordset(_) => Ok(Verdict::Changed("it was a file or query before".into())),
         }
@@ -175,6 +190,7 @@ impl<'a> Input<'a> {
     pub fn equivalent(&mut self, reached: &Reached) -> Result<Option<Reached>, Diagnostic> {
         match self {
             Input::File(file) => file.after_rows(reached.rows),
+            Input::Structured(file) => file.after_rows(reached.rows),
             Input::Query(_) => Ok(reached.key.is_some().then(|| reached.clone())),
             Input::Gathered(_) | Input::Recordset(_) => Ok(None),
         }
@@ -192,6 +208,7 @@ impl<'a> Input<'a> {
     ) -> Result<T, Diagnostic> {
         match self {
             Input::File(file) => file.read(course, |next| consume(next, &|| ())),
+            Input::Structured(file) => file.read(course, |next| consume(next, &|| ())),
             Input::Recordset(recordset) => Ok(recordset.read(wanted, |next| consume(next, &|| ()))),
             Input::Query(query) => query.read(wanted, course, while_writing, context, consume),
             Input::Gathered(gathered) => gathered.read(course, context, |next| consume(next, &|| ())),
@@ -199,7 +216,7 @@ impl<'a> Input<'a> {
     }
 }
 
-fn file_of(component: &Component) -> Option<&FileSource> {
+pub fn file_of(component: &Component) -> Option<&FileSource> {
     match &component.kind {
         ComponentKind::FileSource(file) => Some(file),
         ComponentKind::Lookup(piton_model::Lookup { reference: Reference::File(file), .. }) => Some(file),

@@ -3,13 +3,15 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use piton_flat_file::Writer;
-use piton_model::{Component, ComponentKind, Diagnostic, FileDestination, Flow};
+use piton_model::{Component, ComponentKind, Diagnostic, FileDestination, FileFormat, Flow, Structure};
 use piton_system::{durable, unix};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use super::FileWriter;
 use crate::plan::{gets_only_rejects, within};
+use crate::read::fixed_format;
 use crate::restart::{Cut, Progress, Written};
 use crate::run::Context;
 use crate::{Host, Report};
@@ -20,7 +22,7 @@ const WRITEBACK_BYTES: u64 = 8 << 20;
 pub struct FileTarget<'a> {
     pub node: usize,
     pub component: &'a Component,
-    pub model: &'a FileDestination,
+    pub format: FileFormat,
     /// As the package names it.
     pub path: PathBuf,
     /// With links followed, so that a rename replaces the file and not the link.
@@ -30,6 +32,12 @@ pub struct FileTarget<'a> {
     header: String,
     /// It is fed by an error output, and so appears on failure too.
     pub rejects: bool,
+    /// An earlier attempt may have published those rejected rows.
+    pub(super) may_have_published: bool,
+    /// Tells this execution of the step from every other.
+    pub(super) execution: String,
+    /// The most rows that the target can take.
+    pub(super) room: AtomicU64,
 }
 
 /// A temporary file that was found to begin as a cut says.
@@ -44,11 +52,12 @@ impl<'a> FileTarget<'a> {
         for (node, component) in flow.components.iter().enumerate() {
             let ComponentKind::FileDestination(model) = &component.kind else { continue };
             let new = Self::new(flow, node, model, context).map_err(|error| within(component, error))?;
-            if let Some(other) = all.iter().find(|other| other.target == new.target) {
+            if let Some(other) = all.iter().find(|other| other.target == new.target && !new.has_other_sheet(other)) {
                 let message = format!("`{}` writes {} too", other.component.name, new.path.display());
                 return Err(within(
                     component,
-                    Diagnostic::new(message).help("give each destination a file of its own"),
+                    Diagnostic::new(message)
+                        .help("give each destination a file of its own, or name a different sheet in each"),
                 ));
             }
             all.push(new);
@@ -78,12 +87,31 @@ impl<'a> FileTarget<'a> {
         }
         // Every run of the step uses the same name, so that those given up leave one file at most.
         let name = target.file_name().unwrap_or(name).to_string_lossy();
-        let owner = xxh3_64(format!("{}\0{}\0{name}", context.restart.checkpoint, context.restart.step).as_bytes());
+        let (restart, component) = (context.restart, &flow.components[node]);
+        let format = fixed_format(&model.format, &model.file, context.host)?;
+        // Several destinations may fill one workbook.
+        let sheet = if matches!(format.structure(), Some(Structure::Excel { .. })) { &component.name } else { "" };
+        let owner = xxh3_64(format!("{}\0{}\0{name}{sheet}", restart.checkpoint, restart.step).as_bytes());
         let temporary = target.with_file_name(format!(".{name:.40}.{owner:016x}.piton-part"));
         let rejects = gets_only_rejects(flow, node);
         let appends = !context.host.flag(&model.overwrite)?;
         let header = context.host.text(&model.header)?;
-        Ok(Self { node, component: &flow.components[node], model, path, target, temporary, appends, header, rejects })
+        let execution = format!("{} {} {}", restart.run, restart.ticket, restart.step);
+        let (may_have_published, room) = (rejects && restart.interrupted, u64::MAX.into());
+        Ok(Self {
+            node,
+            component,
+            format,
+            path,
+            target,
+            temporary,
+            appends,
+            header,
+            rejects,
+            may_have_published,
+            execution,
+            room,
+        })
     }
 
     pub fn failed(&self, error: io::Error) -> Diagnostic {
@@ -133,15 +161,17 @@ impl<'a> FileTarget<'a> {
         Ok(Some(Verified { written, hasher }))
     }
 
-    /// Rows added to a CSV file must be under the right names.
-    pub fn check_append(&self, writer: &Writer) -> Result<(), Diagnostic> {
-        if !self.appends {
-            return Ok(());
-        }
-        writer.check_append(&self.path, &self.header).map_err(|error| within(self.component, error))
+    /// Rows added to a file must be under the right names.
+    pub fn check_append(&self, writer: &FileWriter) -> Result<(), Diagnostic> {
+        let checked = match writer {
+            FileWriter::Flat(writer) if self.appends => writer.check_append(&self.path, &self.header),
+            FileWriter::Flat(_) => Ok(()),
+            FileWriter::Batches(fields) => self.check_structured(fields),
+        };
+        checked.map_err(|error| within(self.component, error))
     }
 
-    pub fn begin(&self, writer: &Writer, verified: Option<Verified>) -> Result<Growing, Diagnostic> {
+    pub fn begin(&self, writer: &FileWriter, verified: Option<Verified>) -> Result<Growing, Diagnostic> {
         let file = self.open().map_err(|error| self.failed(error))?;
         let is_new = verified.is_none();
         let Verified { written, hasher } = verified.unwrap_or_else(|| {
@@ -149,7 +179,8 @@ impl<'a> FileTarget<'a> {
             let written = Written { component, target, rows: 0, length: 0, hash: String::new(), preambles: None };
             Verified { written, hasher: Box::default() }
         });
-        let mut growing = Growing { file, hasher, flushed: written.length, synced: None, written };
+        let room = self.room.load(Ordering::Relaxed);
+        let mut growing = Growing { file, hasher, room, flushed: written.length, synced: None, written };
         let mut preamble = Vec::new();
         if is_new {
             let within = |error| within(self.component, error);
@@ -180,6 +211,7 @@ pub struct Growing {
     file: File,
     hasher: Box<Xxh3>,
     written: Written,
+    room: u64,
     /// The lengths at the last writeback and the last sync.
     flushed: u64,
     synced: Option<u64>,
@@ -192,6 +224,12 @@ impl Growing {
     }
 
     pub fn write(&mut self, bytes: &[u8], rows: usize) -> io::Result<()> {
+        if self.written.rows + rows as u64 > self.room {
+            return Err(io::Error::other(format!(
+                "a sheet holds 1048576 rows, and this one has room for only {}",
+                self.room
+            )));
+        }
         self.file.write_all(bytes)?;
         self.hasher.update(bytes);
         self.written.length += bytes.len() as u64;

@@ -5,6 +5,7 @@ mod file;
 mod group;
 mod publish;
 mod rejection;
+mod structured;
 mod transaction;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ pub use group::Group;
 use piton_expr::Column;
 use piton_model::{Diagnostic, Dispositions, Output};
 pub use publish::Retractions;
+pub use structured::FileWriter;
 use transaction::Transaction;
 
 use crate::pass::{BadRow, Flags, Outlet, Piece, Product, codes};

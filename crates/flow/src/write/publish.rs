@@ -8,6 +8,8 @@ use piton_model::{Diagnostic, FileLayout};
 use piton_system::durable;
 
 use super::file::{FileTarget, cannot_write, copy_of, hash_all, hash_range, hash_text, open_range};
+use super::structured::take_back_from_sheet;
+use crate::plan::within;
 use crate::restart::{Appended, Progress, Staged, Written};
 use crate::run::Context;
 use crate::{Overrule, Stopped};
@@ -23,15 +25,16 @@ impl FileTarget<'_> {
         progress: &mut Progress,
         context: &Context,
     ) -> Result<(), Diagnostic> {
+        if self.converts() {
+            return self.convert(written, keep, progress, context).map_err(|error| within(self.component, error));
+        }
         if !self.appends {
             return self.replace(written, keep).map_err(|error| self.failed(error));
         }
         // After a power cut, only the temporary file can tell that a torn append is ours.
         durable::sync_parent(&self.temporary).map_err(|error| self.failed(error))?;
         let (appended, mut target) = self.plan_append(written).map_err(|error| self.failed(error))?;
-        progress.files.retain(|staged| staged.temporary != self.temporary);
-        progress.files.push(Staged { temporary: self.temporary.clone(), appended: Some(appended.clone()) });
-        context.host.save(progress)?;
+        self.announce(appended.clone(), progress, context)?;
         let mut append = || {
             io::copy(&mut content(&self.temporary, &appended)?, &mut target)?;
             target.sync_data()?;
@@ -43,6 +46,17 @@ impl FileTarget<'_> {
             return Err(self.failed(error));
         }
         if keep { Ok(()) } else { durable::remove_file(&self.temporary).map_err(|error| self.failed(error)) }
+    }
+
+    pub(super) fn announce(
+        &self,
+        appended: Appended,
+        progress: &mut Progress,
+        context: &Context,
+    ) -> Result<(), Diagnostic> {
+        progress.files.retain(|staged| staged.temporary != self.temporary);
+        progress.files.push(Staged { temporary: self.temporary.clone(), appended: Some(appended) });
+        context.host.save(progress)
     }
 
     fn replace(&self, written: &Written, keep: bool) -> io::Result<()> {
@@ -68,7 +82,7 @@ impl FileTarget<'_> {
         }
         let base = target.metadata()?.len();
         let mut last = [b'\n'];
-        let format = &self.model.format;
+        let format = &self.format;
         if base > 0 && matches!(format.layout, FileLayout::Csv(_)) && !UTF_16.contains(&format.code_page) {
             open_range(&self.target, base - 1, 1)?.read_exact(&mut last)?;
         }
@@ -81,6 +95,7 @@ impl FileTarget<'_> {
     /// Whether the finished content is already at the target.
     pub fn is_published(&self, written: &Written, saved: &[Staged]) -> Result<bool, Diagnostic> {
         let check = || match self.appends {
+            _ if self.converts() => Ok(self.is_converted(written)),
             true => {
                 let mut appends = saved.iter().flat_map(|staged| &staged.appended);
                 appends.find(|appended| appended.from == *written).map_or(Ok(false), is_whole)
@@ -123,7 +138,8 @@ impl Staged {
     /// Whether its append stopped partway, so that only the temporary file can tell which bytes are ours.
     pub(crate) fn is_torn(&self) -> bool {
         self.appended.as_ref().is_some_and(|appended| {
-            length_of(&appended.from.target).is_ok_and(|length| length > appended.base)
+            !appended.is_to_sheet()
+                && length_of(&appended.from.target).is_ok_and(|length| length > appended.base)
                 && is_whole(appended).is_ok_and(|is_whole| !is_whole)
         })
     }
@@ -141,13 +157,17 @@ impl Progress {
 }
 
 /// Appends whose bytes have been verified, and can be cut off.
-pub struct Retractions(Vec<Appended>);
+pub struct Retractions(Vec<(Staged, Appended)>);
 
 impl Retractions {
     /// Changes nothing.
     pub fn find<'a>(staged: impl Iterator<Item = &'a Staged>, allow_duplicates: bool) -> Result<Self, Stopped> {
         let mut found = Vec::new();
         for (staged, appended) in staged.filter_map(|staged| Some((staged, staged.appended.as_ref()?))) {
+            if appended.is_to_sheet() {
+                found.extend(appended.is_in_sheet(allow_duplicates)?.then(|| (staged.clone(), appended.clone())));
+                continue;
+            }
             let target = &appended.from.target;
             let failed = |error| cannot_write(target, &error);
             let past = length_of(target).map_err(failed)?.saturating_sub(appended.base);
@@ -155,7 +175,7 @@ impl Retractions {
                 continue;
             }
             if is_ours(staged, appended, past).map_err(failed)? {
-                found.push(appended.clone());
+                found.push((staged.clone(), appended.clone()));
             } else if !allow_duplicates {
                 let (path, base) = (target.display(), appended.base);
                 return Err(Stopped::refused(
@@ -172,7 +192,10 @@ impl Retractions {
     }
 
     pub fn apply(self) -> Result<(), Diagnostic> {
-        self.0.iter().try_for_each(|Appended { from, base, .. }| {
+        self.0.iter().try_for_each(|(staged, appended @ Appended { from, base, .. })| {
+            if appended.is_to_sheet() {
+                return take_back_from_sheet(staged, appended);
+            }
             let cut_back = |file: File| file.set_len(*base).and_then(|()| file.sync_data());
             OpenOptions::new()
                 .write(true)

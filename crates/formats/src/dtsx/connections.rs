@@ -26,7 +26,6 @@ pub enum Provider {
 
 /// The kinds that piton lacks, by `CreationName`.
 const OTHERS: &[(&str, &str)] = &[
-    ("EXCEL", "Excel"),
     ("MULTIFILE", "Multiple Files"),
     ("MULTIFLATFILE", "Multiple Flat Files"),
     ("MSOLAP", "Analysis Services"),
@@ -41,6 +40,8 @@ pub struct Known {
     pub kind: ConnectionKind,
     pub provider: Provider,
     pub format: Option<FileFormat>,
+    /// For a workbook, as it was saved. This counts where only a path replaces the connection string.
+    pub has_headings: bool,
     pub cache: Option<Cache>,
 }
 
@@ -95,8 +96,7 @@ impl Connections {
     pub fn find(&self, references: &[Property], wanted: ConnectionKind, user: &Properties) -> Option<Known> {
         let first = user.needs(references.first(), "connection")?;
         let mut table = self.0.borrow_mut();
-        let index = references.iter().rev().find_map(|reference| table.indexes.get(&key(&reference.value)).copied());
-        let index = index.unwrap_or_else(|| {
+        let index = table.index(references).unwrap_or_else(|| {
             let keys = references.iter().map(|reference| Some(reference.value.to_string()));
             table.add(missing(first, wanted), keys)
         });
@@ -109,6 +109,12 @@ impl Connections {
             return None;
         }
         Some(known.clone())
+    }
+
+    /// Like `find`, for any kind, and with no consequence.
+    pub fn peek(&self, references: &[Property]) -> Option<Known> {
+        let table = self.0.borrow();
+        table.index(references).map(|index| table.entries[index].1.clone())
     }
 
     /// The connection that the property `names` of `user` gives.
@@ -134,6 +140,10 @@ impl Connections {
 }
 
 impl Table {
+    fn index(&self, references: &[Property]) -> Option<usize> {
+        references.iter().rev().find_map(|reference| self.indexes.get(&key(&reference.value)).copied())
+    }
+
     fn add(&mut self, entry: (Connection, Known), keys: impl IntoIterator<Item = Option<String>>) -> usize {
         let index = self.entries.len();
         self.entries.push(entry);
@@ -163,7 +173,7 @@ fn missing(reference: &Property, kind: ConnectionKind) -> (Connection, Known) {
         locked: None,
         unsupported: vec![Unsupported { feature, span: reference.span.clone() }],
     };
-    (connection, Known { name, kind, provider: Provider::OleDb, format: None, cache: None })
+    (connection, Known { name, kind, provider: Provider::OleDb, format: None, has_headings: true, cache: None })
 }
 
 /// `built` has the values that a project's manifest gives in place of the saved ones.
@@ -178,7 +188,15 @@ fn manager<'a>(
     let class = element.text("CreationName").unwrap_or_else(|| guess_class(data).to_owned());
     let (family, driver) = class.split_once(':').unwrap_or((&class, ""));
     let is_bridge = ["System.Data.Odbc", "System.Data.OleDb"].iter().any(|bridge| driver.starts_with(bridge));
+    let saved = data
+        .and_then(|data| data.text("ConnectionString"))
+        .unwrap_or_default()
+        .to_lowercase()
+        .replace([' ', '"', '\''], "");
+    let is_workbook = saved.contains("extendedproperties=excel");
     let (label, kind, provider) = match family.to_ascii_uppercase().as_str() {
+        "EXCEL" => ("Excel", ConnectionKind::Excel, Provider::OleDb),
+        "OLEDB" | "ADO" | "ADO.NET" if is_workbook => ("Excel", ConnectionKind::Excel, Provider::OleDb),
         "OLEDB" => ("OLE DB", ConnectionKind::Database, Provider::OleDb),
         "ODBC" => ("ODBC", ConnectionKind::Database, Provider::Odbc),
         "ADO" => ("ADO", ConnectionKind::Database, Provider::Ado),
@@ -225,6 +243,12 @@ fn manager<'a>(
     {
         parts.push(("Provider".to_owned(), Setting::Fixed(driver.split(',').next().unwrap_or(driver).to_owned())));
     }
+    if kind == ConnectionKind::Excel {
+        let own = ["ExcelFilePath", "FirstRowHasColumnName"].into_iter();
+        parts.extend(own.filter_map(|part| Some((part.to_owned(), properties.given_text(part)?))));
+        // The file's content tells its version.
+        properties.ignore("ExcelVersionNumber");
+    }
     if kind == ConnectionKind::Ftp {
         parts = super::task::ftp::connection_parts(data, &mut properties);
     }
@@ -241,7 +265,7 @@ fn manager<'a>(
     properties.only("ConnectByProxy", &["False"]);
     properties.only("ConnectUsingManagedIdentity", &["False"]);
     let (span, unsupported) = (properties.span.clone(), properties.finish());
-    let known = Known { name: name.clone(), kind, provider, format, cache };
+    let known = Known { name: name.clone(), kind, provider, format, has_headings: !saved.contains("hdr=no"), cache };
     Ok((
         Connection {
             id,

@@ -9,23 +9,34 @@ use piton_model::{
 use super::access::Fields;
 use super::file_format::{self, FORMAT_KEYS, READ_FORMAT_KEYS};
 use super::step::Place;
-use super::task;
 use super::tree::Node;
+use super::{structured, task};
 use crate::problems::Loaded;
 
-const SOURCES: &[&str] = &["csv", "table", "sql"];
+const SOURCES: &[&str] = &["csv", "excel", "xml", "xml_text", "parquet", "raw", "table", "sql"];
 const FILE_SOURCE_KEYS: &[&str] = &["columns", "keep_nulls", "file_column"];
 const TABLE_SOURCE_KEYS: &[&str] = &["columns", "connection", "params", "types", "key", "timeout"];
-const DESTINATIONS: &[&str] = &["csv", "table", "variable"];
+pub const DESTINATIONS: &[&str] = &["csv", "excel", "parquet", "raw", "table", "variable"];
 const FILE_DESTINATION_KEYS: &[&str] = &["columns", "append", "overwrite", "preamble", "escape_quote"];
 const TABLE_DESTINATION_KEYS: &[&str] =
     &["columns", "connection", "commit", "keep_nulls", "keep_identity", "fast_load", "rejects"];
 
 /// The fields of a `read` or `lookup`, which has `own` keys besides its source's.
 pub fn source_fields<'a>(node: &'a Node, own: &[&str]) -> Loaded<Fields<'a>> {
-    let fields = node.fields(&[own, SOURCES, FORMAT_KEYS, READ_FORMAT_KEYS, FILE_SOURCE_KEYS, TABLE_SOURCE_KEYS])?;
+    let fields = node.fields(&[
+        own,
+        SOURCES,
+        FORMAT_KEYS,
+        READ_FORMAT_KEYS,
+        FILE_SOURCE_KEYS,
+        structured::READ_KEYS,
+        TABLE_SOURCE_KEYS,
+    ])?;
     match fields.one(SOURCES)?.name.as_str() {
         "csv" => fields.narrow("csv", &[own, FORMAT_KEYS, READ_FORMAT_KEYS, FILE_SOURCE_KEYS])?,
+        kind if let Some([shared, special]) = structured::read_keys(kind) => {
+            fields.narrow(kind, &[own, shared, special])?
+        }
         kind => fields.narrow(kind, &[own, TABLE_SOURCE_KEYS])?,
     }
     Ok(fields)
@@ -48,7 +59,8 @@ pub fn source(fields: Fields, faults: Dispositions, place: &Place) -> Loaded<Ref
     let types = file_format::types(fields)?;
     let mut columns = fields.read("columns", |node| source_columns(node, &types, faults))?;
     let given = fields.one(SOURCES)?;
-    if given.name != "csv" {
+    let is_structured = structured::read_keys(&given.name).is_some();
+    if given.name != "csv" && !is_structured {
         return Ok(Reference::Table(Box::new(TableSource {
             connection: place.connections.pick(fields, ConnectionKind::Database)?,
             query: match given.name.as_str() {
@@ -63,7 +75,7 @@ pub fn source(fields: Fields, faults: Dispositions, place: &Place) -> Loaded<Ref
         })));
     }
     let mut names = Vec::new();
-    if !fields.flag("header", true)? && fields.get("layout").is_none() {
+    if !fields.flag("header", true)? && ["layout", "rowset", "query"].iter().all(|key| fields.get(key).is_none()) {
         let Some(listed) = columns.take() else {
             let problem = fields.require("header")?.problem("a file without a header needs names for its columns");
             return Err(problem.help("list them all under `columns`").into());
@@ -72,8 +84,11 @@ pub fn source(fields: Fields, faults: Dispositions, place: &Place) -> Loaded<Ref
         names = listed.into_iter().map(|column| column.external).collect();
     }
     Ok(Reference::File(Box::new(FileSource {
-        file: place.connections.location(&given.value)?,
-        format: file_format::read(fields, names, place.locale)?,
+        file: structured::location(given, place)?,
+        format: match is_structured {
+            true => structured::format(&given.name, fields, names, Disposition::FailComponent, place)?,
+            false => file_format::read(fields, names, place.locale)?,
+        },
         columns,
         faults,
         retain_nulls: fields.flag("keep_nulls", true)?,
@@ -82,9 +97,16 @@ pub fn source(fields: Fields, faults: Dispositions, place: &Place) -> Loaded<Ref
 }
 
 pub fn destination_fields(node: &Node) -> Loaded<Fields<'_>> {
-    let fields = node.fields(&[DESTINATIONS, FORMAT_KEYS, FILE_DESTINATION_KEYS, TABLE_DESTINATION_KEYS])?;
+    let fields = node.fields(&[
+        DESTINATIONS,
+        FORMAT_KEYS,
+        FILE_DESTINATION_KEYS,
+        structured::WRITE_KEYS,
+        TABLE_DESTINATION_KEYS,
+    ])?;
     match fields.one(DESTINATIONS)?.name.as_str() {
         "csv" => fields.narrow("csv", &[FORMAT_KEYS, FILE_DESTINATION_KEYS])?,
+        kind if let Some(keys) = structured::write_keys(kind) => fields.narrow(kind, &[keys])?,
         "table" => fields.narrow("table", &[TABLE_DESTINATION_KEYS])?,
         _ => fields.narrow("variable", &[&["columns"]])?,
     }
@@ -116,9 +138,12 @@ pub fn destination(fields: Fields, rejected: Disposition, place: &Place) -> Load
             fast_load: fields.read("fast_load", fast_load)?,
             rejected,
         }),
-        "csv" => ComponentKind::FileDestination(FileDestination {
+        kind @ ("csv" | "excel" | "parquet" | "raw") => ComponentKind::FileDestination(FileDestination {
             file: place.connections.location(&given.value)?,
-            format: file_format::read(fields, Vec::new(), place.locale)?,
+            format: match kind {
+                "csv" => file_format::read(fields, Vec::new(), place.locale)?,
+                _ => structured::format(kind, fields, Vec::new(), rejected, place)?,
+            },
             columns,
             overwrite: match fields.at_most_one(&["append", "overwrite"])? {
                 Some(entry) if entry.name == "append" => (!entry.value.flag()?).into(),

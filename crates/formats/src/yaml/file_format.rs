@@ -37,7 +37,7 @@ pub fn types(fields: Fields) -> Loaded<Vec<(String, DataType)>> {
     fields.read_or("types", [], |node| node.each_entry(|entry| Ok((entry.key.name()?, entry.value.data_type()?))))
 }
 
-fn csv(fields: Fields, names: Vec<String>) -> Loaded<CsvLayout> {
+pub fn csv(fields: Fields, names: Vec<String>) -> Loaded<CsvLayout> {
     for key in ["skip_delimiter", "rows_span_lines"] {
         fields.read(key, |node| Err::<(), _>(node.problem(format!("`{key}` needs `layout`")).into()))?;
     }

@@ -335,8 +335,8 @@ impl Builder<'_> {
 
     fn write(&mut self, item: Item) -> Loaded<usize> {
         let fields = endpoints::destination_fields(&item.kind.value)?;
-        let target = fields.one(&["table", "csv", "variable"])?;
-        let faults: &[&str] = if target.name == "table" { &["rejects"] } else { &[] };
+        let target = fields.one(endpoints::DESTINATIONS)?;
+        let faults: &[&str] = if matches!(target.name.as_str(), "table" | "excel") { &["rejects"] } else { &[] };
         item.fields.narrow(&target.name, &[&["write", "name", "description"], faults])?;
         let rejects = Rejects::read(fields, item.fields)?;
         self.add(item, endpoints::destination(fields, rejects.faults.error, self.place)?, rejects)

@@ -12,6 +12,7 @@ mod loops;
 mod order;
 mod setting;
 mod step;
+mod structured;
 mod task;
 mod tree;
 

@@ -202,6 +202,8 @@ resumes! {
     row_by_row: scenarios::row_by_row(), Sqlite;
     cache_in_memory: scenarios::cache("variable: rows"), Sqlite;
     cache_in_a_file: scenarios::cache("raw: cache.raw"), Sqlite;
+    parquet_and_raw_files: scenarios::through_parquet_and_raw_files(), Sqlite;
+    workbook: scenarios::through_a_workbook(), Sqlite;
     file_in_a_transaction: scenarios::file_in_a_transaction(), Sqlite;
     temporary_table: scenarios::temporary_table(), Sqlite;
     long_journal: scenarios::long_journal(), Sqlite;

@@ -7,6 +7,7 @@ mod gathering;
 mod part;
 mod row_by_row;
 mod sources;
+mod structured;
 mod transforms;
 
 use std::collections::{HashMap, HashSet};
@@ -30,6 +31,11 @@ const COMPONENTS: &[(&str, &str, Reader)] = &[
     ("OLE DB Source", "OLEDBSource 165A526D-D5DE-47FF-96A6-F8274C19826B", sources::ole_db),
     ("ADO.NET Source", "DataReaderSourceAdapter", sources::ado_net),
     ("ODBC Source", "SSISODBCSrc", sources::odbc),
+    ("Excel Source", "ExcelSource", sources::ole_db),
+    ("Excel Destination", "ExcelDestination", destinations::ole_db),
+    ("XML Source", "XmlSourceAdapter", structured::xml_source),
+    ("Raw File Source", "RawSource", structured::raw_source),
+    ("Raw File Destination", "RawDestination", structured::raw_destination),
     ("Derived Column", "DerivedColumn 49928E82-9C4E-49F0-AABE-3812B82707EC", transforms::derive),
     ("Data Conversion", "DataConvert 62B1106C-7DB8-4EC8-ADD6-4C664DFFC54A", transforms::convert),
     ("Conditional Split", "ConditionalSplit 7F88F654-4E20-4D14-84F4-AF9C925D3087", transforms::split),
@@ -60,11 +66,6 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("Script Component", "ScriptComponentHost"),
     ("OLE DB Command", "OLEDBCommand 93FFEC66-CBC8-4C7F-9C6A-CB1C17A7567D"),
     ("Slowly Changing Dimension", "SCD 25BBB0C5-369B-4303-B3DF-D0DC741DEE58"),
-    ("Excel Source", "ExcelSource"),
-    ("Excel Destination", "ExcelDestination"),
-    ("XML Source", "XmlSourceAdapter"),
-    ("Raw File Source", "RawSource"),
-    ("Raw File Destination", "RawDestination"),
     ("SQL Server Destination", "SQLServerDestination"),
     ("DataReader Destination", "DataReaderDestinationAdapter"),
     ("Export Column", "Extractor"),
@@ -88,21 +89,25 @@ pub fn read<'a>(pipeline: Element<'a>, task: &Properties<'a>, place: &Place<'a>)
     task.ignore(TUNING);
     let (shared, mut siblings) = (Pipeline::of(pipeline), Vec::new());
     let (mut outputs, mut inputs, mut taken) = (HashMap::new(), HashMap::new(), HashSet::new());
-    let mut components = all(pipeline.list("component").enumerate().map(|(index, element)| {
-        let usual = COMPONENTS.iter().map(|&(name, classes, _)| (name, classes)).chain(UNSUPPORTED.iter().copied());
-        let class = classes::class_of(element, usual)?;
-        let known = COMPONENTS.iter().find(|(_, classes, _)| names::is(&class, classes));
-        let kind = known.map_or_else(|| names::usual(&class, UNSUPPORTED), |&(name, ..)| name);
-        let mut part = Part::new(element, kind, task, place, &shared)?;
-        if !taken.insert(part.name.clone()) {
-            return Err(problem(&part.own.span, format!("two components are called `{}`", part.name)).into());
-        }
-        inputs.extend(part.input_ids().enumerate().map(|(number, id)| (id, (index, number))));
-        let component = component(&mut part, known.map(|&(.., read)| read))?;
-        outputs.extend(part.outputs.into_iter().map(|port| (port.id, Link { component: index, output: port.role })));
-        siblings.extend(part.siblings.into_iter().map(|(port, kind)| (index, port, kind)));
-        Ok((component, part.own))
-    }))?;
+    let rowsets = |element| structured::rowsets(element, &shared).into_iter().map(move |rowset| (element, rowset));
+    let mut components =
+        all(pipeline.list("component").flat_map(rowsets).enumerate().map(|(index, (element, rowset))| {
+            let usual = COMPONENTS.iter().map(|&(name, classes, _)| (name, classes)).chain(UNSUPPORTED.iter().copied());
+            let class = classes::class_of(element, usual)?;
+            let known = COMPONENTS.iter().find(|(_, classes, _)| names::is(&class, classes));
+            let kind = known.map_or_else(|| names::usual(&class, UNSUPPORTED), |&(name, ..)| name);
+            let mut part = Part::new(element, kind, task, place, &shared)?;
+            structured::narrow(&mut part, rowset);
+            if !taken.insert(part.name.clone()) {
+                return Err(problem(&part.own.span, format!("two components are called `{}`", part.name)).into());
+            }
+            inputs.extend(part.input_ids().enumerate().map(|(number, id)| (id, (index, number))));
+            let component = component(&mut part, known.map(|&(.., read)| read))?;
+            outputs
+                .extend(part.outputs.into_iter().map(|port| (port.id, Link { component: index, output: port.role })));
+            siblings.extend(part.siblings.into_iter().map(|(port, kind)| (index, port, kind)));
+            Ok((component, part.own))
+        }))?;
     for (number, (_, port, _)) in siblings.iter().enumerate() {
         outputs.insert(port.id.clone(), Link { component: components.len() + number, output: port.role });
     }
@@ -132,7 +137,7 @@ pub fn read<'a>(pipeline: Element<'a>, task: &Properties<'a>, place: &Place<'a>)
 
 fn component(part: &mut Part, read: Option<Reader>) -> Loaded<Component> {
     let kind = match read {
-        Some(read) => read(part)?,
+        Some(read) => read(part)?.map(|kind| structured::on_workbook(kind, part)).transpose()?,
         None => {
             part.own.refuse(&part.own.span, part.own.kind.clone());
             None

@@ -17,7 +17,7 @@ use crate::dtsx::xml::{Element, Property};
 use crate::problems::{Loaded, all};
 
 pub struct Part<'a, 'p> {
-    element: Element<'a>,
+    pub element: Element<'a>,
     /// Its refId, given or implied, as are the IDs of its outputs and columns.
     id: String,
     pub name: String,
@@ -33,7 +33,7 @@ pub struct Part<'a, 'p> {
 pub struct Pipeline<'a> {
     /// By lineage ID.
     columns: HashMap<String, Element<'a>>,
-    /// The inputs that a path ends at.
+    /// The inputs and outputs that a path joins.
     connected: HashSet<String>,
 }
 
@@ -42,8 +42,16 @@ impl<'a> Pipeline<'a> {
         let columns = pipeline.descendants().filter(|element| element.is("outputColumn"));
         Rc::new(Self {
             columns: columns.filter_map(|column| Some((column.text("lineageId")?, column))).collect(),
-            connected: pipeline.list("path").filter_map(|path| path.text("endId")).collect(),
+            connected: pipeline
+                .list("path")
+                .flat_map(|path| ["startId", "endId"].map(|end| path.text(end)))
+                .flatten()
+                .collect(),
         })
+    }
+
+    pub fn connects(&self, id: &str) -> bool {
+        self.connected.contains(id)
     }
 }
 
@@ -172,10 +180,16 @@ impl<'a, 'p> Part<'a, 'p> {
         }
     }
 
-    pub fn connection(&self, wanted: ConnectionKind) -> Option<Known> {
+    pub fn references(&self) -> Vec<Property<'a>> {
         let element = self.element.list("connection").next();
         let references = ["connectionManagerRefId", "connectionManagerID"].map(|name| element?.filled(name));
-        self.place.connections.find(&references.into_iter().flatten().collect::<Vec<_>>(), wanted, &self.own)
+        references.into_iter().flatten().collect()
+    }
+
+    /// A workbook passes for a database here, and `structured::on_workbook` then takes the component over.
+    pub fn connection(&self, wanted: ConnectionKind) -> Option<Known> {
+        let book = self.workbook().filter(|_| wanted == ConnectionKind::Database);
+        book.or_else(|| self.place.connections.find(&self.references(), wanted, &self.own))
     }
 
     pub fn flat_file(&self) -> Loaded<Option<(Location, FileFormat)>> {
@@ -193,7 +207,7 @@ impl<'a, 'p> Part<'a, 'p> {
         Ok(())
     }
 
-    fn locale(&self, inherited: Locale) -> Loaded<Locale> {
+    pub fn locale(&self, inherited: Locale) -> Loaded<Locale> {
         self.own.parsed("localeId", inherited, |found| file_format::locale(found, inherited))
     }
 
@@ -201,6 +215,9 @@ impl<'a, 'p> Part<'a, 'p> {
         let mut found = ErrorColumns::default();
         let selected = match kind {
             ComponentKind::TableSource(source) => source.columns.as_deref().unwrap_or_default(),
+            ComponentKind::FileSource(source) if source.format.structured().is_some() => {
+                source.columns.as_deref().unwrap_or_default()
+            }
             _ => &[],
         };
         let by_name = selected.iter().map(|source| (&source.column.name, &source.external));
@@ -212,7 +229,9 @@ impl<'a, 'p> Part<'a, 'p> {
                 (2, _) => found.column = Some(column),
                 (_, "ErrorCode") if !is_own => found.code = Some(column),
                 (_, "ErrorColumn") if !is_own => found.column = Some(column),
-                _ if matches!(kind, ComponentKind::FileSource(_)) => found.raw_row = Some(column),
+                _ if matches!(kind, ComponentKind::FileSource(_)) && selected.is_empty() => {
+                    found.raw_row = Some(column)
+                }
                 _ => {
                     let external = externals.get(&column.name).map(|&external| external.clone());
                     found.source_columns.extend(external.map(|external| SourceColumn { external, column }));

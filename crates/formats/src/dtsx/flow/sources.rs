@@ -92,7 +92,7 @@ pub fn odbc(part: &mut Part) -> Loaded<Option<ComponentKind>> {
 }
 
 /// The property that `AccessMode` picks by its index. The others keep what was typed into them, to no effect.
-fn access_mode(part: &Part, modes: &[&'static str]) -> Loaded<&'static str> {
+pub fn access_mode(part: &Part, modes: &[&'static str]) -> Loaded<&'static str> {
     let only_given = modes.iter().find(|mode| part.own.filled(mode).is_some()).unwrap_or(&modes[0]);
     let picked = part.own.parsed("AccessMode", *only_given, |found| found.choice(modes))?;
     modes.iter().filter(|&&mode| mode != picked).for_each(|mode| part.own.ignore(mode));
@@ -118,7 +118,7 @@ fn table(
     Ok(Some(ComponentKind::TableSource(source)))
 }
 
-fn columns(part: &Part) -> Loaded<Vec<SourceColumn>> {
+pub fn columns(part: &Part) -> Loaded<Vec<SourceColumn>> {
     columns_with(part, &[])
 }
 

@@ -2,7 +2,8 @@
 
 use piton_expr::DataType;
 use piton_model::{
-    ConnectionKind, ResultColumn, Setting, SqlOutput, SqlParameter, SqlResult, SqlTask, Task, TextSource,
+    ConnectionKind, Location, ResultColumn, Setting, SqlOutput, SqlParameter, SqlResult, SqlTask, Task, TextSource,
+    WorkbookTask,
 };
 
 use super::text_source;
@@ -18,6 +19,10 @@ const DIRECTIONS: &[&str] = &["", "Input", "Output", "", "ReturnValue"];
 
 pub fn read(data: Element, own: &Properties, place: &Place) -> Loaded<Option<Task>> {
     own.ignore("BypassPrepare CodePage TypeConversionMode");
+    let named = place.connections.peek(own.filled("Connection").as_slice());
+    if let Some(book) = named.filter(|known| known.kind == ConnectionKind::Excel) {
+        return on_workbook(Location::Connection(book.name), data, own, place);
+    }
     let connection = place.connections.named_by(own, "Connection", ConnectionKind::Database);
     let statement = text_source(own, "SqlStmtSourceType SqlStatementSourceType", "SqlStatementSource", place)?;
     let Some((connection, statement)) = connection.zip(statement) else { return Ok(None) };
@@ -38,6 +43,17 @@ pub fn read(data: Element, own: &Properties, place: &Place) -> Loaded<Option<Tas
         statement,
         is_procedure,
     })))
+}
+
+fn on_workbook(file: Location, data: Element, own: &Properties, place: &Place) -> Loaded<Option<Task>> {
+    own.ignore("TimeOut");
+    let is_procedure = own.fixed("IsStoredProc IsStoredProcedure", false)?;
+    if is_procedure || data.list("ParameterBinding").next().is_some() || !matches!(result(data, own)?, SqlResult::None)
+    {
+        own.refuse_with("parameters or a result on an Excel connection");
+    }
+    let statement = text_source(own, "SqlStmtSourceType SqlStatementSourceType", "SqlStatementSource", place)?;
+    Ok(statement.map(|statement| Task::Workbook(WorkbookTask { file, statement })))
 }
 
 fn parameters(data: Element, own: &Properties, provider: Provider, has_names: bool) -> Loaded<Vec<SqlParameter>> {

@@ -122,7 +122,7 @@ fn a_connection_that_cannot_be_used_says_why() {
     let open = supported(&locked.replace(r#"Encrypted="1""#, ""));
     assert_has(&open.connections[4], json!({"properties": [["Password", "AAAA"]]}));
 
-    assert_refused(&connection("c", "EXCEL", "", ""), "Excel Connection");
+    assert_refused(&connection("c", "MSOLAP100", "", ""), "Analysis Services Connection");
     let missing = load(&sql("a", "").replace("\"db\"", "\"gone\""));
     assert_eq!(missing.connections[4].name, "gone");
     assert!(missing.connections[4].unsupported[0].feature.contains("neither the package nor a .conmgr file"));

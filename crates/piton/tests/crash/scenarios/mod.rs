@@ -4,11 +4,13 @@
 mod combining;
 mod control;
 mod flows;
+mod structured;
 mod transforms;
 
 pub use combining::*;
 pub use control::*;
 pub use flows::*;
+pub use structured::*;
 pub use transforms::*;
 
 use crate::world::{PACKAGE, Results, Scenario};

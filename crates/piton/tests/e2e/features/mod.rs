@@ -7,9 +7,12 @@ mod combining_dtsx;
 mod commands;
 mod control_flow;
 mod data_flow;
+mod excel;
+mod excel_dtsx;
 mod flat_files;
 mod next;
 mod options;
+mod other_files;
 mod tasks;
 mod transforms;
 
