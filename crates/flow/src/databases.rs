@@ -3,20 +3,22 @@
 use std::cell::{RefCell, RefMut};
 
 use parking_lot::MutexGuard;
-use piton_connectors::database::{Address, Database, Session};
+use piton_connectors::database::{Address, Database, Dialect, Session};
 use piton_connectors::markers::MarkerTable;
-use piton_model::{ComponentKind, Diagnostic, Flow};
+use piton_model::{Diagnostic, Flow};
 use piton_system::{Cancel, OnCancel};
 
 use crate::Host;
 use crate::plan::within;
+use crate::reach::asks_by_key;
 use crate::read::query_of;
 
 pub struct Connected {
     /// Every name that the flow has for it. If it is written to, a destination's comes first.
     pub connections: Vec<String>,
     pub address: Address,
-    pub written: bool,
+    /// Its session is used as the rows pass, so a source cannot have it to itself.
+    pub busy: bool,
     /// The session came in a transaction, which is not the flow's to commit.
     pub borrowed: bool,
     pub markers: Option<MarkerTable>,
@@ -26,10 +28,7 @@ pub struct Connected {
 impl Connected {
     /// In the order of their identities, which is the order in which every flow locks them.
     pub fn all(flow: &Flow, host: &dyn Host) -> Result<Vec<Connected>, Diagnostic> {
-        let writers = flow.components.iter().filter_map(|component| match &component.kind {
-            ComponentKind::TableDestination(table) => Some((component, &table.connection, true)),
-            _ => None,
-        });
+        let writers = flow.components.iter().filter_map(|c| Some((c, c.kind.written_connection()?, true)));
         let readers = flow.components.iter().filter_map(|c| Some((c, &query_of(c)?.connection, false)));
         let mut all: Vec<Connected> = Vec::new();
         for (component, connection, written) in writers.chain(readers) {
@@ -41,6 +40,10 @@ impl Connected {
                 }
             }
         }
+        let asking = flow.components.iter().filter(|component| asks_by_key(&component.kind)).filter_map(query_of);
+        for query in asking {
+            all.iter_mut().for_each(|known| known.busy |= known.connections.contains(&query.connection));
+        }
         all.sort_by_key(|connected| connected.address.identity());
         Ok(all)
     }
@@ -49,7 +52,7 @@ impl Connected {
         let session = host.session(connection)?;
         let borrowed = session.lock().in_transaction();
         let markers = if written && !borrowed { host.markers(connection)? } else { None };
-        Ok(Self { connections: vec![connection.to_owned()], address, written, borrowed, markers, session })
+        Ok(Self { connections: vec![connection.to_owned()], address, busy: written, borrowed, markers, session })
     }
 
     pub fn name(&self) -> &str {
@@ -79,6 +82,10 @@ impl<'a> Databases<'a> {
     /// For a connection that one of the flow's components names.
     pub fn index(&self, connection: &str) -> usize {
         self.find(connection).expect("every connection of the flow is opened")
+    }
+
+    pub fn dialect(&self, connection: &str) -> Dialect {
+        self.all[self.index(connection)].address.dialect()
     }
 
     pub fn session(&self, index: usize) -> RefMut<'_, dyn Database> {

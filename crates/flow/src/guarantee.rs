@@ -1,9 +1,9 @@
 //! How a flow commits, and so what a crash would cost.
 
 use piton_connectors::database::Dialect;
-use piton_connectors::sql::{classify, table_key};
-use piton_model::{Commit, ComponentKind, Flow, Query, Setting};
+use piton_model::{Commit, Component, ComponentKind, Diagnostic, Flow, Setting};
 
+use crate::reach::{Text, Writes, tables_read};
 use crate::read::query_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,27 +15,41 @@ pub enum Guarantee {
 }
 
 /// What can be told without connecting. A table whose name is computed is only known when the flow runs.
-pub fn guarantee(flow: &Flow, asked: bool, commit_every: Option<u64>) -> (Guarantee, String) {
-    let fixed = |setting: &Setting<String>| setting.fixed().cloned();
-    let obstacle =
-        reread_obstacle(flow, &fixed, &|a, b| a == b, &|_| Dialect::Sqlite).or_else(|| recordset_obstacle(flow));
-    let mut declared: Vec<(&str, Commit)> = Vec::new();
-    let mut writes_files = false;
+pub fn guarantee(
+    flow: &Flow,
+    asked: bool,
+    commit_every: Option<u64>,
+    dialect: &dyn Fn(&str) -> Dialect,
+) -> (Guarantee, String) {
+    let fixed = |setting: &Setting<String>| setting.fixed().cloned().ok_or_else(|| Diagnostic::new("it is computed"));
+    let obstacle = reread_obstacle(flow, &fixed, &|a, b| a == b, dialect).or_else(|| recordset_obstacle(flow));
+    let mut declared: Vec<(String, Commit)> = Vec::new();
+    let mut indivisible = Vec::new();
     for component in &flow.components {
-        match &component.kind {
-            ComponentKind::TableDestination(table) => {
-                match declared.iter_mut().find(|(name, _)| *name == table.connection) {
-                    Some((_, commit)) => *commit = most_atomic(*commit, table.commit),
-                    None => declared.push((&table.connection, table.commit)),
-                }
+        let name = &component.name;
+        let writes = match Writes::of(&component.kind, &fixed, dialect) {
+            Err(_) if matches!(component.kind, ComponentKind::Command(_)) => {
+                let why = "is known only at run time; plain statements get a commit marker, and others ask";
+                return (Guarantee::Asks, format!("the SQL of `{name}` {why}"));
             }
-            ComponentKind::FileDestination(_) => writes_files = true,
-            _ => {}
+            Err(_) => Writes::of(&component.kind, &|_| Ok("SELECT * FROM t".into()), dialect).ok().flatten(),
+            Ok(writes) => writes,
+        };
+        let Some(writes) = writes else { continue };
+        if let Some(why) = &writes.opaque {
+            return (Guarantee::Asks, format!("a kill leaves it unknown what `{name}` did: {why}"));
+        }
+        indivisible.extend(writes.is_indivisible().then(|| writes.connection.clone()));
+        match declared.iter_mut().find(|(name, _)| *name == writes.connection) {
+            Some((_, commit)) => *commit = most_atomic(*commit, writes.commit),
+            None => declared.push((writes.connection, writes.commit)),
         }
     }
-    let commits = |declared| policy(declared, obstacle.is_none(), asked, commit_every);
-    let in_batches = declared.iter().all(|&(_, commit)| commits(commit) != Commit::All);
-    let in_one = declared.iter().all(|&(_, commit)| commits(commit) == Commit::All);
+    let writes_files = flow.components.iter().any(|each| matches!(each.kind, ComponentKind::FileDestination(_)));
+    let commits_once = |(connection, commit): &(String, Commit)| {
+        indivisible.contains(connection) || policy(*commit, obstacle.is_none(), asked, commit_every) == Commit::All
+    };
+    let (in_batches, in_one) = (!declared.iter().any(commits_once), declared.iter().all(commits_once));
     let unmarked = "without a commit marker, a kill during a commit needs a decision";
     match obstacle {
         _ if declared.is_empty() && !writes_files => (Guarantee::RedoneWhole, "it writes no table or file".into()),
@@ -72,10 +86,16 @@ pub fn policy(declared: Commit, replayable: bool, asked: bool, commit_every: Opt
 /// Why a second reading of the flow's inputs might not give the same rows in the same order.
 pub fn reread_obstacle(
     flow: &Flow,
-    text: &dyn Fn(&Setting<String>) -> Option<String>,
+    text: Text,
     same_database: &dyn Fn(&str, &str) -> bool,
     dialect: &dyn Fn(&str) -> Dialect,
 ) -> Option<String> {
+    let writes = |component: &Component| Writes::of(&component.kind, text, dialect).ok().flatten();
+    let writers: Vec<_> =
+        flow.components.iter().filter_map(|component| Some((component, writes(component)?))).collect();
+    if let Some((component, _)) = writers.iter().find(|(_, writes)| writes.opaque.is_some()) {
+        return Some(format!("`{}` may do what a rollback does not undo", component.name));
+    }
     flow.components.iter().find_map(|component| {
         if component.kind.gathers() {
             return Some(format!("`{}` needs all its rows before it gives any", component.name));
@@ -84,17 +104,10 @@ pub fn reread_obstacle(
         if matches!(component.kind, ComponentKind::TableSource(_)) && query.key.is_none() {
             return Some(format!("`{}` reads a query that has no key", component.name));
         }
-        let read = match &query.query {
-            Query::Table(table) => vec![table_key(&text(table)?)],
-            Query::Sql(sql) => classify(&text(sql)?, dialect(&query.connection)).reads,
-        };
-        flow.components.iter().find_map(|writer| match &writer.kind {
-            ComponentKind::TableDestination(table) if same_database(&table.connection, &query.connection) => {
-                let written = text(&table.table).filter(|written| read.contains(&table_key(written)))?;
-                Some(format!("`{}` reads {written}, which the flow also writes", component.name))
-            }
-            _ => None,
-        })
+        let read = tables_read(component, text, dialect);
+        let mut beside = writers.iter().filter(|(_, writes)| same_database(&writes.connection, &query.connection));
+        let written = beside.find_map(|(_, writes)| writes.among(&read))?;
+        Some(format!("`{}` reads {written}, which the flow also writes", component.name))
     })
 }
 

@@ -25,6 +25,8 @@ pub mod codes {
     pub const NULL_CONDITION: Codes = Codes(-1071607764, -1071607764);
     /// A value that its column cannot hold.
     pub const MISFIT: Codes = Codes(-1071607689, -1071607688);
+    pub const COMMAND: Codes = Codes(-1071607696, -1071607696);
+    pub const PARAMETER: Codes = Codes(-1071607703, -1071607701);
     pub const REJECTED: Codes = Codes(-1071607685, -1071607685);
 }
 
@@ -36,7 +38,7 @@ pub enum Piece {
     Text(Vec<u8>, usize),
     Records(Vec<Column>, usize),
     Bulk(Encoded, Rows),
-    /// Rows of which the database may reject some.
+    /// Rows whose way on depends on a database, or that must reach it in their turn.
     RowByRow(Rows),
     Gathered(piton_gather::Prepared),
 }
@@ -174,7 +176,11 @@ impl Outlet<'_> {
             Operator::Source(_) => unreachable!("the plan gives a source no input"),
             Operator::Transform(transform) => transform.apply(rows, self),
             Operator::Gathering(gathering) => gathering.take(&rows, self),
-            Operator::Lookup(lookup) => lookup.apply(rows, self),
+            Operator::Lookup(lookup) if lookup.by_key.is_none() => lookup.apply(rows, self),
+            Operator::Lookup(_) | Operator::Command(_) | Operator::Dimension(_) => {
+                self.hand_over(Piece::RowByRow(rows));
+                Ok(())
+            }
             Operator::Destination(destination) => destination.apply(rows, self),
             Operator::Multicast => self.send(Output::Main, &rows, None),
             Operator::RowCount => {

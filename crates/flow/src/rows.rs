@@ -39,6 +39,21 @@ impl Rows {
         Rows { origins: Some(origins), ..Rows::new(self.columns.len(), from.len()) }
     }
 
+    /// How many rows come from places before `origin`.
+    pub fn count_before(&self, origin: usize) -> usize {
+        let count = |origins: &UInt32Array| origins.values().partition_point(|&own| (own as usize) < origin);
+        self.origins.as_ref().map_or(origin.min(self.len), count)
+    }
+
+    pub fn slice(&self, offset: usize, len: usize) -> Rows {
+        let columns = self.columns.iter().map(|column| Some(column.as_ref()?.slice(offset, len))).collect();
+        let origins = match &self.origins {
+            Some(origins) => origins.slice(offset, len),
+            None => UInt32Array::from_iter_values(offset as u32..(offset + len) as u32),
+        };
+        Rows { columns, len, origins: Some(origins) }
+    }
+
     /// The rows in `keep`, or all of them, with only the columns in `slots`.
     pub fn select(&self, keep: Option<&BooleanBuffer>, slots: &[usize]) -> Rows {
         let mut selected = Rows::new(self.columns.len(), keep.map_or(self.len, BooleanBuffer::count_set_bits));

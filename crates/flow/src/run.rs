@@ -7,11 +7,12 @@ use piton_gather::Memory;
 use piton_model::{Commit, ComponentKind, Diagnostic, Flow};
 use piton_system::durable;
 
-use crate::components::{Operator, Sink};
+use crate::components::{Destination, Operator, Sink};
 use crate::databases::{Connected, Databases};
 use crate::guarantee::{recordset_obstacle, reread_obstacle};
 use crate::pass::pass;
 use crate::plan::{Plan, within};
+use crate::reach::{Turn, tables_read, turns};
 use crate::read::{Course, GatheredInput, Input};
 use crate::restart::{Cut, Mark, Recalled, recall, start};
 use crate::workers::in_order;
@@ -47,9 +48,9 @@ pub fn run(flow: &Flow, locale: Locale, restart: &Restart, host: &dyn Host) -> R
         Connected::all(flow, host).map_err(|error| Stopped { left_rows, ..classify(error.into(), host) })?;
     let databases = Databases::lock(&connected, host.cancel());
     let same_database = |a: &str, b: &str| databases.index(a) == databases.index(b);
-    let dialect = |connection: &str| connected[databases.index(connection)].address.dialect();
+    let dialect = |connection: &str| databases.dialect(connection);
     // A setting that cannot be computed fails the flow further on.
-    let obstacle = reread_obstacle(flow, &|setting| host.text(setting).ok(), &same_database, &dialect);
+    let obstacle = reread_obstacle(flow, &|setting| host.text(setting), &same_database, &dialect);
     let context = Context {
         flow,
         locale,
@@ -83,7 +84,8 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
         return Ok(results(cut, &groups, &files, context));
     }
 
-    let (mut plan, mut inputs) = open(&groups, context)?;
+    let turns = turns_of(&groups, context);
+    let (mut plan, mut inputs) = open(&turns, context)?;
     let mut sources: Vec<_> = inputs.iter_mut().map(|(_, input)| input).collect();
     let start = start(&plan, &groups, &files, &recalled, &mut sources, context)?;
     // Each attempt takes back the appends of the one before, so only the latest can have left any.
@@ -91,11 +93,10 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     Retractions::find(latest.files.iter(), restart.allow_duplicates)?.apply()?;
     for (group, cut) in groups.iter().zip(&start.cuts) {
         for (cut, table) in cut.iter().flat_map(|cut| cut.tables.iter().map(move |table| (cut, table))) {
-            if let Some(Operator::Destination(destination)) =
-                group.target(table).map(|target| &mut plan.nodes[target.node].operator)
-                && let Sink::Table(sink) = &mut destination.sink
-            {
-                sink.has = cut.mark();
+            match group.target(table).map(|target| &mut plan.nodes[target.node].operator) {
+                Some(Operator::Destination(Destination { sink: Sink::Table(sink), .. })) => sink.has = cut.mark(),
+                Some(Operator::Command(command)) => command.has = cut.mark(),
+                _ => {}
             }
         }
     }
@@ -104,7 +105,7 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     }
 
     let cuts: Vec<Cut> = start.cuts.iter().flatten().cloned().collect();
-    let mut writer = Writer::begin(&plan, &groups, &files, &recalled, start, context)?;
+    let mut writer = Writer::begin(&plan, &groups, &files, &recalled, start, turns, context)?;
     let outcome = inputs.iter_mut().enumerate().try_for_each(|(source, (node, input))| {
         let Some(from) = writer.enter(source, input.beginning()) else { return Ok(()) };
         read(
@@ -119,7 +120,11 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     match outcome.and_then(|()| writer.finish()) {
         Ok(cut) => Ok(results(cut, &groups, &files, context)),
         Err(stopped) => {
-            let stopped = classify(stopped, context.host);
+            let mut stopped = classify(stopped, context.host);
+            if let Some(caller) = writer.caller() {
+                stopped.diagnostic.message +=
+                    &format!("\nwhat `{caller}` did for earlier rows may not have been undone");
+            }
             // A handler could make this failure final, and the rejected rows would then be lost for good.
             writer.abort(stopped.kind).map_err(|problem| {
                 let message = format!("{}\nand its rejected rows were not saved: {problem}", stopped.diagnostic);
@@ -165,8 +170,16 @@ fn conclude(
     Ok(Some(cut.clone()))
 }
 
+fn turns_of(groups: &[Group], context: &Context) -> Vec<Turn> {
+    let (flow, databases) = (context.flow, &context.databases);
+    let mut writes = vec![None; flow.components.len()];
+    groups.iter().flat_map(|group| &group.targets).for_each(|target| writes[target.node] = Some(&target.writes));
+    let read = |component: &_| tables_read(component, &|text| context.host.text(text), &|name| databases.dialect(name));
+    turns(flow, &writes, &read, &|a, b| databases.index(a) == databases.index(b))
+}
+
 /// Plans the flow, reads the lookups' references and finds the destinations. Returns each source's node and input.
-fn open<'a>(groups: &[Group], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(usize, Input<'a>)>), Diagnostic> {
+fn open<'a>(turns: &[Turn], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(usize, Input<'a>)>), Diagnostic> {
     let components = &context.flow.components;
     let inputs =
         components.iter().map(|component| Input::open(component, context).map_err(|error| within(component, error)));
@@ -183,14 +196,25 @@ fn open<'a>(groups: &[Group], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(u
                 sources.push((index, Input::Gathered(GatheredInput::new(&node.component.name, gather))));
             }),
             (Operator::Transform(transform), ..) => transform.open(&node.component.name, context),
+            (Operator::Lookup(lookup), _, Some(Input::Query(input))) if lookup.by_key.is_some() => {
+                lookup.open_by_key(&input, turns[index] != Turn::Free, context)
+            }
+            (Operator::Dimension(dimension), _, Some(Input::Query(input))) => {
+                dimension.open(&input);
+                Ok(())
+            }
+            (Operator::Command(command), ComponentKind::Command(model), _) => {
+                let dialect = context.databases.session(context.databases.index(&model.connection)).dialect();
+                context.host.text(&model.sql).and_then(|sql| command.open(model, &sql, dialect))
+            }
             (Operator::Lookup(lookup), _, Some(input)) => lookup.fill(input, &node.component.name, context),
             (Operator::Destination(destination), ComponentKind::FileDestination(model), _) => {
                 destination.open_file(model)
             }
             (Operator::Destination(destination), ComponentKind::TableDestination(model), _) => {
-                let target = groups.iter().flat_map(|group| &group.targets).find(|target| target.node == index);
+                let table = context.host.text(&model.table)?;
                 let mut session = context.databases.session(context.databases.index(&model.connection));
-                destination.open_table(model, &target.expect("each table is in a group").table, &mut *session)
+                destination.open_table(model, &table, turns[index] != Turn::Free, &mut *session)
             }
             _ => Ok(()),
         };
@@ -279,7 +303,11 @@ fn results(cut: Cut, groups: &[Group], files: &[FileTarget], context: &Context) 
         rows_read: context.rows_read.get(),
         counts: cut.counts.into_iter().filter_map(|(name, rows)| Some((variable(&name)?, rows))).collect(),
         recordsets: cut.recordsets.into_iter().filter_map(|(name, batch)| Some((variable(&name)?, batch))).collect(),
-        tables: targets.map(|target| (target.connection.clone(), target.table.clone())).collect(),
+        tables: targets
+            .flat_map(|target| {
+                target.writes.tables.iter().map(|table| (target.writes.connection.clone(), table.clone()))
+            })
+            .collect(),
         files: files.iter().map(|file| file.path.clone()).collect(),
     }
 }

@@ -52,6 +52,8 @@ pub enum ComponentKind {
     /// The first true case takes the row.
     Split(Vec<SplitCase>),
     Lookup(Lookup),
+    Command(crate::RowCommand),
+    Dimension(crate::Dimension),
     RowCount {
         variable: String,
     },
@@ -114,6 +116,12 @@ pub enum ColumnRef {
 pub struct Dispositions {
     pub error: Disposition,
     pub truncation: Disposition,
+}
+
+impl Dispositions {
+    pub fn both(disposition: Disposition) -> Self {
+        Self { error: disposition, truncation: disposition }
+    }
 }
 
 ssis_enum! {
@@ -208,6 +216,9 @@ pub struct Lookup {
     pub unique_keys: bool,
     /// A null key matches a null key, as in SSIS's full cache.
     pub nulls_match: bool,
+    /// None reads the whole reference before the first row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by_key: Option<crate::KeyQueries>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -243,6 +254,11 @@ pub struct FileDestination {
 pub struct TableDestination {
     pub connection: String,
     pub table: Setting<String>,
+    /// `table` is a query that selects the table's columns.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_query: bool,
+    #[serde(skip_serializing_if = "crate::WriteMode::is_append")]
+    pub mode: crate::WriteMode,
     /// Each incoming column with the table's column that it fills; None matches them all by name.
     pub columns: Option<Vec<(ColumnRef, String)>>,
     pub commit: Commit,

@@ -6,6 +6,7 @@
 mod bulk_insert;
 mod configuration;
 mod connection;
+mod database_rows;
 mod diagnostic;
 mod file_format;
 mod flow;
@@ -24,6 +25,7 @@ mod transforms;
 pub use bulk_insert::*;
 pub use configuration::*;
 pub use connection::*;
+pub use database_rows::*;
 pub use diagnostic::*;
 pub use file_format::*;
 pub use flow::*;

@@ -54,7 +54,16 @@ impl DbError {
         Self::new(DbErrorKind::Rejected, message)
     }
 
-    pub(crate) fn cancelled() -> Self {
+    /// A value does not fit.
+    pub(crate) fn about_data(message: impl Into<String>) -> Self {
+        Self { is_about_data: true, ..Self::rejected(message) }
+    }
+
+    pub(crate) fn at_row(self, row: usize) -> Self {
+        Self { row: Some(row), ..self }
+    }
+
+    pub fn cancelled() -> Self {
         Self::new(DbErrorKind::Cancelled, "the statement was cancelled")
     }
 

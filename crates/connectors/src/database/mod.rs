@@ -11,9 +11,11 @@ mod names;
 mod odbc;
 mod postgres;
 mod rejects;
+mod repeated;
 mod spool;
 mod sqlite;
 mod sqlserver;
+mod upsert;
 
 use std::any::Any;
 use std::ops::ControlFlow;
@@ -28,7 +30,10 @@ use crate::sql::{self, Bound};
 pub use address::Address;
 pub use error::{DbError, DbErrorKind};
 pub use names::{quote_name, quote_table};
+pub use rejects::execute_around_rejects;
+pub use repeated::{Answers, Repeated};
 pub use spool::Spool;
+pub use upsert::{Upsert, empty_table};
 
 pub type Session = Arc<parking_lot::Mutex<Box<dyn Database>>>;
 
@@ -129,6 +134,12 @@ pub trait Database: Send {
         }
         let params: Vec<_> = call.markers.iter().map(|&index| call.params[index].clone()).collect();
         Ok((self.execute(call.sql, &params, want)?, Vec::new()))
+    }
+
+    /// Runs a statement for each row in turn, up to the first error, whose [`DbError::row`] it gives where it can.
+    /// Only a query may be repeated outside a transaction.
+    fn execute_each(&mut self, job: &Repeated) -> Result<Answers, DbError> {
+        repeated::one_by_one(self, job)
     }
 
     /// On SQLite this waits for the write lock.

@@ -97,3 +97,9 @@ pub(super) fn match_columns<C: AsRef<TableColumn> + Clone>(
     }
     Ok(matched)
 }
+
+impl AsRef<TableColumn> for TableColumn {
+    fn as_ref(&self) -> &TableColumn {
+        self
+    }
+}

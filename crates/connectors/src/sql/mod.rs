@@ -8,6 +8,7 @@ pub(crate) mod lexer;
 mod names;
 pub(crate) mod partners;
 mod procedure;
+mod projection;
 mod split;
 mod tables;
 pub(crate) mod tsql;
@@ -20,6 +21,7 @@ pub use classify::{Effect, Kind, classify, classify_in_session};
 pub(crate) use names::name_parts;
 pub use names::table_key;
 pub use procedure::{Argument, call_procedure};
+pub use projection::{Projection, projection};
 pub use split::{Batch, bind_names, split_batches};
 pub(crate) use split::{Bound, Statement, bind, statements};
 

@@ -197,6 +197,8 @@ impl Uses {
                     self.setting(&destination.header);
                 }
                 ComponentKind::TableDestination(destination) => self.setting(&destination.table),
+                ComponentKind::Command(command) => self.setting(&command.sql),
+                ComponentKind::Dimension(dimension) => self.table_source(&dimension.table),
                 ComponentKind::RowSample(sample) => {
                     self.setting(&sample.rows);
                     self.setting(&sample.seed);

@@ -7,7 +7,7 @@ use piton_checkpoint::RunState;
 use piton_connectors::database::Dialect;
 use piton_connectors::sql::{self, Effect, Kind};
 use piton_flow::Guarantee::{self, Asks, ExactlyOnce, RedoneWhole, ResumesMidFlow};
-use piton_model::{ComponentKind, Flow, FtpOperation, SqlTask, StepKind, Task, TextSource, TransactionOption};
+use piton_model::{Flow, FtpOperation, SqlTask, StepKind, Task, TextSource, TransactionOption};
 
 use crate::context::{RunFacts, Site, View};
 use crate::tasks::{bulk_insert, in_one_transaction};
@@ -63,9 +63,10 @@ fn transaction(asked: bool, what: &str) -> (Guarantee, String) {
 }
 
 fn of_flow(flow: &Flow, view: &View, asked: bool) -> (Guarantee, String) {
+    let dialect = |connection: &str| view.address(connection).map_or(Dialect::Postgres, |address| address.dialect());
     match view.site.step.options.transaction {
-        TransactionOption::Required => piton_flow::guarantee(&in_one_transaction(flow), asked, None),
-        _ => piton_flow::guarantee(flow, asked, view.facts.inputs.recorded.commit_every),
+        TransactionOption::Required => piton_flow::guarantee(&in_one_transaction(flow), asked, None, &dialect),
+        _ => piton_flow::guarantee(flow, asked, view.facts.inputs.recorded.commit_every, &dialect),
     }
 }
 
@@ -103,12 +104,7 @@ pub fn databases_written(site: &Arc<Site>, facts: &RunFacts, written: &mut BTree
             vec![&task.connection]
         }
         Some(Task::BulkInsert(task)) => vec![&task.connection],
-        Some(Task::Flow(flow)) => {
-            Vec::from_iter(flow.components.iter().filter_map(|component| match &component.kind {
-                ComponentKind::TableDestination(destination) => Some(&destination.connection),
-                _ => None,
-            }))
-        }
+        Some(Task::Flow(flow)) => flow.components.iter().filter_map(|each| each.kind.written_connection()).collect(),
         _ => Vec::new(),
     };
     let fixed =

@@ -48,6 +48,8 @@ pub fn as_flow(task: &BulkInsertTask, columns: &[TableColumn], span: &Span) -> F
     let destination = TableDestination {
         connection: task.connection.clone(),
         table: task.table.clone(),
+        is_query: false,
+        mode: Default::default(),
         columns: Some(loaded().map(|column| (ColumnRef::Name(column.name.clone()), column.name.clone())).collect()),
         commit: task.commit,
         keep_nulls: task.keep_nulls,

@@ -11,7 +11,7 @@ use piton_connectors::database::{Address, Session};
 use piton_connectors::markers::MarkerTable;
 use piton_connectors::sql::table_key;
 use piton_expr::{Batch, Scope, Value};
-use piton_flow::{Finished, Host, Overrule, Progress, Report, Restart, StopKind, Stopped};
+use piton_flow::{Finished, Host, Overrule, Progress, Report, Restart, StopKind, Stopped, Writes};
 use piton_model::{Commit, ComponentKind, Diagnostic, Flow, Location, Setting, TransactionOption};
 use piton_system::Cancel;
 use serde::Deserialize;
@@ -47,20 +47,32 @@ pub fn run(flow: &Flow, work: &Work) -> Result<(), Stop> {
                 footprint.writes.insert(file);
             });
         }
-        let ComponentKind::TableDestination(destination) = &component.kind else { continue };
-        let connection = destination.connection.as_str();
-        let (address, table) = (view.address(connection)?, view.setting(&destination.table)?);
+        let Some(connection) = component.kind.written_connection().map(String::as_str) else { continue };
+        let address = view.address(connection)?;
+        let writes = Writes::of(&component.kind, &|setting| view.setting(setting), &|_| address.dialect())?;
+        let Some(writes) = writes else { continue };
         let session = work.session(connection, &address, true)?;
         written.insert(connection);
-        tables.push((connection, table_key(&table)));
-        if let Some(retained) =
-            work.retained(connection, &address)?.filter(|retained| retained.is_temporary(&table_key(&table)))
-        {
-            temporary.push((connection, retained, table_key(&table)));
+        let retained = work.retained(connection, &address)?;
+        let mut is_lasting = writes.tables.is_empty();
+        for table in &writes.tables {
+            tables.push((connection, table_key(table)));
+            if let Some(retained) = retained.clone().filter(|retained| retained.is_temporary(&table_key(table))) {
+                temporary.push((connection, retained, table_key(table)));
+                continue;
+            }
+            is_lasting = true;
+            let resource = view.table_resource(&address, table);
+            work.touch(|footprint| {
+                footprint.alters.extend(writes.alters.then(|| resource.clone()));
+                footprint.empties.extend(writes.empties.then(|| resource.clone()));
+                footprint.writes.insert(resource);
+            });
+        }
+        if !is_lasting {
             continue;
         }
         has_lasting_destination = true;
-        work.touch(|footprint| footprint.writes.extend([view.table_resource(&address, &table)]));
         let is_enclosed = session.lock().in_transaction();
         if !is_enclosed && work.has_markers(connection, &address, &session)? {
             planned.markers.insert(connection.to_owned(), view.database_name(&address));
@@ -122,8 +134,10 @@ pub fn take_back_appends(container: &Work) -> Result<(), Stop> {
 pub fn in_one_transaction(flow: &Flow) -> Flow {
     let mut flow = flow.clone();
     for component in &mut flow.components {
-        if let ComponentKind::TableDestination(destination) = &mut component.kind {
-            destination.commit = Commit::All;
+        match &mut component.kind {
+            ComponentKind::TableDestination(destination) => destination.commit = Commit::All,
+            ComponentKind::Command(command) => command.commit = Commit::All,
+            _ => {}
         }
     }
     flow

@@ -57,12 +57,12 @@ pub fn database_connections(task: &Task) -> BTreeSet<&str> {
             .iter()
             .filter_map(|component| match &component.kind {
                 ComponentKind::TableSource(source) => Some(source.connection.as_str()),
-                ComponentKind::TableDestination(destination) => Some(destination.connection.as_str()),
+                ComponentKind::Dimension(dimension) => Some(dimension.table.connection.as_str()),
                 ComponentKind::Lookup(lookup) => match &lookup.reference {
                     Reference::Table(source) => Some(source.connection.as_str()),
                     Reference::File(_) | Reference::Variable(_) => None,
                 },
-                _ => None,
+                kind => kind.written_connection().map(String::as_str),
             })
             .collect(),
         _ => BTreeSet::new(),

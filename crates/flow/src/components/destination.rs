@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use piton_connectors::database::{Database, LoadOptions, Loader};
+use piton_connectors::sql::projection;
 use piton_expr::{Column, DataType, Field, RowFault};
 use piton_files::{excel, raw};
 use piton_flat_file::Writer;
 use piton_model::{
     ColumnRef, Diagnostic, Disposition, Dispositions, FileDestination, FileLayout, Output, Structure, TableDestination,
+    WriteMode,
 };
 
 use crate::pass::{BadRow, Flags, Outlet, Piece, codes};
@@ -35,6 +37,11 @@ pub enum Sink {
 
 pub struct TableSink {
     pub loader: Arc<dyn Loader>,
+    pub options: LoadOptions,
+    /// The indexes in `columns` of an upsert's key.
+    pub keys: Vec<usize>,
+    /// Its rows are written in turn with another component's.
+    pub takes_turns: bool,
     pub rejected: Disposition,
     /// The indexes in `columns` whose values can find a row again.
     pub telling: Vec<usize>,
@@ -47,6 +54,20 @@ impl Destination {
         let Some(mapping) = mapping else { return Self::listed(&[], &[], schema) };
         let columns = mapping.iter().map(|(from, to)| Ok((schema.find(from)?.clone(), to.clone())));
         columns.collect::<Result<_, _>>().map(Self::new)
+    }
+
+    pub fn of_table(model: &TableDestination, schema: &Schema) -> Result<Self, Diagnostic> {
+        let destination = Self::mapped(model.columns.as_deref(), schema)?;
+        destination.keys(model)?;
+        model.table.fixed().filter(|_| model.is_query).map(|sql| projection(sql)).transpose()?;
+        Ok(destination)
+    }
+
+    fn keys(&self, model: &TableDestination) -> Result<Vec<usize>, Diagnostic> {
+        let WriteMode::Upsert(keys) = &model.mode else { return Ok(Vec::new()) };
+        keys.iter()
+            .map(|key| pick(self.columns.iter().map(|(_, name)| name.as_str()), key, "what is written"))
+            .collect()
     }
 
     pub fn listed(columns: &[ColumnRef], names: &[String], schema: &Schema) -> Result<Self, Diagnostic> {
@@ -113,9 +134,19 @@ impl Destination {
     pub fn open_table(
         &mut self,
         model: &TableDestination,
-        table: &str,
+        written: &str,
+        takes_turns: bool,
         database: &mut dyn Database,
     ) -> Result<(), Diagnostic> {
+        let keys = self.keys(model)?;
+        let query = model.is_query.then(|| projection(written)).transpose()?;
+        let table = query.as_ref().map_or(written, |query| &query.table);
+        for (_, name) in &mut self.columns {
+            let mut aliases = query.iter().flat_map(|query| &query.aliases);
+            if let Some((_, column)) = aliases.find(|(alias, _)| alias.eq_ignore_ascii_case(name)) {
+                name.clone_from(column);
+            }
+        }
         let known = database.table_columns(table)?;
         let names: Vec<_> = known.iter().map(|column| column.name.as_str()).collect();
         let places = self.places(&names, &format!("the table {table}")).map_err(|problem| match model.columns {
@@ -129,7 +160,14 @@ impl Destination {
             let (slot, name) = &self.columns[index];
             let is_secret = slot.data_type.is_text() && piton_connectors::is_secret_name(name);
             let assigned = known[places[index]].identity && !model.keep_identity;
-            !(slot.private || is_secret || assigned || slot.data_type.is_float() || slot.data_type.is_binary())
+            // A later row may change all of a row but its key.
+            let may_change = !keys.is_empty() && !keys.contains(&index);
+            !(may_change
+                || slot.private
+                || is_secret
+                || assigned
+                || slot.data_type.is_float()
+                || slot.data_type.is_binary())
         };
         let options = LoadOptions {
             keep_nulls: model.keep_nulls,
@@ -141,6 +179,9 @@ impl Destination {
             rejected: model.rejected,
             telling: (0..places.len()).filter(tells).collect(),
             has: Mark::START,
+            options,
+            keys,
+            takes_turns,
         });
         Ok(())
     }
@@ -162,8 +203,9 @@ impl Destination {
                 Some(Piece::Text(bytes, rows.len))
             }
             Sink::Table(table) if outlet.chunk.start < table.has => None,
-            Sink::Table(table) if table.rejected != Disposition::FailComponent => {
-                // Where each row goes next depends on the database's answer.
+            Sink::Table(table)
+                if table.rejected != Disposition::FailComponent || table.takes_turns || !table.keys.is_empty() =>
+            {
                 outlet.hand_over(Piece::RowByRow(rows));
                 return Ok(());
             }

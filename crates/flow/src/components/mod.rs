@@ -1,9 +1,11 @@
 //! What each component does to the rows of one chunk. All of this runs on any thread.
 
 mod character_map;
+mod command;
 mod convert;
 mod derive;
 mod destination;
+mod dimension;
 mod gathering;
 mod lookup;
 mod percent_sample;
@@ -15,11 +17,13 @@ mod unpivot;
 use std::collections::BTreeSet;
 
 pub use character_map::CharacterMap;
+pub use command::Command;
 pub use convert::Convert;
 pub use derive::Derive;
 pub use destination::{Destination, Sink, TableSink};
+pub use dimension::Dimension;
 pub use gathering::Gathering;
-pub use lookup::Lookup;
+pub use lookup::{Lookup, key_bytes};
 pub use percent_sample::PercentSample;
 use piton_model::Diagnostic;
 pub use source::Source;
@@ -57,6 +61,8 @@ pub enum Operator {
     Transform(Box<dyn Transform>),
     Gathering(Box<Gathering>),
     Lookup(Box<Lookup>),
+    Command(Box<Command>),
+    Dimension(Box<Dimension>),
     RowCount,
     Multicast,
     Destination(Destination),
@@ -75,6 +81,8 @@ impl Operator {
             Operator::Transform(transform) => transform.reads(),
             Operator::Gathering(gathering) => gathering.reads(),
             Operator::Lookup(lookup) => lookup.reads(),
+            Operator::Command(command) => command.reads(),
+            Operator::Dimension(dimension) => dimension.reads(),
             Operator::Destination(destination) => destination.slots.clone(),
             Operator::Source(_) | Operator::RowCount | Operator::Multicast => Vec::new(),
         }

@@ -13,8 +13,8 @@ pub use schema::{Schema, Slot, Slots, expression_error, parse, pick};
 pub use validate::validate;
 
 use crate::components::{
-    CharacterMap, Convert, Derive, Destination, Gathering, Lookup, Operator, PercentSample, Sink, Source, Split,
-    TableSink, Union, Unpivot,
+    CharacterMap, Command, Convert, Derive, Destination, Dimension, Gathering, Lookup, Operator, PercentSample, Sink,
+    Source, Split, TableSink, Union, Unpivot,
 };
 
 pub struct Plan<'a> {
@@ -219,14 +219,16 @@ impl Planner<'_> {
             ComponentKind::CharacterMap(columns) => CharacterMap::plan(self, name, columns, main)?.into(),
             ComponentKind::Unpivot(unpivot) => Unpivot::plan(self, name, unpivot, main)?.into(),
             ComponentKind::PercentSample(sample) => PercentSample::plan(sample)?.into(),
+            ComponentKind::Command(command) => Operator::Command(Command::plan(self, name, command, main)?.into()),
+            ComponentKind::Dimension(dimension) => {
+                Operator::Dimension(Dimension::plan(dimension, fields, main)?.into())
+            }
             ComponentKind::RowCount { .. } => Operator::RowCount,
             ComponentKind::Multicast => Operator::Multicast,
             ComponentKind::FileDestination(file) => {
                 Operator::Destination(Destination::mapped(file.columns.as_deref(), main)?)
             }
-            ComponentKind::TableDestination(table) => {
-                Operator::Destination(Destination::mapped(table.columns.as_deref(), main)?)
-            }
+            ComponentKind::TableDestination(table) => Operator::Destination(Destination::of_table(table, main)?),
             ComponentKind::RecordsetDestination { columns, names, .. } => {
                 Operator::Destination(Destination::listed(columns, names, main)?)
             }

@@ -1,9 +1,9 @@
 //! Checks a flow as far as its declared columns allow, without connecting or opening files.
 
-use piton_expr::{Field, Scope};
+use piton_expr::{DataType, Field, Scope};
 use piton_model::{
-    Component, ComponentKind, Diagnostic, Expression, FileLayout, FileSource, Flow, Link, Lookup, Reference,
-    SourceColumn, TableSource,
+    Component, ComponentKind, Diagnostic, Dimension, Expression, FileLayout, FileSource, Flow, Inferred, Link, Lookup,
+    Reference, RowValue, SourceColumn, TableSource,
 };
 
 use super::{Planner, Resolved, Schema, Slots, parse, within};
@@ -55,6 +55,12 @@ fn check_sheet(component: &Component) -> Result<(), Diagnostic> {
 fn expressions(component: &Component) -> Vec<&Expression> {
     match &component.kind {
         ComponentKind::Derive(columns) => columns.iter().map(|column| &column.expression).collect(),
+        ComponentKind::Command(command) => {
+            let values = command.parameters.iter().flat_map(|parameter| &parameter.value);
+            values
+                .filter_map(|value| if let RowValue::Expression(found) = value { Some(found) } else { None })
+                .collect()
+        }
         ComponentKind::Split(cases) => cases.iter().map(|case| &case.condition).collect(),
         _ => {
             crate::read::query_of(component).into_iter().flat_map(|query| &query.parameters).map(|p| &p.value).collect()
@@ -71,6 +77,7 @@ fn declared_fields(component: &Component, incoming: Option<&Schema>) -> Option<V
             Reference::File(_) | Reference::Variable(_) => expected_fields(lookup, incoming?),
             Reference::Table(table) => table_fields(table).or_else(|| expected_fields(lookup, incoming?)),
         },
+        ComponentKind::Dimension(dimension) => dimension_fields(dimension, incoming?),
         ComponentKind::Unsupported => None,
         _ => Some(Vec::new()),
     }
@@ -88,6 +95,21 @@ fn expected_fields(lookup: &Lookup, incoming: &Schema) -> Option<Vec<Field>> {
         if fields.iter().all(|field| field.name != *name) {
             fields.push(Field { name: name.clone(), data_type });
         }
+    }
+    Some(fields)
+}
+
+/// A dimension is taken to have the types of the incoming columns.
+fn dimension_fields(dimension: &Dimension, incoming: &Schema) -> Option<Vec<Field>> {
+    let compared = dimension.columns.iter().map(|column| {
+        let data_type = incoming.find(&column.incoming).map_or(DataType::STRING, |slot| slot.data_type);
+        Field { name: column.external.clone(), data_type }
+    });
+    let mut fields: Vec<_> = compared.collect();
+    if let Some(Inferred::Flag(name)) = &dimension.inferred
+        && fields.iter().all(|field| field.name != *name)
+    {
+        fields.push(Field { name: name.clone(), data_type: DataType::Bool });
     }
     Some(fields)
 }

@@ -3,6 +3,7 @@
 mod feed;
 mod file;
 mod gathered;
+mod probe;
 mod query;
 mod recordset;
 mod structured;
@@ -13,6 +14,7 @@ pub use file::FileInput;
 pub use gathered::GatheredInput;
 use piton_expr::{Computed, Field, RowFault};
 use piton_model::{Component, ComponentKind, Diagnostic, FileSource, Reference, TableSource};
+pub use probe::Probe;
 pub use query::QueryInput;
 use recordset::RecordsetInput;
 pub use structured::{StructuredInput, fixed_format};
@@ -227,6 +229,7 @@ pub fn file_of(component: &Component) -> Option<&FileSource> {
 pub fn query_of(component: &Component) -> Option<&TableSource> {
     match &component.kind {
         ComponentKind::TableSource(table) => Some(table),
+        ComponentKind::Dimension(dimension) => Some(&dimension.table),
         ComponentKind::Lookup(piton_model::Lookup { reference: Reference::Table(table), .. }) => Some(table),
         _ => None,
     }

@@ -10,7 +10,7 @@ use piton_model::{Diagnostic, Query, TableSource};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::feed::{Feed, Fetched, Statement, stream};
-use super::{Chunk, Content, Course, Next, Verdict};
+use super::{Chunk, Content, Course, Next, Probe, Verdict};
 use crate::plan::{expression_error, parse, pick};
 use crate::restart::{Mark, Reached};
 use crate::run::Context;
@@ -64,6 +64,39 @@ impl<'a> QueryInput<'a> {
 
     fn column(&self, field: usize) -> String {
         format!("piton_source.{}", quote_name(&self.fields[field].name, self.dialect))
+    }
+
+    /// Asks for the `wanted` columns of the rows that have given values in the `keys`, and meet `condition`.
+    pub fn probe(&self, wanted: &[(usize, DataType)], keys: &[usize], condition: Option<&str>) -> Probe {
+        let item = |&(field, data_type): &(usize, DataType)| {
+            (self.dialect.select_exactly(self.column(field), self.fields[field].data_type), data_type)
+        };
+        let (list, types): (Vec<_>, _) = wanted.iter().map(item).chain([("1".into(), DataType::I4)]).unzip();
+        let tests = keys.iter().map(|&key| format!("{} = ?", self.column(key)));
+        let tests: Vec<_> = tests.chain(condition.map(|condition| format!("({condition}\n)"))).collect();
+        let sql = format!("SELECT {} FROM {} piton_source WHERE {}", list.join(", "), self.from, tests.join(" AND "));
+        let (database, constants) = (self.database, self.parameters.clone());
+        Probe { database, sql, constants, types, places: (0..wanted.len()).collect() }
+    }
+
+    /// Asks with another query, which has columns of the same names. `keys` give the types of its parameters.
+    pub fn probe_with(
+        &self,
+        sql: String,
+        keys: &[Value],
+        wanted: &[(usize, DataType)],
+        context: &Context,
+    ) -> Result<Probe, Diagnostic> {
+        let fields = context.databases.session(self.database).describe(&sql, keys)?;
+        let mut probe =
+            Probe { database: self.database, sql, types: vec![DataType::STRING; fields.len()], ..Probe::default() };
+        for &(field, data_type) in wanted {
+            let place =
+                pick(fields.iter().map(|field| field.name.as_str()), &self.fields[field].name, "the query for a key")?;
+            probe.types[place] = data_type;
+            probe.places.push(place);
+        }
+        Ok(probe)
     }
 
     /// Counts the rows that a resumed read passes over, which must be those that were committed.
@@ -140,7 +173,7 @@ impl<'a> QueryInput<'a> {
             used: 0,
         };
         let (host, connected) = (context.host, &context.databases.all[self.database]);
-        let shared = while_writing && connected.written;
+        let shared = while_writing && connected.busy;
         // A second session would not see this one's temporary tables or transaction, and might wait for its lock.
         let alone = connected.borrowed || host.retains(&self.model.connection);
         if shared && (alone || !context.databases.session(self.database).reads_beside_writes()) {

@@ -1,7 +1,7 @@
 //! The record of a flow's commits, and where the next attempt begins.
 //!
 //! A flow reads its sources one after another, so all its source rows stand in one order, and a [`Mark`] is a place in
-//! it. A *group* is the table destinations of one database, which share a transaction. A flow with no table has one
+//! it. A *group* is the tables and commands of one database, which share a transaction. A flow with no table has one
 //! group with none. A component that gathers its rows counts as a further source, after those that feed it. A [`Cut`] is the state of the flow at a mark.
 //!
 //! 1. A group commits only at the end of a chunk. Each of its tables then holds exactly what came from the source rows
@@ -21,6 +21,6 @@ mod progress;
 mod recall;
 mod start;
 
-pub use progress::{Appended, Commits, Cut, Loaded, Mark, Progress, Reached, Staged, Written};
+pub use progress::{Appended, Commits, Cut, Loaded, Manner, Mark, Progress, Reached, Staged, Written};
 pub use recall::{Recalled, recall};
 pub use start::{Start, start};

@@ -28,6 +28,9 @@ pub struct Commits {
     pub fact: Option<Cut>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub intent: Option<Cut>,
+    /// The component that has begun to call procedures, whose work no marker tells of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calling: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -75,10 +78,32 @@ pub struct Reached {
 pub struct Loaded {
     pub component: String,
     pub table: String,
+    #[serde(skip_serializing_if = "Manner::is_append")]
+    pub manner: Manner,
     pub rows: u64,
     /// Enough of these two rows to look for them.
     pub first_row: Vec<(String, Value)>,
     pub last_row: Vec<(String, Value)>,
+}
+
+/// What a target does to its table, and so what can be told from the table later.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Manner {
+    #[default]
+    Append,
+    Upsert,
+    Replace,
+    /// `rows` counts the statements, and `table` is the first that they name.
+    Command,
+    /// Another target may have changed or deleted its rows.
+    Revised,
+}
+
+impl Manner {
+    fn is_append(&self) -> bool {
+        *self == Self::Append
+    }
 }
 
 /// What one destination has put in its temporary file.
@@ -158,7 +183,7 @@ impl Progress {
 
     /// Whether a later attempt has to take account of rows that this one wrote, or may have.
     pub fn has_committed(&self) -> bool {
-        self.cuts().any(Cut::has_rows) || self.has_appended()
+        self.cuts().any(Cut::has_rows) || self.has_appended() || self.groups.iter().any(|group| group.calling.is_some())
     }
 
     /// What it says of the tables that `wanted` picks by connection and name, if any of those got rows.

@@ -4,8 +4,8 @@ use piton_connectors::database::Holding;
 use piton_connectors::sql::table_key;
 use piton_model::Diagnostic;
 
-use super::leftovers::remains;
-use super::{Commits, Cut};
+use super::leftovers::{are_empty, remains};
+use super::{Commits, Cut, Manner};
 use crate::run::Context;
 use crate::write::Group;
 use crate::{Overrule, Stopped};
@@ -56,6 +56,14 @@ fn recall_group(group: &Group, context: &Context) -> Result<Recalled, Stopped> {
     if let Some(saved) = saved.filter(|saved| recalled.cut.is_none() || !saved.marked) {
         let unmarked = without_marker(saved, group, connected.markers.is_some(), context)?;
         recalled.cut = [recalled.cut, unmarked].into_iter().flatten().max_by_key(Cut::mark);
+    }
+    let is_done = recalled.cut.as_ref().is_some_and(|cut| cut.complete);
+    if let Some(name) =
+        saved.and_then(|saved| saved.calling.as_ref()).filter(|_| !is_done && !restart.repeat_interrupted)
+    {
+        let message = format!("the flow stopped while `{name}` was making its calls, and what they did is not known");
+        let help = "look at what they did; then redo the step with --from, or take it as finished with --done";
+        return Err(Stopped::refused(message, help).unless(Overrule::RepeatInterrupted));
     }
     if let Some(cut) = recalled.cut.take() {
         recalled.cut = still_held(cut, group, database, context)?;
@@ -116,20 +124,33 @@ fn still_held(mut cut: Cut, group: &Group, database: usize, context: &Context) -
     let had_rows = cut.has_table_rows();
     let mut kept = Vec::new();
     cut.tables.retain(|table| group.target(table).is_some());
-    for table in &cut.tables {
+    let mut lost = Vec::new();
+    let (commands, tables): (Vec<_>, Vec<_>) = cut.tables.iter().partition(|table| table.manner == Manner::Command);
+    for &table in &tables {
         // Several destinations may fill one table.
         let name = &table.table;
-        let rows = cut.tables.iter().filter(|other| table_key(&other.table) == table_key(name)).map(|other| other.rows);
-        let rows: u64 = rows.sum();
-        let holding = match table.rows {
-            0 => Holding::Yes,
-            _ => context.databases.session(database).holds(name, rows, &table.last_row)?,
+        let beside =
+            tables.iter().filter(|other| other.manner == table.manner && table_key(&other.table) == table_key(name));
+        let rows: u64 = beside.map(|other| other.rows).sum();
+        let holds = |rows, row| context.databases.session(database).holds(name, rows, row);
+        let holding = match table.manner {
+            _ if table.rows == 0 => Holding::Yes,
+            Manner::Revised => holds(1, &[])?,
+            // Storing the rows again does no harm, so a doubt needs no decision.
+            Manner::Upsert
+                if holds(1, &table.first_row)? != Holding::Yes || holds(1, &table.last_row)? != Holding::Yes =>
+            {
+                Holding::Empty
+            }
+            Manner::Upsert => Holding::Yes,
+            _ => holds(rows, &table.last_row)?,
         };
         let doubt = match holding {
             Holding::Empty => {
                 context.warn(format!(
                     "{name} has lost the {rows} rows that were committed, so it is loaded from the first row"
                 ));
+                lost.push(name.clone());
                 continue;
             }
             Holding::Fewer(now) => format!("{name} has {now} rows, but {rows} were committed to it"),
@@ -146,6 +167,24 @@ fn still_held(mut cut: Cut, group: &Group, database: usize, context: &Context) -
             return Err(Stopped::refused(doubt, help).unless(Overrule::Force));
         }
         kept.push(table.clone());
+    }
+    for command in commands {
+        let writes = &group.target(command).expect("the others were left out").writes;
+        let is_reloaded = writes.among(&lost).is_some();
+        // A command that deletes may have emptied its table itself.
+        let may_be_lost = command.rows > 0 && (is_reloaded || !(writes.deletes || cut.complete));
+        let name = &command.component;
+        if may_be_lost && are_empty(command, group, &mut *context.databases.session(database)) {
+            context.warn(format!("{} is empty, so `{name}` runs from the first row", command.table));
+            continue;
+        }
+        if may_be_lost && is_reloaded && !context.restart.force {
+            let message = format!("one of the tables that `{name}` changed has been emptied, and another has not");
+            let help =
+                "empty them all to start from the first row, or pass --force to run it only for the remaining rows";
+            return Err(Stopped::refused(message, help).unless(Overrule::Force));
+        }
+        kept.push(command.clone());
     }
     cut.tables = kept;
     Ok((cut.has_table_rows() || !had_rows).then_some(cut))

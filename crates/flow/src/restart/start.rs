@@ -6,7 +6,7 @@ use std::thread;
 use piton_model::{Disposition, NoMatch};
 
 use super::{Cut, Mark, Recalled, leftovers};
-use crate::components::{Operator, Sink};
+use crate::components::Operator;
 use crate::plan::Plan;
 use crate::read::{Input, Verdict};
 use crate::run::Context;
@@ -144,10 +144,8 @@ fn check_passing_over(plan: &Plan, group: &Group, cut: &Cut, context: &Context) 
     let again = "the flow's other destinations need its rows again";
     let help = "empty the flow's tables, so that all are loaded from the first row";
     for table in &cut.tables {
-        let node = &plan.nodes[group.target(table).expect("a recalled cut has only the group's tables").node];
-        let Operator::Destination(destination) = &node.operator else { continue };
-        let sorts = matches!(&destination.sink, Sink::Table(sink) if sink.rejected != Disposition::FailComponent);
-        if sorts && !node.ports.is_empty() {
+        let target = group.target(table).expect("a recalled cut has only the group's tables");
+        if target.writes.sorts && !plan.nodes[target.node].ports.is_empty() {
             let message =
                 format!("{} is partly loaded and {again}, but only a new load can tell which it rejects", table.table);
             return Err(Stopped::refused(message, help));

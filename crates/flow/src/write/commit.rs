@@ -108,7 +108,7 @@ impl Writer<'_, '_> {
         };
         (transaction.floor, transaction.since) = (cut.mark(), Instant::now());
         let commits = &mut self.progress.groups[group];
-        (commits.fact, commits.intent) = (Some(cut), None);
+        (commits.fact, commits.intent, commits.calling) = (Some(cut), None, None);
         if !is_last || stopped.is_some() {
             self.save()?;
         }
@@ -125,6 +125,8 @@ impl Writer<'_, '_> {
         self.files.iter().try_for_each(|(file, _)| file.check_append(self.plan.file(file.node)))?;
         let cut = self.cut(true)?;
         for group in 0..self.transactions.len() {
+            // A table is replaced even by no rows.
+            self.transactions[group].open(self.context)?;
             let connected = self.transactions[group].connected(self.context);
             if connected.map_or(!self.files.is_empty(), |connected| !connected.borrowed) {
                 self.commit(group, &cut)?;
@@ -150,9 +152,19 @@ impl Writer<'_, '_> {
         Ok(cut)
     }
 
+    /// The component whose calls a rollback may not undo, if it has made any.
+    pub fn caller(&self) -> Option<&String> {
+        self.progress.groups.iter().find_map(|group| group.calling.as_ref())
+    }
+
     /// Undoes what is not committed, and after a failure publishes the rejected rows so far.
     pub fn abort(&mut self, kind: StopKind) -> Result<(), Diagnostic> {
         self.transactions.iter_mut().for_each(|transaction| transaction.roll_back(self.context));
+        // A step that reported its failure is run again.
+        if kind == StopKind::Failed && !self.has_lost_a_reply && self.caller().is_some() {
+            self.progress.groups.iter_mut().for_each(|group| group.calling = None);
+            self.save()?;
+        }
         // After an unknown outcome, a marker may hold a cut that is only here as an intent.
         let resumable = self.progress.cuts().next().is_some();
         for (file, mut growing) in std::mem::take(&mut self.files) {

@@ -1,5 +1,6 @@
 //! The one thread that takes the workers' results in order, writes them, and commits.
 
+mod by_row;
 mod commit;
 mod file;
 mod group;
@@ -7,6 +8,7 @@ mod publish;
 mod rejection;
 mod structured;
 mod transaction;
+mod upsert;
 
 use std::sync::Arc;
 
@@ -14,16 +16,16 @@ use file::Growing;
 pub use file::{FileTarget, Verified, copy_of};
 pub use group::Group;
 use piton_expr::Column;
-use piton_model::{Diagnostic, Dispositions, Output};
+use piton_model::Diagnostic;
 pub use publish::Retractions;
 pub use structured::FileWriter;
 use transaction::Transaction;
 
-use crate::pass::{BadRow, Flags, Outlet, Piece, Product, codes};
+use crate::pass::{BadRow, Piece, Product};
 use crate::plan::{Plan, within};
+use crate::reach::Turn;
 use crate::read::Chunk;
 use crate::restart::{Commits, Cut, Progress, Reached, Recalled, Staged, Start};
-use crate::rows::Rows;
 use crate::run::Context;
 use crate::{Report, Stopped};
 
@@ -38,6 +40,10 @@ pub struct Writer<'a, 'c> {
     /// The end of the last chunk that was written whole.
     reached: Vec<Reached>,
     progress: Progress,
+    /// One for each node.
+    turns: Vec<Turn>,
+    /// A command may have run although it seemed to fail.
+    has_lost_a_reply: bool,
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +61,7 @@ impl<'a, 'c> Writer<'a, 'c> {
         files: &'a [FileTarget<'a>],
         recalled: &[Recalled],
         start: Start,
+        turns: Vec<Turn>,
         context: &'a Context<'c>,
     ) -> Result<Self, Diagnostic> {
         let mut writer = Writer {
@@ -65,6 +72,8 @@ impl<'a, 'c> Writer<'a, 'c> {
             tallies: vec![Tally::default(); plan.nodes.len()],
             reached: start.from.sources,
             progress: Progress::default(),
+            turns,
+            has_lost_a_reply: false,
         };
         for (node, tally) in plan.nodes.iter().zip(&mut writer.tallies) {
             let counted = start.from.counts.iter().find(|(component, _)| *component == node.component.name);
@@ -79,7 +88,7 @@ impl<'a, 'c> Writer<'a, 'c> {
             let connected = transaction.connected(context);
             let connection = connected.map(|connected| connected.name().to_owned());
             let marked = connected.is_some_and(|connected| connected.markers.is_some());
-            writer.progress.groups.push(Commits { connection, marked, fact, intent: None });
+            writer.progress.groups.push(Commits { connection, marked, fact, ..Commits::default() });
             writer.transactions.push(transaction);
         }
         writer.progress.files =
@@ -136,7 +145,7 @@ impl<'a, 'c> Writer<'a, 'c> {
         if self.transactions.len() > 1 {
             let mut ordered: Vec<_> = self.transactions.iter_mut().collect();
             ordered.sort_by_key(|transaction| transaction.group.database);
-            ordered.into_iter().try_for_each(|transaction| transaction.session(self.context).map(drop))?;
+            ordered.into_iter().try_for_each(|transaction| transaction.open(self.context))?;
         }
         Ok(())
     }
@@ -148,6 +157,18 @@ impl<'a, 'c> Writer<'a, 'c> {
 
     /// Returns the earliest bad row among those that waited for a database's answer.
     fn write(&mut self, pieces: Vec<(usize, Piece)>, chunk: &Arc<Chunk>) -> Result<Option<BadRow>, Diagnostic> {
+        let mut waiting = by_row::Waiting::new();
+        let bad_row = self.write_pieces(pieces, chunk, &mut waiting)?;
+        let later = self.take_turns(waiting, chunk)?;
+        Ok(bad_row.into_iter().chain(later).min_by_key(|bad| bad.row))
+    }
+
+    fn write_pieces(
+        &mut self,
+        pieces: Vec<(usize, Piece)>,
+        chunk: &Arc<Chunk>,
+        waiting: &mut by_row::Waiting,
+    ) -> Result<Option<BadRow>, Diagnostic> {
         let (plan, context) = (self.plan, self.context);
         let mut bad_rows = Vec::new();
         for (node, piece) in pieces {
@@ -167,33 +188,15 @@ impl<'a, 'c> Writer<'a, 'c> {
                 Piece::Gathered(rows) => {
                     plan.gathering(node).add(rows).map_err(|error| within(plan.nodes[node].component, error))?
                 }
-                Piece::RowByRow(rows) => bad_rows.extend(self.write_row_by_row(node, &rows, chunk)?),
+                Piece::RowByRow(rows) if self.turns[node] != Turn::Free => waiting.push((node, rows)),
+                Piece::RowByRow(rows) => bad_rows.extend(self.write_row_by_row(node, rows, chunk, waiting)?),
             }
         }
         Ok(bad_rows.into_iter().min_by_key(|bad| bad.row))
     }
 
-    /// What follows such a destination runs here, once the database has sorted its rows.
-    fn write_row_by_row(&mut self, node: usize, rows: &Rows, chunk: &Arc<Chunk>) -> Result<Option<BadRow>, Diagnostic> {
-        let (plan, context) = (self.plan, self.context);
-        let rejected = self.transaction(node).load_each(plan, node, rows, context)?;
-        let (destination, sink) = plan.table(node);
-        let dispositions = Dispositions { error: sink.rejected, truncation: sink.rejected };
-        let mut flags = Flags::default();
-        for (column, fault) in rejected {
-            let slot = column.map(|column| &destination.columns[column].0);
-            let has_value = slot.is_some_and(|slot| rows.column(slot.index).array.is_valid(fault.row));
-            flags.add([fault], slot, dispositions, if has_value { codes::MISFIT } else { codes::REJECTED });
-        }
-        let mut pieces = Vec::new();
-        let mut outlet = Outlet { plan, node, input: 0, chunk, pieces: &mut pieces };
-        let sent = outlet.dispose(rows, flags).and_then(|keep| outlet.send(Output::Main, rows, keep.as_ref()));
-        let later = self.write(pieces, chunk)?;
-        Ok(sent.err().into_iter().chain(later).min_by_key(|bad| bad.row))
-    }
-
     fn transaction(&mut self, node: usize) -> &mut Transaction<'a> {
-        let holds = |transaction: &&mut Transaction| transaction.group.targets.iter().any(|target| target.node == node);
+        let holds = |transaction: &&mut Transaction| transaction.group.place_of(node).is_some();
         self.transactions.iter_mut().find(holds).expect("each table is in a group")
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use piton_connectors::database::{DbError, Loader};
-use piton_expr::{Column, RowFault};
+use piton_connectors::database::DbError;
+use piton_expr::RowFault;
 use piton_model::Diagnostic;
 
 use crate::plan::{Plan, within};
@@ -24,7 +24,7 @@ pub fn explain(
     error: DbError,
     sent: &[Sent],
     plan: &Plan,
-    mut retry: impl FnMut(&dyn Loader, &[Column], usize) -> Result<Vec<RowFault>, DbError>,
+    mut retry: impl FnMut(&Sent) -> Result<Vec<RowFault>, DbError>,
 ) -> Diagnostic {
     let (Some(first), Some(last)) = (sent.first(), sent.last()) else { return error.into() };
     let piece = error.piece.and_then(|piece| sent.get(piece));
@@ -35,10 +35,7 @@ pub fn explain(
     let told = piece.zip(error.row).filter(|(piece, row)| *row < piece.rows.len);
     // The rows before these are gone with the transaction, so only the same complaint is trusted.
     let search = || {
-        let retried = sent.iter().map_while(|piece| {
-            let (destination, sink) = plan.table(piece.node);
-            Some((piece, retry(&*sink.loader, &piece.rows.gather(&destination.slots), piece.rows.len).ok()?))
-        });
+        let retried = sent.iter().map_while(|piece| Some((piece, retry(piece).ok()?)));
         let same = |fault: &&RowFault| error.message.contains(&fault.message) || fault.message.contains(&error.message);
         retried.filter_map(|(piece, faults)| Some((piece, faults.iter().find(same)?.row))).next()
     };

@@ -4,18 +4,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::Array;
-use piton_connectors::database::{Database, DbError, DbErrorKind, Encoded, Savepoint};
+use piton_connectors::database::{Database, DbError, DbErrorKind, Encoded, Savepoint, Upsert, empty_table};
 use piton_connectors::markers::{Marker, MarkerTable};
 use piton_expr::{RowFault, Value};
 use piton_model::Diagnostic;
 
-use super::Group;
+use super::by_row::null_key;
+use super::group::{Group, TableTarget};
 use super::rejection::{Sent, explain};
 use crate::components::{Destination, TableSink};
 use crate::databases::Connected;
 use crate::plan::{Plan, within};
 use crate::read::Chunk;
-use crate::restart::{Cut, Loaded, Mark};
+use crate::restart::{Cut, Loaded, Manner, Mark};
 use crate::rows::Rows;
 use crate::run::Context;
 use crate::{StopKind, Stopped};
@@ -37,7 +38,11 @@ pub struct Transaction<'a> {
     /// Other runs whose markers for this step are settled, and go with the first commit.
     pub stale: Vec<String>,
     open: bool,
-    unanswered: Vec<Sent>,
+    pub(super) unanswered: Vec<Sent>,
+    /// The targets that replace their tables' rows, which go as the group's one transaction begins.
+    to_empty: Vec<&'a TableTarget>,
+    /// For each target, while its temporary table exists.
+    pub(super) upserts: Vec<Option<Upsert>>,
 }
 
 /// How a commit ended, if not well.
@@ -50,16 +55,22 @@ pub enum CommitError {
 
 impl<'a> Transaction<'a> {
     pub fn new(group: &'a Group, cut: Option<&Cut>, stale: Vec<String>) -> Self {
+        let mut to_empty = Vec::new();
         let loaded = group.targets.iter().map(|target| {
             let kept = cut.iter().flat_map(|cut| &cut.tables).find(|table| table.component == target.component);
-            let new =
-                || Loaded { component: target.component.clone(), table: target.table.clone(), ..Loaded::default() };
-            kept.cloned().unwrap_or_else(new)
+            let (component, table, manner) = (target.component.clone(), target.table().into(), group.manner(target));
+            if kept.is_none() && manner == Manner::Replace {
+                to_empty.push(target);
+            }
+            kept.cloned().unwrap_or(Loaded { component, table, manner, ..Loaded::default() })
         });
+        let loaded = loaded.collect();
         let floor = cut.map_or(Mark::START, Cut::mark);
         Self {
             group,
-            loaded: loaded.collect(),
+            loaded,
+            to_empty,
+            upserts: group.targets.iter().map(|_| None).collect(),
             floor,
             since: Instant::now(),
             stale,
@@ -82,8 +93,14 @@ impl<'a> Transaction<'a> {
                 false => session.begin()?,
             }
             self.open = true;
+            self.to_empty.iter().try_for_each(|target| empty_table(&mut *session, target.table()))?;
         }
         Ok(session)
+    }
+
+    /// Begins the transaction, unless the group's statements are to run outside one.
+    pub fn open(&mut self, context: &Context) -> Result<(), DbError> {
+        if self.group.is_sent_as_written() { Ok(()) } else { self.session(context).map(drop) }
     }
 
     pub fn load(
@@ -95,6 +112,9 @@ impl<'a> Transaction<'a> {
         chunk: &Arc<Chunk>,
         context: &Context,
     ) -> Result<(), Diagnostic> {
+        if self.staged(plan).is_some() {
+            self.flush(plan, context)?;
+        }
         let (destination, sink) = plan.table(node);
         self.note(node, destination, sink, &rows, 0..rows.len);
         let mut session = self.session(context).map_err(|error| within(plan.nodes[node].component, error))?;
@@ -104,8 +124,12 @@ impl<'a> Transaction<'a> {
         drop(session);
         self.unanswered.push(Sent { node, rows, chunk: chunk.clone() });
         outcome.map_err(|error| self.explain(error, plan, context))?;
+        if answered { self.flush(plan, context) } else { self.flush_if_full(plan, context) }
+    }
+
+    pub(super) fn flush_if_full(&mut self, plan: &Plan, context: &Context) -> Result<(), Diagnostic> {
         let bytes: usize = self.unanswered.iter().map(|sent| sent.chunk.bytes).sum();
-        if answered || self.unanswered.len() >= MOST_UNANSWERED || bytes >= MOST_UNANSWERED_BYTES {
+        if self.unanswered.len() >= MOST_UNANSWERED || bytes >= MOST_UNANSWERED_BYTES {
             self.flush(plan, context)
         } else {
             Ok(())
@@ -124,8 +148,7 @@ impl<'a> Transaction<'a> {
         let (destination, sink) = plan.table(node);
         let columns = rows.gather(&destination.slots);
         let failed = |error| within(plan.nodes[node].component, error);
-        let rejected =
-            self.session(context).map_err(failed)?.load_each(&*sink.loader, &columns, rows.len).map_err(failed)?;
+        let rejected = self.try_each(plan, node, rows, context).map_err(failed)?;
         let mut accepted = vec![true; rows.len];
         rejected.iter().for_each(|fault| accepted[fault.row] = false);
         self.note(node, destination, sink, rows, (0..rows.len).filter(|&row| accepted[row]));
@@ -137,10 +160,19 @@ impl<'a> Transaction<'a> {
                 .rev()
                 .for_each(|(column, fault)| column_of[fault.row] = Some(column));
         }
-        Ok(rejected.into_iter().map(|fault| (column_of[fault.row], fault)).collect())
+        let null_column = |row| null_key((destination, sink), rows, row).and_then(|(column, _)| column);
+        Ok(rejected.into_iter().map(|fault| (null_column(fault.row).or(column_of[fault.row]), fault)).collect())
     }
 
-    fn note(
+    fn try_each(&mut self, plan: &Plan, node: usize, rows: &Rows, context: &Context) -> Result<Vec<RowFault>, DbError> {
+        let (destination, sink) = plan.table(node);
+        match sink.keys.is_empty() {
+            true => self.session(context)?.load_each(&*sink.loader, &rows.gather(&destination.slots), rows.len),
+            false => self.upsert_each(plan, node, rows, context),
+        }
+    }
+
+    pub(super) fn note(
         &mut self,
         node: usize,
         destination: &Destination,
@@ -148,7 +180,7 @@ impl<'a> Transaction<'a> {
         rows: &Rows,
         mut loaded: impl DoubleEndedIterator<Item = usize> + Clone,
     ) {
-        let target = self.group.targets.iter().position(|target| target.node == node);
+        let target = self.group.place_of(node);
         let table = &mut self.loaded[target.expect("a table's rows go to its own group")];
         let describe = |row: usize| -> Vec<(String, Value)> {
             let columns = sink.telling.iter().map(|&index| &destination.columns[index]);
@@ -168,7 +200,10 @@ impl<'a> Transaction<'a> {
     /// Waits for the database to accept every row sent so far.
     pub fn flush(&mut self, plan: &Plan, context: &Context) -> Result<(), Diagnostic> {
         if !self.unanswered.is_empty() {
-            let outcome = self.session(context)?.flush();
+            let outcome = match self.staged(plan) {
+                Some(node) => self.merge(plan, node, context),
+                None => self.session(context)?.flush(),
+            };
             outcome.map_err(|error| self.explain(error, plan, context))?;
             self.unanswered.clear();
         }
@@ -176,18 +211,17 @@ impl<'a> Transaction<'a> {
     }
 
     /// Ends the transaction, which a failed load has spoiled, and names the row.
-    fn explain(&mut self, error: DbError, plan: &Plan, context: &Context) -> Diagnostic {
+    pub(super) fn explain(&mut self, error: DbError, plan: &Plan, context: &Context) -> Diagnostic {
         let sent = std::mem::take(&mut self.unanswered);
         self.roll_back(context);
-        let explained = explain(error, &sent, plan, |loader, columns, rows| {
-            self.session(context)?.load_each(loader, columns, rows)
-        });
+        let explained = explain(error, &sent, plan, |piece| self.try_each(plan, piece.node, &piece.rows, context));
         self.roll_back(context);
         explained
     }
 
     pub fn roll_back(&mut self, context: &Context) {
         self.unanswered.clear();
+        self.upserts.fill_with(|| None);
         let (Some(database), true) = (self.group.database, std::mem::take(&mut self.open)) else { return };
         let mut session = context.databases.session(database);
         // These fail only when the session is lost or its transaction has ended, and then the rows are gone too.
@@ -202,7 +236,9 @@ impl<'a> Transaction<'a> {
     /// Leaves the rows in a transaction that is not the flow's.
     pub fn release(&mut self, context: &Context) -> Result<(), DbError> {
         if self.open {
-            self.session(context)?.savepoint(Savepoint::Release, SAVEPOINT)?;
+            let mut session = self.session(context)?;
+            self.close_upserts(&mut *session)?;
+            session.savepoint(Savepoint::Release, SAVEPOINT)?;
             self.open = false;
         }
         Ok(())
@@ -223,6 +259,9 @@ impl<'a> Transaction<'a> {
         let stale = std::mem::take(&mut self.stale);
         let mut prepare = || {
             let mut session = self.session(context)?;
+            if cut.complete {
+                self.close_upserts(&mut *session)?;
+            }
             if let Some(markers) = &connected.markers {
                 for run in &stale {
                     markers.remove(&mut *session, &marker.checkpoint, Some(&marker.step), Some(run))?;

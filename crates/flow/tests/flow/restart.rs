@@ -203,7 +203,9 @@ fn progress_in_its_first_format_still_resumes() {
 #[test]
 fn the_guarantee_follows_from_the_flow() {
     let world = World::sqlite();
-    let of = |items: &str, asked, every| guarantee(&world.job(items).flow, asked, every).0;
+    let of = |items: &str, asked, every| {
+        guarantee(&world.job(items).flow, asked, every, &|_| piton_connectors::database::Dialect::Sqlite).0
+    };
     let whole = LOAD.replace("DB", "DB, commit: all");
     assert_eq!(of(LOAD, true, None), Guarantee::ResumesMidFlow);
     assert_eq!(of(&whole, true, None), Guarantee::RedoneWhole);

@@ -3,7 +3,7 @@
 use piton_expr::DataType;
 use piton_model::{
     ColumnRef, Commit, ComponentKind, ConnectionKind, Disposition, Dispositions, FastLoad, FileDestination, FileSource,
-    NewColumn, Query, Reference, SourceColumn, TableDestination, TableSource,
+    NewColumn, Query, Reference, SourceColumn, TableDestination, TableSource, WriteMode,
 };
 
 use super::access::Fields;
@@ -16,10 +16,10 @@ use crate::problems::Loaded;
 const SOURCES: &[&str] = &["csv", "excel", "xml", "xml_text", "parquet", "raw", "table", "sql"];
 const FILE_SOURCE_KEYS: &[&str] = &["columns", "keep_nulls", "file_column"];
 const TABLE_SOURCE_KEYS: &[&str] = &["columns", "connection", "params", "types", "key", "timeout"];
-pub const DESTINATIONS: &[&str] = &["csv", "excel", "parquet", "raw", "table", "variable"];
+pub const DESTINATIONS: &[&str] = &["csv", "excel", "parquet", "raw", "table", "sql", "variable"];
 const FILE_DESTINATION_KEYS: &[&str] = &["columns", "append", "overwrite", "preamble", "escape_quote"];
 const TABLE_DESTINATION_KEYS: &[&str] =
-    &["columns", "connection", "commit", "keep_nulls", "keep_identity", "fast_load", "rejects"];
+    &["columns", "connection", "commit", "keep_nulls", "keep_identity", "fast_load", "rejects", "key", "replace"];
 
 /// The fields of a `read` or `lookup`, which has `own` keys besides its source's.
 pub fn source_fields<'a>(node: &'a Node, own: &[&str]) -> Loaded<Fields<'a>> {
@@ -55,24 +55,28 @@ pub fn source_columns(node: &Node, types: &[(String, DataType)], faults: Disposi
     Ok(node.name_pairs()?.into_iter().map(column).collect())
 }
 
+pub fn table_source(fields: Fields, columns: Option<Vec<SourceColumn>>, place: &Place) -> Loaded<TableSource> {
+    Ok(TableSource {
+        connection: place.connections.pick(fields, ConnectionKind::Database)?,
+        query: match fields.get("table") {
+            Some(table) => Query::Table(table.setting(Node::name)?),
+            None => Query::Sql(fields.require("sql")?.sql_setting()?),
+        },
+        parameters: fields.read_or("params", [], task::parameters)?,
+        columns,
+        types: file_format::types(fields)?,
+        key: None,
+        timeout: fields.read_or("timeout", 0, Node::number_setting)?,
+    })
+}
+
 pub fn source(fields: Fields, faults: Dispositions, place: &Place) -> Loaded<Reference> {
     let types = file_format::types(fields)?;
     let mut columns = fields.read("columns", |node| source_columns(node, &types, faults))?;
     let given = fields.one(SOURCES)?;
     let is_structured = structured::read_keys(&given.name).is_some();
     if given.name != "csv" && !is_structured {
-        return Ok(Reference::Table(Box::new(TableSource {
-            connection: place.connections.pick(fields, ConnectionKind::Database)?,
-            query: match given.name.as_str() {
-                "table" => Query::Table(given.value.setting(Node::name)?),
-                _ => Query::Sql(given.value.sql_setting()?),
-            },
-            parameters: fields.read_or("params", [], task::parameters)?,
-            columns,
-            types,
-            key: None,
-            timeout: fields.read_or("timeout", 0, Node::number_setting)?,
-        })));
+        return Ok(Reference::Table(Box::new(table_source(fields, columns, place)?)));
     }
     let mut names = Vec::new();
     if !fields.flag("header", true)? && ["layout", "rowset", "query"].iter().all(|key| fields.get(key).is_none()) {
@@ -107,10 +111,21 @@ pub fn destination_fields(node: &Node) -> Loaded<Fields<'_>> {
     match fields.one(DESTINATIONS)?.name.as_str() {
         "csv" => fields.narrow("csv", &[FORMAT_KEYS, FILE_DESTINATION_KEYS])?,
         kind if let Some(keys) = structured::write_keys(kind) => fields.narrow(kind, &[keys])?,
-        "table" => fields.narrow("table", &[TABLE_DESTINATION_KEYS])?,
+        kind @ ("table" | "sql") => fields.narrow(kind, &[TABLE_DESTINATION_KEYS])?,
         _ => fields.narrow("variable", &[&["columns"]])?,
     }
     Ok(fields)
+}
+
+fn write_mode(fields: Fields) -> Loaded<WriteMode> {
+    let (mode, stray): (_, &[&str]) = match fields.get("key") {
+        Some(key) => (WriteMode::Upsert(key.each(Node::name)?), &["key", "replace", "keep_nulls", "fast_load"]),
+        None if fields.flag("replace", false)? => (WriteMode::Replace, &["replace", "commit"]),
+        None => (WriteMode::Append, &[]),
+    };
+    stray.iter().skip(1).try_for_each(|other| fields.at_most_one(&[stray[0], other]).map(drop))?;
+    fields.read("key", Node::name_pairs)?;
+    Ok(mode)
 }
 
 fn fast_load(node: &Node) -> Loaded<FastLoad> {
@@ -128,9 +143,11 @@ pub fn destination(fields: Fields, rejected: Disposition, place: &Place) -> Load
         columns.map(|pairs| pairs.into_iter().map(|(there, incoming)| (ColumnRef::Name(incoming), there)).collect());
     let given = fields.one(DESTINATIONS)?;
     Ok(match given.name.as_str() {
-        "table" => ComponentKind::TableDestination(TableDestination {
+        kind @ ("table" | "sql") => ComponentKind::TableDestination(TableDestination {
             connection: place.connections.pick(fields, ConnectionKind::Database)?,
-            table: given.value.setting(Node::name)?,
+            table: if kind == "sql" { given.value.sql_setting()? } else { given.value.setting(Node::name)? },
+            is_query: kind == "sql",
+            mode: write_mode(fields)?,
             columns,
             commit: fields.read_or("commit", Commit::Timed, commit)?,
             keep_nulls: fields.flag("keep_nulls", true)?,

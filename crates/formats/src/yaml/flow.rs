@@ -1,6 +1,7 @@
 //! Lowers a flow's list of items, with its branches, to a graph of components.
 
 mod combine;
+mod database_rows;
 mod gathering;
 mod row_by_row;
 
@@ -21,7 +22,7 @@ use crate::problems::{Loaded, all};
 
 #[rustfmt::skip]
 const KINDS: &[&str] = &[
-    "read", "filter", "derive", "convert", "lookup", "count", "split", "tee", "write",
+    "read", "filter", "derive", "convert", "lookup", "execute", "scd", "count", "split", "tee", "write",
     "as", "from", "union", "join", "sort", "aggregate", "pivot", "sample", "unpivot", "characters",
 ];
 /// The items that can have no bad rows of their own to redirect.
@@ -113,7 +114,7 @@ impl Builder<'_> {
             let fields = node.fields(&[KINDS, FAULT_KEYS, &["name", "description"]])?;
             let kind = fields.one(KINDS)?;
             let name = kind.name.as_str();
-            may_start &= matches!(name, "write" | "count" | "split" | "tee" | "as");
+            may_start &= matches!(name, "write" | "execute" | "scd" | "count" | "split" | "tee" | "as");
             let starts = matches!(name, "read" | "from");
             if starts && !could_start {
                 let problem =
@@ -143,6 +144,8 @@ impl Builder<'_> {
             "derive" => self.derive(item)?,
             "convert" => Some(main(self.convert(item)?)),
             "lookup" => Some(main(self.lookup(item)?)),
+            "execute" => Some(main(self.execute(item)?)),
+            "scd" => Some(main(self.dimension(item)?)),
             "split" => Some(main(self.split(item)?)),
             "as" => self.label(item).map(|()| item.input)?,
             "from" => Some(self.labelled(item.fields.narrow("from", &[&["description"]]).map(|()| node)?)?),
@@ -280,7 +283,7 @@ impl Builder<'_> {
         let (node, variable) = (&item.kind.value, item.kind.value.get("variable"));
         let fields = match variable {
             Some(_) => node.fields(&[LOOKUP_KEYS, &["variable"]])?,
-            None => endpoints::source_fields(node, LOOKUP_KEYS)?,
+            None => endpoints::source_fields(node, &[LOOKUP_KEYS, database_rows::CACHE_KEYS].concat())?,
         };
         let rejects = Rejects::read(fields, item.fields)?;
         let missing = fields.get("missing");
@@ -295,11 +298,13 @@ impl Builder<'_> {
         };
         let keys = fields.require("key")?.name_pairs()?;
         let added = fields.get("add").filter(|node| !node.one_or_more().is_empty());
+        let reference = match variable {
+            Some(variable) => Reference::Variable(variable.variable()?),
+            None => endpoints::source(fields, Dispositions::default(), self.place)?,
+        };
         let lookup = Lookup {
-            reference: match variable {
-                Some(variable) => Reference::Variable(variable.variable()?),
-                None => endpoints::source(fields, Dispositions::default(), self.place)?,
-            },
+            by_key: database_rows::key_queries(fields, &reference)?,
+            reference,
             keys: keys.into_iter().map(|(incoming, reference)| (ColumnRef::Name(incoming), reference)).collect(),
             columns: added.map_or(Ok(Vec::new()), |node| endpoints::source_columns(node, &[], rejects.faults))?,
             no_match,
@@ -336,7 +341,8 @@ impl Builder<'_> {
     fn write(&mut self, item: Item) -> Loaded<usize> {
         let fields = endpoints::destination_fields(&item.kind.value)?;
         let target = fields.one(endpoints::DESTINATIONS)?;
-        let faults: &[&str] = if matches!(target.name.as_str(), "table" | "excel") { &["rejects"] } else { &[] };
+        let faults: &[&str] =
+            if matches!(target.name.as_str(), "table" | "sql" | "excel") { &["rejects"] } else { &[] };
         item.fields.narrow(&target.name, &[&["write", "name", "description"], faults])?;
         let rejects = Rejects::read(fields, item.fields)?;
         self.add(item, endpoints::destination(fields, rejects.faults.error, self.place)?, rejects)

@@ -104,6 +104,13 @@ pub fn parameters(node: &Node) -> Loaded<Vec<SqlParameter>> {
     parameters_with(node, &["value"])
 }
 
+pub fn parameter_value(node: &Node) -> Loaded<Expression> {
+    match node.plain().is_some() && node.is_null() {
+        true => Ok(Expression { text: "NULL(DT_WSTR,1)".to_owned(), span: node.span.clone() }),
+        false => node.expression(),
+    }
+}
+
 fn parameters_with(node: &Node, directions: &'static [&'static str]) -> Loaded<Vec<SqlParameter>> {
     let parameter = |name, mut node: &Node| {
         let mut data_type = None;
@@ -118,10 +125,7 @@ fn parameters_with(node: &Node, directions: &'static [&'static str]) -> Loaded<V
                 return Ok(SqlParameter { name, value, data_type, output: Some(output) });
             }
         }
-        let value = match node.plain().is_some() && node.is_null() {
-            true => Expression { text: "NULL(DT_WSTR,1)".to_owned(), span: node.span.clone() },
-            false => node.expression()?,
-        };
+        let value = parameter_value(node)?;
         Ok(SqlParameter { name, value, data_type, output: None })
     };
     match node.is_map() {

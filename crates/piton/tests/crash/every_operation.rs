@@ -207,11 +207,17 @@ resumes! {
     file_in_a_transaction: scenarios::file_in_a_transaction(), Sqlite;
     temporary_table: scenarios::temporary_table(), Sqlite;
     long_journal: scenarios::long_journal(), Sqlite;
+    commands_beside_a_table: scenarios::commands_beside_a_table(), Sqlite;
+    upsert: scenarios::upsert(), Sqlite;
+    replacement: scenarios::replacement(), Sqlite;
+    lookup_by_key: scenarios::lookup_by_key(), Sqlite;
+    dimension: scenarios::dimension(), Sqlite;
     journal_sql_chain: scenarios::sql_chain(), SqliteWithJournal;
     journal_into_table: scenarios::into_table(10), SqliteWithJournal;
     postgres_sql_chain: scenarios::sql_chain(), Postgres;
     postgres_transaction: scenarios::transaction(), Postgres;
     postgres_tables_and_file: scenarios::into_tables_and_file(10), Postgres;
+    postgres_commands: scenarios::commands_beside_a_table(), Postgres;
     odbc_sql_chain: scenarios::sql_chain(), MariaDb;
     odbc_transaction: scenarios::transaction(), MariaDb;
     odbc_keyed_query: scenarios::from_keyed_query(), MariaDb;

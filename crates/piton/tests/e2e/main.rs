@@ -2,6 +2,7 @@
 
 mod articles;
 mod control;
+mod database_rows;
 mod dtexec;
 mod examples;
 mod features;

@@ -9,6 +9,7 @@ mod encode;
 mod link;
 mod login;
 mod params;
+mod repeated;
 mod results;
 mod server_error;
 mod tls;
@@ -25,8 +26,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::names::match_columns;
 use super::{
-    Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable, Rows,
-    TableColumn, bind, holding,
+    Answers, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable,
+    Repeated, Rows, TableColumn, bind, holding, repeated::one_by_one,
 };
 use crate::sql::{Statement, statements};
 pub use config::Config;
@@ -38,6 +39,7 @@ use wire::{Status, Wire};
 pub struct Postgres {
     wire: Wire,
     pipeline: Pipeline,
+    remembered: repeated::Remembered,
     database: String,
     first_search_path: Vec<String>,
     /// The statement that marks the session as its run's.
@@ -63,6 +65,7 @@ impl Postgres {
         let mut db = Self {
             wire,
             pipeline: Pipeline::default(),
+            remembered: Default::default(),
             database: config.database.clone(),
             first_search_path: Vec::new(),
             fence: String::new(),
@@ -115,6 +118,8 @@ impl Database for Postgres {
     }
 
     fn execute(&mut self, sql: &str, params: &[Value], want: Rows) -> Result<Option<Batch>, DbError> {
+        // It may change what those statements mean.
+        self.remembered = Default::default();
         let result = self.ready()?.run(sql, params, want);
         let resets = |statement: Statement| {
             statement.tokens[0].is_any(&["RESET", "DISCARD"])
@@ -128,11 +133,22 @@ impl Database for Postgres {
         result.and_then(|batch| restored.map(|()| batch))
     }
 
+    fn execute_each(&mut self, job: &Repeated) -> Result<Answers, DbError> {
+        let Some(first) = job.rows().next().map(|row| job.values(row)) else { return one_by_one(self, job) };
+        match &bind(job.sql, &first, Dialect::Postgres)?[..] {
+            [(only, _)] => {
+                let Self { wire, remembered, .. } = self.ready()?;
+                repeated::repeat(wire, remembered, only, job)
+            }
+            _ => one_by_one(self, job),
+        }
+    }
+
     fn begin(&mut self) -> Result<(), DbError> {
         if self.ready()?.in_transaction() {
             return Err(DbError::already_in_transaction());
         }
-        self.pipeline.pieces = 0;
+        (self.pipeline.pieces, self.remembered) = Default::default();
         self.wire.run("BEGIN")
     }
 
@@ -217,6 +233,7 @@ impl Database for Postgres {
     }
 
     fn describe(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Field>, DbError> {
+        self.remembered = Default::default();
         let last = bind(sql, params, Dialect::Postgres)?.pop().ok_or_else(DbError::no_result)?;
         let wire = &mut self.ready()?.wire;
         Query::new(wire, &last)?.fields(wire, &[])

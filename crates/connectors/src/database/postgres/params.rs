@@ -21,7 +21,10 @@ use crate::sql::{Dialect, Kind, Statement, classify};
 pub struct Prepared {
     sql: String,
     types: Vec<u32>,
-    values: Vec<Option<Vec<u8>>>,
+    /// The types that the statement alone suggests, and whether each value fitted its own, which decided `types`.
+    inferred: Vec<u32>,
+    pub fits: Vec<bool>,
+    pub values: Vec<Option<Vec<u8>>>,
     pub heading: Heading,
 }
 
@@ -55,7 +58,9 @@ impl Prepared {
             };
             params.iter().map(own).collect()
         };
-        let (types, heading) = match probe(wire, &sql, &[])? {
+        let first_probe = probe(wire, &sql, &[])?;
+        let inferred = first_probe.as_ref().map_or(Vec::new(), |(inferred, _)| inferred.clone());
+        let (types, heading) = match first_probe {
             Ok((inferred, heading)) => {
                 let only_reads = LazyCell::new(|| classify(statement.text(), Dialect::Postgres).kind == Kind::Read);
                 let partners = LazyCell::new(|| partners(&statement.tokens));
@@ -82,23 +87,46 @@ impl Prepared {
         }
         let spelled = params.iter().zip(&types).enumerate().map(|(index, (value, &oid))| {
             spell(value, Type::plain(oid)).map_err(|cause| {
-                DbError::rejected(format!("parameter {}: {cause}", index + 1))
+                DbError::about_data(format!("parameter {}: {cause}", index + 1))
                     .help("PostgreSQL takes the type from the statement; to choose another, write a cast such as `?::numeric`")
             })
         });
-        Ok(Self { values: spelled.collect::<Result<_, _>>()?, sql, types, heading })
+        let values = spelled.collect::<Result<_, _>>()?;
+        let fits = params.iter().zip(&inferred).map(|(value, &oid)| spell(value, Type::plain(oid)).is_ok()).collect();
+        Ok(Self { values, sql, types, inferred, fits, heading })
+    }
+
+    /// Other values of the same types, if [`Self::new`] would choose the same for them.
+    pub fn respell(&self, params: &[Value]) -> Option<Vec<Option<Vec<u8>>>> {
+        let each = params.iter().zip(&self.types).enumerate().map(|(index, (value, &oid))| {
+            let is_alike = self.inferred.get(index).is_none_or(|&inferred| {
+                inferred == oid || spell(value, Type::plain(inferred)).is_ok() == self.fits[index]
+            });
+            spell(value, Type::plain(oid)).ok().filter(|_| is_alike)
+        });
+        each.collect()
+    }
+
+    pub fn put_parse(&self, wire: &mut Wire) -> Result<(), DbError> {
+        wire.put(|output| frontend::parse("", &self.sql, self.types.iter().copied(), output))
+    }
+
+    pub fn put_bind(wire: &mut Wire, values: &[Option<Vec<u8>>]) -> Result<(), DbError> {
+        let write = |value: &Option<Vec<u8>>, output: &mut bytes::BytesMut| {
+            output.extend_from_slice(value.as_deref().unwrap_or_default());
+            Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
+        };
+        wire.put(|output| {
+            frontend::bind("", "", [], values, write, [], output)
+                .map_err(|_| io::Error::other("the parameters are too large"))
+        })
     }
 
     /// Adds the messages that run it, with results as text.
     pub fn put(&self, wire: &mut Wire) -> Result<(), DbError> {
+        self.put_parse(wire)?;
+        Self::put_bind(wire, &self.values)?;
         wire.put(|output| {
-            frontend::parse("", &self.sql, self.types.iter().copied(), output)?;
-            let write = |value: &Option<Vec<u8>>, output: &mut bytes::BytesMut| {
-                output.extend_from_slice(value.as_deref().unwrap_or_default());
-                Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
-            };
-            frontend::bind("", "", [], &self.values, write, [], output)
-                .map_err(|_| io::Error::other("the parameters are too large"))?;
             frontend::describe(b'P', "", output)?;
             frontend::execute("", 0, output)?;
             frontend::sync(output);

@@ -25,7 +25,7 @@ pub fn read_heading(body: &RowDescriptionBody) -> io::Result<Heading> {
         .collect()
 }
 
-fn push_row(grid: &mut Grid, heading: &Heading, row: &DataRowBody) -> io::Result<()> {
+pub fn push_row(grid: &mut Grid, heading: &Heading, row: &DataRowBody) -> io::Result<()> {
     let mut ranges = row.ranges();
     for (cells, (_, column_type)) in grid.columns.iter_mut().zip(heading) {
         let range = ranges.next()?.ok_or_else(|| io::Error::other("a row is narrower than its result"))?;
@@ -194,6 +194,6 @@ impl Query {
 }
 
 /// Goes by way of the column's own type where its text is not what `to` would read.
-fn to_column(cells: &Cells, from: Type, to: DataType) -> Computed {
+pub fn to_column(cells: &Cells, from: Type, to: DataType) -> Computed {
     if from.oid == types::BOOL { convert(&cells.to_column(DataType::Bool).column, to) } else { cells.to_column(to) }
 }

@@ -7,6 +7,7 @@ mod math;
 mod open;
 mod params;
 mod query;
+mod repeated;
 mod rows_table;
 mod types;
 
@@ -20,8 +21,8 @@ use rusqlite::{Connection, ErrorCode};
 
 use super::names::match_columns;
 use super::{
-    Database, DbError, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable, Rows, Spool, TableColumn,
-    holding,
+    Answers, Database, DbError, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable, Repeated, Rows,
+    Spool, TableColumn, holding, repeated::one_by_one,
 };
 
 pub struct Sqlite {
@@ -108,6 +109,14 @@ impl Database for Sqlite {
 
     fn execute(&mut self, sql: &str, params: &[Value], want: Rows) -> Result<Option<Batch>, DbError> {
         self.call(|db| db.run_all(&query::split(sql, params)?, want))
+    }
+
+    fn execute_each(&mut self, job: &Repeated) -> Result<Answers, DbError> {
+        let Some(first) = job.rows().next().map(|row| job.values(row)) else { return one_by_one(self, job) };
+        match &query::split(job.sql, &first)?[..] {
+            [only] => self.call(|db| db.repeat(only, job)),
+            _ => one_by_one(self, job),
+        }
     }
 
     fn begin(&mut self) -> Result<(), DbError> {

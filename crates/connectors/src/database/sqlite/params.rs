@@ -9,13 +9,18 @@ use crate::database::cells::Cells;
 use crate::database::{DbError, Dialect};
 use crate::sql::lexer::{Class, Token};
 use crate::sql::partners::{Partner, partners};
-use crate::sql::{Bound, classify};
+use crate::sql::{Bound, Statement, classify};
 
 /// The column that a value meets.
 #[derive(Clone, Copy)]
 struct Met {
     declared: Declared,
     is_stored: bool,
+}
+
+/// Whether the value's form depends on the column that it meets.
+pub fn adapts(value: &Value) -> bool {
+    value.data_type.has_date() || has_fraction(value) || is_wide(value)
 }
 
 fn has_fraction(value: &Value) -> bool {
@@ -28,17 +33,33 @@ fn is_wide(value: &Value) -> bool {
         && value.to_exact_text().is_some_and(|text| is_wide_number(&text))
 }
 
+/// Gives each parameter of one statement its form.
+pub struct Binder {
+    met: Vec<Option<Met>>,
+    writes: bool,
+}
+
+impl Binder {
+    pub fn cell(&self, index: usize, value: &Value) -> Result<Cells, DbError> {
+        cell(value, self.met[index], self.writes)
+            .map_err(|cause| DbError::about_data(format!("parameter {}: {cause}", index + 1)))
+    }
+}
+
 impl Sqlite {
-    /// A cell for each parameter. It also refuses a quoted number that its column would round.
     pub(super) fn parameter_cells(&self, (statement, params): &Bound, writes: bool) -> Result<Vec<Cells>, DbError> {
+        let binder = self.binder(statement, writes, params.iter().any(adapts))?;
+        params.iter().enumerate().map(|(index, value)| binder.cell(index, value)).collect()
+    }
+
+    /// Looks for the parameters' columns if any `may_adapt`. It also refuses a quoted number that its column would round.
+    pub(super) fn binder(&self, statement: &Statement, writes: bool, may_adapt: bool) -> Result<Binder, DbError> {
         let tokens = &statement.tokens[..];
         let places = |class| (0..tokens.len()).filter(move |&at| tokens[at].class == class);
         let wide_strings: Vec<_> =
             places(Class::String).filter(|&at| writes && is_wide_number(tokens[at].text.trim_matches('\''))).collect();
         let (mut found, mut written, mut read) = Default::default();
-        if !wide_strings.is_empty()
-            || params.iter().any(|value| value.data_type.has_date() || has_fraction(value) || is_wide(value))
-        {
+        if !wide_strings.is_empty() || may_adapt {
             let effect = classify(statement.text(), Dialect::Sqlite);
             let find =
                 |names: &[String]| -> Vec<_> { names.iter().filter_map(|name| self.find_table(name).ok()).collect() };
@@ -48,10 +69,7 @@ impl Sqlite {
         for at in wide_strings {
             cell(&Value::text(tokens[at].unquoted()), met(at), writes).map_err(DbError::rejected)?;
         }
-        let parameter = |(index, (at, value))| {
-            cell(value, met(at), writes).map_err(|cause| DbError::rejected(format!("parameter {}: {cause}", index + 1)))
-        };
-        places(Class::Marker).zip(params.iter()).enumerate().map(parameter).collect()
+        Ok(Binder { met: places(Class::Marker).map(met).collect(), writes })
     }
 }
 

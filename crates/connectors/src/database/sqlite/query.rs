@@ -11,8 +11,8 @@ use super::guard::guarded;
 use super::types::Declared;
 use crate::database::cells::{Cell, Grid, Survey};
 use crate::database::{Database, DbError, Dialect, EachBatch, Rows};
-use crate::sql::Bound;
 use crate::sql::lexer::{Class, Token, Tokens};
+use crate::sql::{Bound, Statement};
 
 /// Refuses markers that would get no value, since SQLite takes them as null.
 pub fn split<'a>(sql: &'a str, params: &'a [Value]) -> Result<Vec<Bound<'a>>, DbError> {
@@ -51,7 +51,7 @@ fn cell<'a>(row: &'a rusqlite::Row, index: usize) -> Cell<'a> {
     }
 }
 
-fn push_row(grid: &mut Grid, row: &rusqlite::Row) {
+pub(super) fn push_row(grid: &mut Grid, row: &rusqlite::Row) {
     grid.columns.iter_mut().enumerate().for_each(|(index, cells)| cells.push(cell(row, index)));
 }
 
@@ -63,11 +63,15 @@ fn declared_columns(query: &rusqlite::Statement) -> Vec<(String, Option<DataType
 }
 
 impl Sqlite {
-    fn prepare(&self, bound @ (statement, _): &Bound) -> Result<rusqlite::Statement<'_>, DbError> {
-        let mut query = self.connection.prepare(&guarded(statement)?).map_err(|error| {
+    pub(super) fn compile(&self, statement: &Statement) -> Result<rusqlite::Statement<'_>, DbError> {
+        self.connection.prepare(&guarded(statement)?).map_err(|error| {
             // A mistake is best explained in the words that the user wrote.
             self.error(self.connection.prepare(statement.text()).err().unwrap_or(error))
-        })?;
+        })
+    }
+
+    fn prepare(&self, bound: &Bound) -> Result<rusqlite::Statement<'_>, DbError> {
+        let mut query = self.compile(&bound.0)?;
         for (index, cells) in self.parameter_cells(bound, !query.readonly())?.iter().enumerate() {
             query.raw_bind_parameter(index + 1, cells.get(0)).map_err(|error| self.error(error))?;
         }

@@ -169,8 +169,9 @@ impl Link {
 }
 
 fn rejection(report: &TokenError) -> DbError {
-    // Conversions, nulls, constraints, keys and lengths. From 50000 on, it is what a trigger raises.
-    const ABOUT_DATA: &[u32] = &[220, 232, 241, 242, 245, 515, 547, 550, 2601, 2627, 2628, 4869, 8114, 8115, 8152];
+    // Conversions, division, nulls, constraints, keys and lengths. From 50000 on, it is what a trigger raises.
+    const ABOUT_DATA: &[u32] =
+        &[220, 232, 241, 242, 245, 515, 547, 550, 2601, 2627, 2628, 4869, 8114, 8115, 8134, 8152];
     let place = match report.procedure() {
         "" => String::new(),
         procedure => format!(", in {procedure} at line {}", report.line()),

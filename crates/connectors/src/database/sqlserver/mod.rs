@@ -7,6 +7,7 @@ mod fence;
 mod link;
 mod load;
 mod login;
+mod repeated;
 mod results;
 mod session;
 mod statements;
@@ -19,8 +20,8 @@ use piton_expr::{Batch, Column, DataType, Field, RowFault, Value};
 
 use super::names::match_columns;
 use super::{
-    Call, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable, Rows,
-    Savepoint, TableColumn, holding, rejects,
+    Answers, Call, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable,
+    Repeated, Rows, Savepoint, TableColumn, holding, rejects,
 };
 use crate::sql::{Kind, classify};
 use catalog::quote;
@@ -42,6 +43,10 @@ impl Database for SqlServer {
 
     fn call(&mut self, call: &Call, want: Rows) -> Result<(Option<Batch>, Vec<Value>), DbError> {
         self.script(call.sql, |db| db.run_call(call, want))
+    }
+
+    fn execute_each(&mut self, job: &Repeated) -> Result<Answers, DbError> {
+        self.repeat(job)
     }
 
     fn begin(&mut self) -> Result<(), DbError> {

@@ -41,7 +41,7 @@ impl SqlServer {
                 prepared.sql += &format!("DECLARE {name} {type_name}; ");
             } else {
                 let data = old_time.map_or_else(|| to_data(value.clone()), Ok).map_err(|misfit| {
-                    DbError::rejected(format!(
+                    DbError::about_data(format!(
                         "parameter {}: {}",
                         index + 1,
                         misfit.explain(&value.to_string(), data_type)

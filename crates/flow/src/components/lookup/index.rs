@@ -81,22 +81,39 @@ pub fn each_key(keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool, mut
             let mut bytes = Vec::new();
             for row in 0..rows {
                 bytes.clear();
-                let mut whole = true;
-                for &(column, kind) in keys {
-                    let start = bytes.len();
-                    if column.array.is_valid(row) {
-                        encode(column, kind, row, &mut bytes);
-                        bytes.push(1);
-                    } else {
-                        whole = false;
-                    }
-                    // The length keeps ("ab", "c") apart from ("a", "bc").
-                    bytes.extend(((bytes.len() - start) as u32).to_le_bytes());
-                }
+                keys.iter().for_each(|&(column, kind)| encode_part(column, kind, row, &mut bytes));
+                let whole = keys.iter().all(|(column, _)| column.array.is_valid(row));
                 each(row, (whole || nulls_match).then_some(Key::Bytes(&bytes)));
             }
         }
     }
+}
+
+/// Bytes that are the same for two rows of these columns only if their values are.
+pub fn key_bytes(columns: &[&Column], row: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    columns.iter().for_each(|column| encode_part(column, KeyKind::of_type(column.data_type), row, &mut bytes));
+    bytes
+}
+
+/// Compares one row each of two columns. A null equals a null.
+pub fn are_equal(kind: KeyKind, a: (&Column, usize), b: (&Column, usize)) -> bool {
+    let bytes = |(column, row)| {
+        let mut bytes = Vec::new();
+        encode_part(column, kind, row, &mut bytes);
+        bytes
+    };
+    bytes(a) == bytes(b)
+}
+
+fn encode_part(column: &Column, kind: KeyKind, row: usize, out: &mut Vec<u8>) {
+    let start = out.len();
+    if column.array.is_valid(row) {
+        encode(column, kind, row, out);
+        out.push(1);
+    }
+    // The length keeps ("ab", "c") apart from ("a", "bc").
+    out.extend(((out.len() - start) as u32).to_le_bytes());
 }
 
 /// Appends bytes that are the same for equal values of one kind.

@@ -1,18 +1,21 @@
-//! Lookup: a hash join on a reference that is read once, before the first row.
+//! Lookup: a hash join on a reference that is read once, before the first row, or else a query for each key.
 
+mod by_key;
 mod index;
 
 use std::collections::BTreeSet;
 
-use arrow_array::Array;
-use index::{Index, KeyKind, each_key};
+use arrow_array::{Array, UInt32Array};
+use by_key::ByKey;
+use index::{Index, each_key};
+pub use index::{KeyKind, are_equal, key_bytes};
 use piton_expr::{Column, FaultKind, Field, Locale, RowFault, TextStyle, TextWriter, cast, check_cast};
 use piton_model::{self as model, Diagnostic, Disposition, Dispositions, NoMatch, Output, Reference, SourceColumn};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Source;
 use crate::pass::{BadRow, Flags, Outlet, codes};
-use crate::plan::{Planner, Schema, Slot, Slots};
+use crate::plan::{Planner, Schema, Slot, Slots, pick};
 use crate::read::{Chunk, Course, Input};
 use crate::rows::{Rows, both, detach, join, longest_value, show};
 use crate::run::Context;
@@ -25,6 +28,7 @@ pub struct Lookup {
     pub no_match: NoMatch,
     unique_keys: bool,
     nulls_match: bool,
+    pub by_key: Option<ByKey>,
     index: Index,
     /// The rows of the reference so far.
     rows: u32,
@@ -32,13 +36,16 @@ pub struct Lookup {
     digest: u64,
 }
 
-struct Key {
+pub struct Key {
+    /// Its place in the reference, as for a copy.
+    field: usize,
     incoming: Slot,
     reference: Slot,
     kind: KeyKind,
 }
 
 struct Copied {
+    field: usize,
     from: Slot,
     to: Slot,
     faults: Dispositions,
@@ -61,14 +68,16 @@ impl Lookup {
             Reference::Table(table) => Source::of_table(&mut inner, name, table, fields, &mut Schema::default())?,
         };
         let referenced = |name: &str| reference.external(fields, name, "the reference").cloned();
+        let field = |name: &str| pick(fields.iter().map(|field| field.name.as_str()), name, "the reference");
         let mut keys = Vec::new();
         for (incoming, name) in &lookup.keys {
             let (incoming, reference) = (schema.find(incoming)?.clone(), referenced(name)?);
-            keys.push(Key { kind: KeyKind::of(&incoming, &reference)?, incoming, reference });
+            keys.push(Key { field: field(name)?, kind: KeyKind::of(&incoming, &reference)?, incoming, reference });
         }
         if keys.is_empty() {
             return Err(Diagnostic::new("a lookup needs at least one key"));
         }
+        let by_key = lookup.by_key.as_ref().map(|model| ByKey::plan(model, &keys, schema)).transpose()?;
         let mut copies = Vec::new();
         for SourceColumn { external, column } in &lookup.columns {
             let from = referenced(external)?;
@@ -78,11 +87,12 @@ impl Lookup {
                 .map_err(|message| Diagnostic::new(format!("column `{external}`: {message}")))?;
             let to = planner.slots.add(name, column, data_type, matches!(lookup.reference, Reference::Variable(_)));
             schema.put(to.clone());
-            copies.push(Copied { from, to, faults: column.faults, values: Vec::new() });
+            copies.push(Copied { field: field(external)?, from, to, faults: column.faults, values: Vec::new() });
         }
         Ok(Self {
             reference,
             reference_slots: inner.slots.0.len(),
+            by_key,
             index: Index::default(),
             keys,
             copies,
@@ -96,7 +106,8 @@ impl Lookup {
     }
 
     pub fn reads(&self) -> Vec<usize> {
-        self.keys.iter().map(|key| key.incoming.index).collect()
+        let asked = self.by_key.iter().flat_map(|by_key| &by_key.asked);
+        self.keys.iter().map(|key| &key.incoming).chain(asked).map(|slot| slot.index).collect()
     }
 
     pub fn keep_only(&mut self, live: &BTreeSet<usize>) {
@@ -160,7 +171,7 @@ impl Lookup {
 
     /// The most bytes that it can add to a row.
     pub fn widest_match(&self) -> usize {
-        self.copies.iter().map(|copy| longest_value(&copy.values[0])).sum()
+        self.copies.iter().flat_map(|copy| &copy.values).map(longest_value).sum()
     }
 
     /// Changes when the used part of the reference does, whatever the order of its rows.
@@ -168,9 +179,20 @@ impl Lookup {
         format!("xxh3-sum:{:016x}", self.digest)
     }
 
-    pub fn apply(&self, mut rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
+    pub fn apply(&self, rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
         let keys: Vec<_> = self.keys.iter().map(|key| (rows.column(key.incoming.index), key.kind)).collect();
         let found = self.index.find(&keys, rows.len, self.nulls_match);
+        self.route(rows, &found, &self.copies.iter().map(|copy| &copy.values[0]).collect::<Vec<_>>(), outlet)
+    }
+
+    /// `found` has each row's place in `values`, of which there is one for each copy.
+    fn route(
+        &self,
+        mut rows: Rows,
+        found: &UInt32Array,
+        values: &[&Column],
+        outlet: &mut Outlet,
+    ) -> Result<(), BadRow> {
         let matched = found.nulls().map(|nulls| nulls.inner().clone());
         let missed = matched.as_ref().map(|matched| !matched);
         let mut flags = Flags::default();
@@ -184,10 +206,10 @@ impl Lookup {
                 let key = describe(self.keys.iter().map(|key| &key.incoming), &rows, row);
                 RowFault { row, kind: FaultKind::Error, message: format!("no row of the reference has {key}") }
             });
-            flags.add(faults, None, Dispositions { error: disposition, truncation: disposition }, codes::NO_MATCH);
+            flags.add(faults, None, Dispositions::both(disposition), codes::NO_MATCH);
         }
-        for copy in &self.copies {
-            let converted = cast(&copy.values[0].take(&found), copy.to.data_type, outlet.locale());
+        for (copy, values) in self.copies.iter().zip(values) {
+            let converted = cast(&values.take(found), copy.to.data_type, outlet.locale());
             flags.add(converted.faults, Some(&copy.to), copy.faults, codes::GENERAL);
             rows.columns[copy.to.index] = Some(converted.column);
         }
@@ -200,7 +222,7 @@ impl Lookup {
     }
 }
 
-fn describe<'a>(keys: impl Iterator<Item = &'a Slot>, rows: &Rows, row: usize) -> String {
+pub fn describe<'a>(keys: impl Iterator<Item = &'a Slot>, rows: &Rows, row: usize) -> String {
     let each = keys.map(|slot| format!("`{}` = {}", slot.name, show(rows.column(slot.index), row)));
     each.collect::<Vec<_>>().join(" and ")
 }

@@ -1,7 +1,7 @@
-//! Flat File, OLE DB, ADO.NET, ODBC and Recordset destinations.
+//! Flat File, OLE DB, SQL Server, ADO.NET, ODBC and Recordset destinations.
 
 use piton_model::{
-    ColumnRef, Commit, ComponentKind, ConnectionKind, FastLoad, FileDestination, Setting, TableDestination,
+    ColumnRef, Commit, ComponentKind, ConnectionKind, FastLoad, FileDestination, Setting, TableDestination, WriteMode,
 };
 
 use super::part::{Externals, Part, disposition, incoming_name};
@@ -27,26 +27,24 @@ pub fn flat_file(part: &mut Part) -> Loaded<Option<ComponentKind>> {
 pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     const MODES: &[&str] = &["OpenRowset", "OpenRowsetVariable", "SqlCommand", "FastLoad", "FastLoadVariable"];
     let own = &part.own;
-    own.ignore("DefaultCodePage AlwaysUseDefaultCodePage SqlCommand");
+    own.ignore("DefaultCodePage AlwaysUseDefaultCodePage");
     own.only("CommandTimeout", &["0"]);
     let mode = own.choice("AccessMode", MODES)?;
-    if mode == "SqlCommand" {
-        own.refuse_with("a SQL command");
-        return Ok(None);
-    }
-    let name = if mode.ends_with("Variable") {
+    let name = if mode == "SqlCommand" {
+        own.ignore("OpenRowset OpenRowsetVariable");
+        own.needs(own.given_text("SqlCommand"), "SqlCommand")
+    } else if mode.ends_with("Variable") {
+        own.ignore("SqlCommand");
         own.ignore("OpenRowset");
         in_variable(own, "OpenRowsetVariable")
     } else {
-        own.ignore("OpenRowsetVariable");
+        own.ignore("OpenRowsetVariable SqlCommand");
         own.needs(own.given_text("OpenRowset"), "table")
     };
     let Some(mut destination) = table(part, name)? else { return Ok(None) };
+    destination.is_query = mode == "SqlCommand";
     if mode.starts_with("FastLoad") {
-        destination.commit = match own.number("FastLoadMaxInsertCommitSize", 0)? {
-            0 | 0x7FFF_FFFF => Commit::All,
-            rows => Commit::Rows(rows),
-        };
+        destination.commit = commit_size(own.number("FastLoadMaxInsertCommitSize", 0)?);
         destination.keep_nulls = own.fixed("FastLoadKeepNulls", false)?;
         destination.keep_identity = own.fixed("FastLoadKeepIdentity", false)?;
         destination.fast_load = Some(fast_load(part));
@@ -54,6 +52,31 @@ pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
         own.ignore("FastLoadMaxInsertCommitSize FastLoadKeepNulls FastLoadKeepIdentity FastLoadOptions");
     }
     Ok(Some(ComponentKind::TableDestination(destination)))
+}
+
+fn commit_size(rows: u64) -> Commit {
+    if matches!(rows, 0 | 0x7FFF_FFFF) { Commit::All } else { Commit::Rows(rows) }
+}
+
+/// A fast load. `Timeout` is how long the server waits for SSIS's shared memory, which has no counterpart here.
+pub fn sql_server(part: &mut Part) -> Loaded<Option<ComponentKind>> {
+    let own = &part.own;
+    own.ignore("DefaultCodePage AlwaysUseDefaultCodePage BulkInsertOrder Timeout");
+    own.only("BulkInsertFirstRow", &["-1", "0", "1"]);
+    own.only("BulkInsertLastRow", &["-1", "0"]);
+    own.only("BulkInsertMaxErrors", &["-1", "0"]);
+    let Some(found) = table(part, own.needs(own.given_text("BulkInsertTableName"), "table"))? else { return Ok(None) };
+    Ok(Some(ComponentKind::TableDestination(TableDestination {
+        commit: commit_size(own.number("MaxInsertCommitSize", 0)?),
+        keep_nulls: own.fixed("BulkInsertKeepNulls", false)?,
+        keep_identity: own.fixed("BulkInsertKeepIdentity", false)?,
+        fast_load: Some(FastLoad {
+            table_lock: own.fixed("BulkInsertTablock", true)?,
+            check_constraints: own.fixed("BulkInsertCheckConstraints", true)?,
+            fire_triggers: own.fixed("BulkInsertFireTriggers", false)?,
+        }),
+        ..found
+    })))
 }
 
 fn fast_load(part: &Part) -> FastLoad {
@@ -117,6 +140,8 @@ fn table(part: &Part, name: Option<Setting<String>>) -> Loaded<Option<TableDesti
     Ok(Some(TableDestination {
         connection: connection.name,
         table,
+        is_query: false,
+        mode: WriteMode::Append,
         columns: Some(columns(part)?),
         commit: Commit::Timed,
         keep_nulls: true,

@@ -2,6 +2,7 @@
 
 mod cache;
 mod classes;
+mod database_rows;
 mod destinations;
 mod gathering;
 mod part;
@@ -46,6 +47,8 @@ const COMPONENTS: &[(&str, &str, Reader)] = &[
     ("Character Map", "CharacterMap", row_by_row::character_map),
     ("Unpivot", "UnPivot", row_by_row::unpivot),
     ("Percentage Sampling", "PctSampling", row_by_row::percent_sample),
+    ("OLE DB Command", "OLEDBCommand 93FFEC66-CBC8-4C7F-9C6A-CB1C17A7567D", database_rows::command),
+    ("Slowly Changing Dimension", "SCD 25BBB0C5-369B-4303-B3DF-D0DC741DEE58", database_rows::dimension),
     ("Row Count", "RowCount E2697D8C-70DA-42B2-8208-A19CE3A9FE41", transforms::row_count),
     ("Multicast", "Multicast EC139FBC-694E-490B-8EA7-35690FB0F445", |_| Ok(Some(ComponentKind::Multicast))),
     ("Union All", "UnionAll B594E9A8-4351-4939-891C-CFE1AB93E925", gathering::union_all),
@@ -57,6 +60,7 @@ const COMPONENTS: &[(&str, &str, Reader)] = &[
     ("Row Sampling", "RowSampling", gathering::row_sampling),
     ("Flat File Destination", "FlatFileDestination 8DA75FED-1B7C-407D-B2AD-2B24209CCCA4", destinations::flat_file),
     ("OLE DB Destination", "OLEDBDestination 4ADA7EAA-136C-4215-8098-D7A7C27FC0D1", destinations::ole_db),
+    ("SQL Server Destination", "SQLServerDestination", destinations::sql_server),
     ("ADO.NET Destination", "ADONETDestination", destinations::ado_net),
     ("ODBC Destination", "SSISODBCDst", destinations::odbc),
     ("Recordset Destination", "RecordsetDestination", destinations::recordset),
@@ -64,9 +68,6 @@ const COMPONENTS: &[(&str, &str, Reader)] = &[
 
 const UNSUPPORTED: &[(&str, &str)] = &[
     ("Script Component", "ScriptComponentHost"),
-    ("OLE DB Command", "OLEDBCommand 93FFEC66-CBC8-4C7F-9C6A-CB1C17A7567D"),
-    ("Slowly Changing Dimension", "SCD 25BBB0C5-369B-4303-B3DF-D0DC741DEE58"),
-    ("SQL Server Destination", "SQLServerDestination"),
     ("DataReader Destination", "DataReaderDestinationAdapter"),
     ("Export Column", "Extractor"),
     ("Import Column", "Inserter"),

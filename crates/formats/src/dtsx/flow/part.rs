@@ -149,10 +149,14 @@ impl<'a, 'p> Part<'a, 'p> {
 
     /// Reads `ID`, `#{ID}` or `#12`.
     pub fn lineage(&self, written: &Property) -> ColumnRef {
-        let id = written.value.trim();
+        self.lineage_in(&written.value, &written.span)
+    }
+
+    pub fn lineage_in(&self, id: &str, span: &piton_model::Span) -> ColumnRef {
+        let id = id.trim();
         let id = id.strip_prefix("#{").and_then(|id| id.strip_suffix('}')).unwrap_or(id.trim_start_matches('#'));
         if id.ends_with(":invalid") {
-            self.own.refuse(&written.span, format!("{} with a column that no longer exists", self.own.kind));
+            self.own.refuse(span, format!("{} with a column that no longer exists", self.own.kind));
         }
         ColumnRef::Lineage(id.to_owned())
     }
@@ -278,7 +282,7 @@ pub fn incoming_name(column: Element) -> Loaded<String> {
     column.text("cachedName").map_or_else(|| name_of(column, '[').or_else(from_lineage), Ok)
 }
 
-fn data_type(column: Element) -> Loaded<Option<DataType>> {
+pub fn data_type(column: Element) -> Loaded<Option<DataType>> {
     let Some(name) = column.filled("dataType") else { return Ok(None) };
     let (length, code_page) = (column.number("length")?, column.number("codePage")?);
     let (precision, scale) = (column.number("precision")?, column.number("scale")?);

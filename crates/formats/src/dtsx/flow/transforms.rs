@@ -1,10 +1,11 @@
 //! Derived Column, Data Conversion, Conditional Split, Lookup and Row Count.
 
 use piton_model::{
-    ComponentKind, ConnectionKind, ConvertedColumn, DerivedColumn, Expression, Lookup, NoMatch, Output, Query,
-    Reference, SourceColumn, SplitCase, TableSource,
+    ComponentKind, ConnectionKind, ConvertedColumn, DerivedColumn, Expression, Lookup, NoMatch, Output, Reference,
+    SourceColumn, SplitCase,
 };
 
+use super::database_rows::{key_queries, whole_query};
 use super::part::{Part, disposition, dispositions};
 use crate::dtsx::xml::Element;
 use crate::problems::{Loaded, all};
@@ -70,14 +71,14 @@ pub fn lookup(part: &mut Part) -> Loaded<Option<ComponentKind>> {
         }
     }
     let own = &part.own;
-    if own.fixed("CacheType", 0)? != 0 {
-        // There the database compares the keys, by its own collation.
-        own.refuse_with("a partial cache or none");
-    }
     own.ignore("SqlCommandParam ParameterMap NoMatchCachePercentage MaxMemoryUsage MaxMemoryUsage64");
     own.ignore("ReferenceMetadataXml DefaultCodePage");
     let reference = if own.fixed("ConnectionType", 0)? == 0 { query(part) } else { super::cache::reference(part) };
     let Some(reference) = reference else { return Ok(None) };
+    let by_key = key_queries(part)?;
+    if by_key.is_some() && !matches!(reference, Reference::Table(_)) {
+        own.refuse_with("a Cache connection and a partial cache or none");
+    }
 
     let (mut keys, mut columns) = (Vec::new(), Vec::new());
     for element in part.input_columns() {
@@ -104,23 +105,16 @@ pub fn lookup(part: &mut Part) -> Loaded<Option<ComponentKind>> {
             "TreatAsError" => NoMatch::Error(disposition(matches, "errorRowDisposition")?),
             _ => NoMatch::Output,
         },
-        unique_keys: own.fixed("TreatDuplicateKeysAsError", false)?,
-        nulls_match: true,
+        unique_keys: own.fixed("TreatDuplicateKeysAsError", false)? && by_key.is_none(),
+        nulls_match: by_key.is_none(),
+        by_key,
     })))
 }
 
 fn query(part: &Part) -> Option<Reference> {
     let sql = part.own.needs(part.own.given_text("SqlCommand"), "SqlCommand");
     let (connection, sql) = part.connection(ConnectionKind::Database).zip(sql)?;
-    Some(Reference::Table(Box::new(TableSource {
-        connection: connection.name,
-        query: Query::Sql(sql),
-        parameters: Vec::new(),
-        columns: None,
-        types: Vec::new(),
-        key: None,
-        timeout: 0.into(),
-    })))
+    Some(Reference::Table(Box::new(whole_query(connection.name, sql))))
 }
 
 pub fn row_count(part: &mut Part) -> Loaded<Option<ComponentKind>> {

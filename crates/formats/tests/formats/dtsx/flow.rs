@@ -145,7 +145,6 @@ fn transformations_in_the_order_of_their_paths() {
 fn what_a_flow_cannot_do_is_listed() {
     for (from, to, feature) in [
         ("Microsoft.Multicast", "Microsoft.Sort", "Sort"),
-        (r#""CacheType">0"#, r#""CacheType">1"#, "Lookup with a partial cache or none"),
         (r#""CacheType">0"#, r#""ConnectionType">1"#, "Lookup with a Cache connection"),
         (r#""CacheType">0"#, r#""Fuzziness">1"#, "Lookup with the property Fuzziness"),
         ("[id]}", "[id]:invalid}", "Data Conversion with a column that no longer exists"),
@@ -267,7 +266,6 @@ fn table_destinations_commit_as_they_do_in_ssis() {
         json!({"table_destination": {"table": {"expression": "@[v]"}, "commit": "all"}}),
     );
     for (list, with) in [
-        ("AccessMode=2", "a SQL command"),
         ("OpenRowset=t|CommandTimeout=5", "CommandTimeout=5"),
         ("AccessMode=3|OpenRowset=t|FastLoadOptions=LASTROW=5", "the option LASTROW"),
     ] {

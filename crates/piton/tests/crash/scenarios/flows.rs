@@ -2,7 +2,7 @@
 
 use super::{Known, sales};
 
-fn load(items: &str, counts: &[(&'static str, usize)], rows: usize) -> Known {
+pub(super) fn load(items: &str, counts: &[(&'static str, usize)], rows: usize) -> Known {
     let steps = format!(
         "\n  - name: Load\n    flow: [{{ read: {{ csv: in.csv, types: {{ id: int }} }} }}, {{ count: n }}, {items}]"
     );

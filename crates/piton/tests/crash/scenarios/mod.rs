@@ -3,12 +3,14 @@
 
 mod combining;
 mod control;
+mod database_rows;
 mod flows;
 mod structured;
 mod transforms;
 
 pub use combining::*;
 pub use control::*;
+pub use database_rows::*;
 pub use flows::*;
 pub use structured::*;
 pub use transforms::*;

@@ -1,0 +1,85 @@
+use super::{flow, numbered, projects};
+use crate::support::Project;
+
+const ALL: &str = "SELECT id, v FROM t ORDER BY id";
+
+#[test]
+fn an_upsert_leaves_each_keys_last_row_at_any_batch_size() {
+    for project in projects() {
+        project.db.create("CREATE TABLE t (id int, v varchar(9), other int DEFAULT 5)");
+        project.write("in.csv", "id,v\n1,a\n3,b\n3,c\n1,\n4,d\n3,e\n");
+        flow(&project, "{ write: { table: t, key: [id] } }");
+        for batch in [1, 2, 100] {
+            project.db.execute("DELETE FROM t; INSERT INTO t VALUES (1, 'old', 1), (2, 'old', 2)");
+            project.piton(&format!("run p.yaml --commit-every {batch}")).succeeds();
+            assert_eq!(project.db.lines("SELECT * FROM t ORDER BY id"), ["1|NULL|1", "2|old|2", "3|e|5", "4|d|5"]);
+        }
+    }
+}
+
+#[test]
+fn an_upsert_names_a_bad_row_and_resumes_or_redirects_it() {
+    for project in projects() {
+        project.db.create("CREATE TABLE t (id int PRIMARY KEY, v varchar(9) CHECK (v <> 'bad'))");
+        project.write("in.csv", "id,v\n1,a\n2,b\n3,c\n1,bad\n,d\n");
+        flow(&project, "{ write: { table: t, key: id } }");
+        project.piton("run p.yaml --commit-every 2").fails().says("in.csv, line 5");
+        project.edit("in.csv", "bad", "e");
+        project.piton("resume p.yaml").fails().says("line 6, column `id`: a key cannot be null");
+        project.edit("in.csv", "\n,d", "\n4,d");
+        assert_eq!(project.piton("resume p.yaml").succeeds().rows_read("Load"), 1);
+        assert_eq!(project.db.lines(ALL), ["1|e", "2|b", "3|c", "4|d"]);
+
+        project.write("in.csv", "id,v\n1,bad\n1,f\n,g\n2,h\n2,bad\n");
+        flow(&project, "{ write: { table: t, key: id, rejects: [{ write: { csv: bad.csv, columns: [id, v] } }] } }");
+        project.piton("run p.yaml").succeeds();
+        assert_eq!(project.db.lines(ALL), ["1|f", "2|h", "3|c", "4|d"]);
+        assert_eq!(project.read("bad.csv").lines().skip(1).collect::<Vec<_>>(), ["1,bad", ",g", "2,bad"]);
+    }
+}
+
+#[test]
+fn an_upsert_compares_and_stores_as_its_table_does() {
+    let project = Project::new();
+    project.db.execute("CREATE TABLE t (id int, v text COLLATE NOCASE, day date)");
+    project.write("in.csv", "id,v,day\n1,a,2020-01-02\n2,A,2020-01-03 00:00:00\n");
+    flow(&project, "{ write: { table: t, key: v } }");
+    project.piton("run p.yaml").succeeds();
+    assert_eq!(project.db.lines("SELECT * FROM t"), ["2|a|2020-01-03"]);
+}
+
+#[test]
+fn an_upsert_may_have_an_identity_for_its_key() {
+    for project in [Project::on_postgres()].into_iter().chain(Project::on_sql_server()) {
+        let identity = project.db.pick("GENERATED ALWAYS AS IDENTITY", "IDENTITY");
+        project
+            .db
+            .execute(&format!("CREATE TABLE t (id int {identity}, v varchar(9)); INSERT INTO t (v) VALUES ('old')"));
+        project.write("in.csv", numbered([7, 1]));
+        flow(&project, "{ write: { table: t, key: id } }");
+        project.piton("run p.yaml").succeeds();
+        assert_eq!(project.db.lines(ALL), ["1|v1", "7|v7"]);
+    }
+}
+
+#[test]
+fn a_table_is_replaced_whole_or_not_at_all() {
+    for project in projects() {
+        project.db.create("CREATE TABLE t (id int PRIMARY KEY, v varchar(9))");
+        project.db.execute("INSERT INTO t VALUES (1, 'old')");
+        flow(&project, "{ write: { table: t, replace: true } }");
+        project.write("in.csv", numbered([1, 2, 3, 2]));
+        project.piton("run p.yaml --commit-every 1").fails().says("line 5");
+        assert_eq!(project.db.lines(ALL), ["1|old"]);
+        project.write("in.csv", numbered([1, 2]));
+        project.piton("run p.yaml").succeeds();
+        assert_eq!(project.db.lines(ALL), ["1|v1", "2|v2"]);
+
+        project.edit("p.yaml", "csv: in.csv, types: { id: int } } }", "table: t } }, { derive: { id: id * 2 } }");
+        project.piton("run p.yaml").succeeds();
+        assert_eq!(project.db.lines(ALL), ["2|v1", "4|v2"]);
+        project.edit("p.yaml", "derive: { id: id * 2 }", "filter: id < 0");
+        project.piton("run p.yaml").succeeds();
+        assert_eq!(project.db.count("t"), 0);
+    }
+}
