@@ -49,7 +49,7 @@ impl<'a> Cells<'a> {
         self.nulls.is_some_and(|nulls| nulls.is_null(row))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         match &self.values {
             _ if self.is_null(row) => out.push(NULL),
@@ -78,14 +78,24 @@ pub fn put(content: &[u8], out: &mut Vec<u8>) {
 }
 
 /// A number that will grow is given `least_bytes`, so that it can be overwritten in place.
-#[inline]
+#[inline(always)]
 pub fn put_int(value: i128, least_bytes: usize, out: &mut Vec<u8>) {
-    let bytes = ((136 - (value ^ (value >> 127)).leading_zeros() as usize) / 8).max(least_bytes);
-    out.push(bytes as u8 + 1);
-    // A copy of fixed length needs no call.
-    let end = out.len() + bytes;
-    out.extend_from_slice(&value.to_le_bytes());
+    let bytes = match i64::try_from(value) {
+        Ok(small) => (72 - (small ^ (small >> 63)).leading_zeros() as usize) / 8,
+        Err(_) => (136 - (value ^ (value >> 127)).leading_zeros() as usize) / 8,
+    };
+    // One copy of fixed length needs no call.
+    let mut cell = [bytes.max(least_bytes) as u8 + 1; 17];
+    cell[1..].copy_from_slice(&value.to_le_bytes());
+    let end = out.len() + usize::from(cell[0]);
+    out.extend_from_slice(&cell);
     out.truncate(end);
+}
+
+/// Of the next number of each.
+#[inline(always)]
+pub fn put_sum(a: &mut &[u8], b: &mut &[u8], least_bytes: usize, out: &mut Vec<u8>) {
+    put_int(take_int(a).unwrap_or(0) + take_int(b).unwrap_or(0), least_bytes, out);
 }
 
 #[inline]
@@ -95,7 +105,7 @@ pub fn put_float(value: f64, out: &mut Vec<u8>) {
 }
 
 /// The content of the first cell of `rest`, which moves past it.
-#[inline]
+#[inline(always)]
 pub fn take<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (start, length) = match rest[0] {
         NULL => {
@@ -120,19 +130,17 @@ pub fn take_whole<'a>(rest: &mut &'a [u8], cells: usize) -> &'a [u8] {
     &all[..all.len() - rest.len()]
 }
 
-#[inline]
+#[inline(always)]
 pub fn take_int(rest: &mut &[u8]) -> Option<i128> {
     let word = rest[1..].first_chunk::<8>();
     let content = take(rest)?;
-    Some(match word {
-        Some(word) if content.len() <= 8 => {
-            let spare = 64 - 8 * content.len();
-            (i64::from_le_bytes(*word) << spare >> spare).into()
+    let spare = 8 * (16 - content.len());
+    Some(match (word, content.last_chunk::<8>()) {
+        (Some(&word), _) if content.len() <= 8 => (i64::from_le_bytes(word) << (spare - 64) >> (spare - 64)).into(),
+        (Some(&low), Some(&high)) => {
+            i128::from(i64::from_le_bytes(high) >> spare) << 64 | i128::from(u64::from_le_bytes(low))
         }
-        _ => {
-            let spare = 128 - 8 * content.len();
-            content.iter().rev().fold(0, |value, &byte| value << 8 | i128::from(byte)) << spare >> spare
-        }
+        _ => content.iter().rev().fold(0, |value, &byte| value << 8 | i128::from(byte)) << spare >> spare,
     })
 }
 

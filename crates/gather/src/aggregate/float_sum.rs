@@ -6,6 +6,7 @@ use crate::cells;
 
 /// Limb `n` counts in units of 2^(64n - 1074). The last two are only for carries.
 const LIMBS: usize = 36;
+const LIMB_BYTES: usize = 9;
 
 pub struct FloatSum {
     /// Each takes pieces of 64 bits, and has as many again to spare, so nothing is carried until the end.
@@ -53,6 +54,23 @@ impl FloatSum {
         (start..end).for_each(|limb| self.add_at(limb.into(), cells::take_int(rest).unwrap_or(0)));
     }
 
+    /// Writes the sum of two that were written.
+    #[inline]
+    pub fn merge(&mut self, a: &mut &[u8], b: &mut &[u8], out: &mut Vec<u8>) {
+        match (a.split_first_chunk(), b.split_first_chunk()) {
+            (Some((head @ &[cells::NULL, start, end], limbs)), Some((same, other_limbs))) if head == same => {
+                out.extend_from_slice(head);
+                (*a, *b) = (limbs, other_limbs);
+                (start..end).for_each(|_| cells::put_sum(a, b, LIMB_BYTES, out));
+            }
+            _ => {
+                self.read(a);
+                self.read(b);
+                self.write(out);
+            }
+        }
+    }
+
     /// Leaves it at zero.
     pub fn write(&mut self, out: &mut Vec<u8>) {
         match std::mem::take(&mut self.not_finite) {
@@ -61,7 +79,7 @@ impl FloatSum {
         }
         let used = std::mem::replace(&mut self.used, UNUSED);
         out.extend_from_slice(&[used.start as u8, used.end as u8]);
-        used.for_each(|limb| cells::put_int(std::mem::take(&mut self.limbs[limb]), 10, out));
+        used.for_each(|limb| cells::put_int(std::mem::take(&mut self.limbs[limb]), LIMB_BYTES, out));
     }
 
     /// The float nearest to the sum, over `divisor`; none if that is too large. Leaves it at zero.

@@ -56,12 +56,16 @@ impl State {
         }
     }
 
+    fn has_count(self) -> bool {
+        matches!(self, State::Count | State::Sum | State::WideSum | State::FloatSum)
+    }
+
     /// The state of `rows`. Without a column it counts them.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, column: Option<&Cells>, rows: &[usize], scratch: &mut Scratch, out: &mut Vec<u8>) {
         let Some(column) = column else { return cells::put_int(rows.len() as i128, COUNT_BYTES, out) };
         let present = || rows.iter().copied().filter(|&row| !column.is_null(row));
-        if matches!(self, State::Count | State::Sum | State::WideSum | State::FloatSum) {
+        if self.has_count() {
             cells::put_int(present().count() as i128, COUNT_BYTES, out);
         }
         let write_best = |best: Option<usize>, out: &mut Vec<u8>| match best {
@@ -105,23 +109,17 @@ impl State {
     /// Both move past their states. `earlier` has the earlier rows.
     #[inline]
     pub fn merge<'a>(self, earlier: &mut &'a [u8], later: &mut &'a [u8], scratch: &mut Scratch, out: &mut Vec<u8>) {
-        let mut add = |least_bytes: &[usize]| {
-            for &least_bytes in least_bytes {
-                let [a, b] = [&mut *earlier, &mut *later].map(|rest| cells::take_int(rest).unwrap_or(0));
-                cells::put_int(a + b, least_bytes, out);
-            }
-        };
+        if self.has_count() {
+            cells::put_sum(earlier, later, COUNT_BYTES, out);
+        }
         match self {
-            State::Distinct => {}
-            State::Count => add(&[COUNT_BYTES]),
-            State::Sum => add(&[COUNT_BYTES, SUM_BYTES]),
-            State::WideSum => add(&[COUNT_BYTES, SUM_BYTES, 1]),
-            State::FloatSum => {
-                add(&[COUNT_BYTES]);
-                scratch.sum.read(earlier);
-                scratch.sum.read(later);
-                scratch.sum.write(out);
+            State::Count | State::Distinct => {}
+            State::Sum => cells::put_sum(earlier, later, SUM_BYTES, out),
+            State::WideSum => {
+                cells::put_sum(earlier, later, SUM_BYTES, out);
+                cells::put_sum(earlier, later, 1, out);
             }
+            State::FloatSum => scratch.sum.merge(earlier, later, out),
             State::First => {
                 out.extend_from_slice(cells::take_whole(earlier, 1));
                 cells::take(later);

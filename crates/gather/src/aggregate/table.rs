@@ -45,7 +45,7 @@ impl Table {
         let mut records = block.iter();
         for hashes in hashes.chunks(READ_AHEAD) {
             self.make_room(sorter)?;
-            self.touch(hashes);
+            self.touch(hashes, block.bytes.len() / block.records);
             for (&hash, (_, record)) in hashes.iter().zip(&mut records) {
                 self.add_record(hash & !ADDRESS, record, &mut merge)?;
             }
@@ -114,16 +114,15 @@ impl Table {
         &self.blocks[block].bytes[offset..]
     }
 
-    /// Brings the slots and then the records into the cache. The loads of so short a loop wait for memory together.
-    fn touch(&self, hashes: &[u64]) {
+    /// Brings the slots and then the records into the cache.
+    fn touch(&self, hashes: &[u64], length: usize) {
         black_box(hashes.iter().fold(0, |all, &hash| all ^ self.slots[self.home(hash)]));
         let (mut found, mut count) = ([0; READ_AHEAD], 0);
         for &hash in hashes {
             found[count] = self.slots[self.find(hash, |_| true)];
             count += usize::from(found[count] != 0);
         }
-        let ends = |bytes: &[u8]| bytes[0] ^ bytes[(bytes.len() - 1).min(48)];
-        black_box(found[..count].iter().fold(0, |all, &slot| all ^ ends(self.from(slot))));
+        record::touch(found[..count].iter().map(|&slot| self.from(slot)), length);
     }
 
     #[inline]

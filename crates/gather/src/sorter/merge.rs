@@ -14,7 +14,7 @@ pub enum Source {
 }
 
 impl Source {
-    #[inline]
+    #[inline(always)]
     fn current(&self) -> Option<Record<'_>> {
         match self {
             Source::Memory(ordered) => ordered.current(),
@@ -60,16 +60,20 @@ impl Sorted {
         winner
     }
 
-    #[inline]
+    #[inline(always)]
     fn precedes(&self, a: usize, b: usize) -> bool {
-        if self.heads[a] != self.heads[b] {
-            return self.heads[a] < self.heads[b];
-        }
-        match (self.sources[a].current(), self.sources[b].current()) {
-            (Some(first), Some(_)) if first.key().len() <= 16 => a < b,
-            (Some(first), Some(second)) => (first.key(), a) < (second.key(), b),
-            (first, _) => first.is_some(),
-        }
+        let (first, second) = (self.heads[a], self.heads[b]);
+        if first == second { self.precedes_past_heads(a, b) } else { first < second }
+    }
+
+    fn precedes_past_heads(&self, a: usize, b: usize) -> bool {
+        let (Some(first), Some(second)) = (self.sources[a].current(), self.sources[b].current()) else {
+            return self.sources[a].current().is_some();
+        };
+        // No key is the start of another, so they differ before the first one ends, or not at all.
+        let mut words =
+            (size_of::<u128>()..first.key().len()).step_by(8).map(|at| (first.key_word(at), second.key_word(at)));
+        words.find(|(first, second)| first != second).map_or(a < b, |(first, second)| first < second)
     }
 
     #[inline]

@@ -1,14 +1,13 @@
 //! Sorts records in memory, eight bytes of their keys at a time.
 
 use std::cmp::Ordering;
-use std::hint::black_box;
 use std::sync::LazyLock;
 use std::thread;
 
 use piton_model::Diagnostic;
 use piton_system::Cancel;
 
-use super::record::{Block, Record};
+use super::record::{self, Block, HEADER, Record};
 
 /// A word of a record's key, above the record's block and offset. So ties sort in the order of arrival.
 type Entry = u128;
@@ -53,7 +52,11 @@ impl Ordered {
     pub fn advance(&mut self) {
         self.place += 1;
         if self.place.is_multiple_of(READ_AHEAD) {
-            touch(&self.blocks, &self.entries[self.place..self.entries.len().min(self.place + READ_AHEAD)]);
+            touch(
+                &self.blocks,
+                &self.entries[self.place..self.entries.len().min(self.place + READ_AHEAD)],
+                record::length,
+            );
         }
     }
 }
@@ -74,10 +77,10 @@ fn from(blocks: &[Block], entry: Entry) -> &[u8] {
     &blocks[(address >> OFFSET_BITS) as usize].bytes[(address & ((1 << OFFSET_BITS) - 1)) as usize..]
 }
 
-/// Brings records into the cache. The loads of so short a loop wait for memory together.
-fn touch(blocks: &[Block], entries: &[Entry]) {
-    let ends = |bytes: &[u8]| bytes[0] ^ bytes[(bytes.len() - 1).min(64)];
-    black_box(entries.iter().fold(0, |all, &entry| all ^ ends(from(blocks, entry))));
+/// The first stands for the length of all.
+fn touch(blocks: &[Block], entries: &[Entry], length: impl Fn(&[u8]) -> usize) {
+    let Some(&first) = entries.first() else { return };
+    record::touch(entries.iter().map(|&entry| from(blocks, entry)), length(from(blocks, first)));
 }
 
 /// Works on the two sides of `middle`, at once if there are threads for it.
@@ -147,7 +150,7 @@ impl Sorting<'_> {
             return self.sort_by(tied, threads, PARALLEL, &|a, b| rest(a).cmp(&rest(b)));
         }
         for some in tied.chunks_mut(READ_AHEAD).take_while(|_| !self.cancel.is_cancelled()) {
-            touch(self.blocks, some);
+            touch(self.blocks, some, |_| HEADER + depth + 8);
             some.iter_mut().for_each(|old| *old = entry(self.record(*old).key_word(depth), *old as u64));
         }
         self.sort(tied, depth, threads);

@@ -36,6 +36,16 @@ pub fn erase(bytes: &mut [u8]) {
     bytes[..HEADER].copy_from_slice(&erased);
 }
 
+/// Brings records of about `length` into the cache. The loads of so short a loop wait for memory together.
+#[inline]
+pub fn touch<'a>(records: impl Iterator<Item = &'a [u8]>, length: usize) {
+    let lines = |bytes: &[u8]| {
+        let last = length.clamp(1, 128).min(bytes.len()) - 1;
+        bytes[0] ^ bytes[last / 2] ^ bytes[last]
+    };
+    std::hint::black_box(records.fold(0, |all, bytes| all ^ lines(bytes)));
+}
+
 impl<'a> Record<'a> {
     /// The one that starts `bytes`.
     #[inline]

@@ -5,7 +5,7 @@ use piton_model::Comparison;
 use piton_model::Operation::{self, *};
 
 use crate::data::{KEY_TYPES, Random, Row, TYPES, Table, query, text};
-use crate::{assert_gives, outcome};
+use crate::{PLENTY, assert_gives, memory, outcome, run};
 
 const CENTS: DataType = Numeric { precision: 9, scale: 2 };
 const WIDEST: DataType = Numeric { precision: 38, scale: 0 };
@@ -52,6 +52,21 @@ fn aggregates_as_sqlite_does() {
             let job = || aggregate(&table, &measures, Comparison::default());
             assert_gives(job, &[&table], &expected, &format!("{types:?} {by}"));
         }
+    }
+}
+
+/// The hash table grows, and sums outgrow their places in it.
+#[test]
+fn aggregates_many_groups_as_sqlite_does() {
+    let random = &mut Random(7);
+    let table = Table::of(I4, (0..15_000).map(|_| Datum::Int(random.below(4000) as i128)))
+        .with(I8, |_| Datum::Int((random.below(1000) as i128 - 500) << random.below(48)));
+    let expected = query(&[&table], "SELECT c0, sum(c1), max(c1), count(DISTINCT c1) FROM t0 GROUP BY c0 ORDER BY c0");
+    for limit in [PLENTY, 200_000] {
+        let job = aggregate(&table, &[(GroupBy, 0), (Sum, 1), (Maximum, 1), (CountDistinct, 1)], Comparison::default());
+        let memory = memory(limit);
+        assert!(run(job, &[&table], 500, &memory).unwrap() == expected, "{limit} bytes");
+        assert_eq!(memory.spilled() > 0, limit != PLENTY);
     }
 }
 

@@ -24,6 +24,12 @@ fn every_row_comes_out_and_the_seed_alone_decides_which_are_chosen() {
     }
 }
 
+/// SplitMix64 from zero starts with about 0.88, 0.43 and 0.03 of its range.
+#[test]
+fn a_seed_keeps_its_choice() {
+    assert_eq!(chosen(&Table::random(&[], 5, &mut Random(1)), 2, 0), [false, true, true, false, false]);
+}
+
 #[test]
 fn every_choice_is_equally_likely() {
     let (table, mut counts) = (Table::random(&[], 5, &mut Random(1)), HashMap::new());
