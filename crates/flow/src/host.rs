@@ -30,6 +30,10 @@ pub trait Host: Sync {
     fn has_headings(&self, _location: &Location) -> Result<Option<bool>, Diagnostic> {
         Ok(None)
     }
+    /// Whether no checkpoint or marker may keep these rows.
+    fn holds_secret(&self, _rows: &Batch) -> bool {
+        false
+    }
     fn address(&self, connection: &str) -> Result<Address, Diagnostic>;
     /// The step's session on that database. One that is already in a transaction is never committed.
     fn session(&self, connection: &str) -> Result<Session, Diagnostic>;

@@ -147,6 +147,12 @@ fn conclude(
     };
     let last = recalled.last().and_then(|recalled| recalled.cut.as_ref());
     let Some(cut) = last.filter(|_| groups.iter().zip(recalled).all(complete)) else { return Ok(None) };
+    if let Some(component) = cut.withheld.first() {
+        return Err(Stopped::refused(
+            format!("the flow has committed its end, but the rows of `{component}` are sensitive and were not kept"),
+            "redo the step with --from, after taking out what it added to tables and files",
+        ));
+    }
     let mut progress = FileTarget::follow(files, context.restart.saved.as_ref());
     let (mut published, mut waiting) = (Vec::new(), Vec::new());
     for file in files {

@@ -148,8 +148,12 @@ impl<'a> View<'a> {
     }
 
     pub fn write(&self, name: &str, content: Content) -> Result<(), Diagnostic> {
-        let echoes_secret = self.saw_secret() && any_text(&content, |text| self.facts.inputs.secrets.occur_in(text));
+        let echoes_secret = self.echoes_secret(&content);
         self.write_to(Declared::require(self.site, &VariableName::parse(name))?, content, echoes_secret)
+    }
+
+    pub fn echoes_secret(&self, content: &Content) -> bool {
+        self.saw_secret() && any_text(content, |text| self.facts.inputs.secrets.occur_in(text))
     }
 
     fn write_to(&self, target: Declared, content: Content, is_secret: bool) -> Result<(), Diagnostic> {

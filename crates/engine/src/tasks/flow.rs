@@ -277,6 +277,12 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
         Ok(self.work.view.workbook(name)?.and_then(|book| book.has_headings))
     }
 
+    fn holds_secret(&self, rows: &Batch) -> bool {
+        let content = Content::Rows(Arc::new(rows.clone()));
+        let is_secret = self.work.view.echoes_secret(&content);
+        matches!(crate::context::conceal(content, is_secret), Content::Secret { .. })
+    }
+
     fn address(&self, connection: &str) -> Result<Address, Diagnostic> {
         self.work.view.address(connection)
     }

@@ -56,6 +56,9 @@ pub struct Cut {
     /// Only in a complete cut.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub recordsets: Vec<(String, Batch)>,
+    /// The components whose recordsets are left out, because they hold a secret.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
 }
 
 /// A place in one source.

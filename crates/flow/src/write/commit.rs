@@ -77,7 +77,9 @@ impl Writer<'_, '_> {
     }
 
     fn commit(&mut self, group: usize, cut: &Cut) -> Result<(), Stopped> {
-        let cut = Cut { tables: self.transactions[group].loaded.clone(), ..cut.clone() };
+        let mut cut = Cut { tables: self.transactions[group].loaded.clone(), ..cut.clone() };
+        let secret = cut.recordsets.extract_if(.., |(_, rows)| self.context.host.holds_secret(rows));
+        cut.withheld = secret.map(|(component, _)| component).collect();
         let commits = &mut self.progress.groups[group];
         // A marker needs no intent, but the engine must know before the first rows land that the step is half done.
         let declares = commits.connection.is_some() && (!commits.marked || (commits.fact.is_none() && !cut.complete));

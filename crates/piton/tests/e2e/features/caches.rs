@@ -116,3 +116,31 @@ fn a_project_s_cache_is_shared_with_child_packages() {
     project.write("p.dtsx", package("P").with([cache(""), reference]).in_order([fill, call("use")]));
     project.piton("run p.dtsx").fails().says("no flow has filled");
 }
+
+#[test]
+fn a_secret_in_a_cache_is_never_saved_and_is_produced_again() {
+    let project = Project::new();
+    prepare(&project, "id\n2\n");
+    let steps = "parameters: { token: { value: '', sensitive: true } }
+variables: { names: { type: object } }
+steps:
+- name: Fill
+  repeatable: true
+  flow:
+  - read: { csv: reference.csv }
+  - derive: { name: '@token' }
+  - write: { variable: names }
+  - write: { csv: copy.csv, columns: [code] }
+- { name: Peek, run: [sh, -c, 'cat $(find \"$PITON_STATE_DIR\" -type f) > saved; test -e go'] }
+- name: Use
+  flow:
+  - read: { csv: in.csv }
+  - lookup: { variable: names, key: { id: code }, add: [name], duplicates: first }
+  - write: { table: t }";
+    project.write("p.yaml", super::yaml(steps));
+    project.piton("run p.yaml --set token=swordfish").fails();
+    assert!(project.read("saved").contains("copy.csv") && !project.read("saved").contains("swordfish"));
+    project.write("go", "");
+    project.piton("resume p.yaml --set token=swordfish").succeeds();
+    assert_eq!(project.db.lines("SELECT * FROM t"), ["2|swordfish"]);
+}
