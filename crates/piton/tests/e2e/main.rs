@@ -2,6 +2,7 @@
 
 mod articles;
 mod control;
+mod corpus;
 mod database_rows;
 mod dtexec;
 mod examples;
