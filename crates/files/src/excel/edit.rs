@@ -1,4 +1,4 @@
-//! Fills, empties and adds sheets, each time by replacing the workbook with an edited copy.
+//! Fills a sheet, by replacing the workbook with an edited copy.
 //!
 //! A filling leaves a *stamp* in the archive's comment, with the rows that it added. That tells a later attempt
 //! whether it happened, and lets it be taken back.
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use piton_expr::Field;
 use piton_model::{Diagnostic, ExcelPart, FileFormat, Structure, pick};
 
-use super::area::{Area, Wanted};
+use super::area::{Area, Wanted, jet_name};
 use super::book::Book;
 use super::package::{Edited, Package};
 use super::read::{Headings, jet_names, rows, texts};
@@ -34,12 +34,12 @@ pub struct Filling {
 }
 
 /// A sheet of an open workbook.
-struct Opened {
-    package: Package,
-    part: String,
+pub struct Opened {
+    pub package: Package,
+    pub part: String,
     /// None if the sheet is new.
-    found: Option<(Book, String)>,
-    area: Option<Area>,
+    pub found: Option<(Book, String)>,
+    pub area: Option<Area>,
 }
 
 struct Plan {
@@ -60,6 +60,14 @@ pub fn check_part(part: &ExcelPart) -> Result<(), Diagnostic> {
     Wanted::of(part).map(drop)
 }
 
+/// The sheet or range that a part names, in lower case.
+pub fn name_in(part: &ExcelPart) -> Option<String> {
+    match Wanted::of(part).ok()?.0 {
+        Wanted::Sheet(Some(name), _) | Wanted::Name(name) => Some(jet_name(&name).trim().to_lowercase()),
+        Wanted::Sheet(None, _) => None,
+    }
+}
+
 fn ends_in(path: &Path, ends: &[&str]) -> bool {
     path.extension().is_some_and(|end| ends.iter().any(|known| end.eq_ignore_ascii_case(known)))
 }
@@ -72,7 +80,7 @@ pub fn check_target(path: &Path) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn open(path: &Path, wanted: &Wanted) -> Result<Opened, Diagnostic> {
+pub fn open(path: &Path, wanted: &Wanted) -> Result<Opened, Diagnostic> {
     let failed = |error| cannot_write(path, error);
     check_target(path)?;
     if !path.exists() && ends_in(path, &["xlsm", "xltx", "xltm"]) {
@@ -95,7 +103,7 @@ fn open(path: &Path, wanted: &Wanted) -> Result<Opened, Diagnostic> {
     })
 }
 
-fn outline(package: &mut Package, part: &str, keep: u32) -> Edited<Outline> {
+pub fn outline(package: &mut Package, part: &str, keep: u32) -> Edited<Outline> {
     let outline = Outline::scan(package.read(part)?, keep)?;
     match outline.fixture.filter(|_| keep == 0) {
         Some(fixture) => {
@@ -114,8 +122,23 @@ impl Filling {
         if headings.is_empty() {
             headings.extend(fields.iter().map(|field| field.name.clone()));
         }
-        let (wanted, is_jet) = (Wanted::of(part)?.0, !matches!(part, ExcelPart::Sheet { .. }));
+        let ((wanted, select), is_jet) = (Wanted::of(part)?, !matches!(part, ExcelPart::Sheet { .. }));
+        if select.iter().flat_map(|select| &select.columns).flatten().any(|(column, alias)| column != alias) {
+            return Err(Diagnostic::new("a destination's query on a workbook cannot rename columns"));
+        }
         Ok(Filling { path: path.to_owned(), wanted, is_jet, has_names: format.has_names, appends, fields, headings })
+    }
+
+    pub(super) fn of_headings(path: &Path, wanted: Wanted, headings: Vec<String>) -> Self {
+        Filling {
+            path: path.to_owned(),
+            wanted,
+            is_jet: true,
+            has_names: true,
+            appends: true,
+            fields: Vec::new(),
+            headings,
+        }
     }
 
     /// Looks that the sheet can be filled, and tells how many rows it has room for. It changes nothing.
@@ -273,56 +296,4 @@ pub fn take_back(path: &Path, stamp: &str, copy: Option<&Path>) -> Result<bool, 
         package.save(out, &part, false, |old, new| outline.rewrite(old, new, None, |_| Ok(()))).map_err(failed)
     })?;
     Ok(true)
-}
-
-/// Makes a sheet with these headings. One that has just those already is left as it is, so this can be repeated.
-pub fn create_table(path: &Path, table: &str, columns: &[String]) -> Result<(), Diagnostic> {
-    let wanted = Wanted::of_rowset(table)?;
-    if let Opened { found: Some((book, sheet)), area, .. } = open(path, &wanted)? {
-        let mut grid = rows(book, sheet, area.unwrap_or(Area::ALL))?;
-        if let Some(first) = grid.pop()? {
-            let is_same = texts(&first).iter().map(|(_, name)| name).eq(columns) && grid.pop()?.is_none();
-            return if is_same {
-                Ok(())
-            } else {
-                Err(cannot_write(path, format!("the table `{table}` already exists")))
-            };
-        }
-    }
-    let (path, headings, fields) = (path.to_owned(), columns.to_vec(), Vec::new());
-    let filling = Filling { path, wanted, is_jet: true, has_names: true, appends: true, fields, headings };
-    replace(&filling.path, &copy_of(&filling.path), |out| filling.write(None, 0, None, out))
-}
-
-/// Empties a sheet, which stays in the workbook, as under Jet's `DROP TABLE`.
-pub fn clear_table(path: &Path, table: &str) -> Result<(), Diagnostic> {
-    let wanted = Wanted::of_rowset(table)?;
-    replace(path, &copy_of(path), |out| {
-        let Opened { mut package, part, found: Some(_), area } = open(path, &wanted)? else {
-            return Err(cannot_write(path, format!("the table `{table}` does not exist")));
-        };
-        let clear = || -> Edited<()> {
-            let outline = outline(&mut package, &part, 0)?;
-            if let Some(area) = area {
-                let is_above = area.top > 0 && Outline::scan(package.read(&part)?, area.top)?.last_kept > 0;
-                let is_beside =
-                    outline.filled_columns.is_some_and(|(left, right)| left < area.left || right > area.right);
-                if is_above || is_beside || outline.last_filled > area.bottom + 1 {
-                    return Err(format!(
-                        "`{table}` is only a part of its sheet, and only a whole sheet can be emptied"
-                    )
-                    .into());
-                }
-            }
-            if let Wanted::Name(name) = &wanted {
-                package.redefine(name, None)?;
-            }
-            package.save(out, &part, false, |old, new| outline.rewrite(old, new, None, |_| Ok(())))
-        };
-        clear().map_err(|error| cannot_write(path, error))
-    })
-}
-
-fn copy_of(path: &Path) -> PathBuf {
-    piton_system::durable::temporary(path)
 }

@@ -7,11 +7,13 @@ mod package;
 mod read;
 mod sheet;
 mod sql;
+mod tables;
 mod values;
 
-pub use edit::{Filling, check_part, check_target, clear_table, create_table, has_stamp, take_back};
+pub use edit::{Filling, check_part, check_target, has_stamp, name_in, take_back};
 pub(crate) use read::open;
 pub use sql::Statement;
+pub use tables::{clear_table, create_table};
 pub use values::faults;
 
 const MOST_ROWS: u32 = 1 << 20;

@@ -64,7 +64,8 @@ pub fn open(path: &Path, part: &ExcelPart, request: &Request) -> Result<(String,
             |(column, cell): &&(u32, crate::cells::Cell)| known.binary_search(column).is_err() && !cell.is_blank();
         if let Some((column, _)) = takes_all.then(|| row.cells.iter().find(is_stray)).flatten() {
             let message = format!("{sheet}: the cell {}{} has a value, but no heading", letters(*column), row.number);
-            return Err(Diagnostic::new(message).help("give its column a heading, or set `range` or `columns`"));
+            return Err(Diagnostic::new(message)
+                .help("give its column a heading, pass over title rows with `skip`, or set `range` or `columns`"));
         }
         (cells, filled) = (cells + known.len() as u64, filled + row.cells.len() as u64);
         if cells > MOST_SPARSE_CELLS && filled < cells / 100 {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use piton_expr::Field;
 use piton_files::{excel, parquet_file, raw};
-use piton_model::{Diagnostic, ExcelPart, RawTarget, Structure};
+use piton_model::{Diagnostic, RawTarget, Structure};
 use piton_system::durable;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -39,9 +39,7 @@ impl FileTarget<'_> {
     /// Whether the two fill sheets of different names.
     pub(super) fn has_other_sheet(&self, other: &Self) -> bool {
         let sheet = |file: &Self| match file.format.structure()? {
-            Structure::Excel { part: ExcelPart::Sheet { name: Some(name), .. } | ExcelPart::Rowset(name), .. } => {
-                Some(name.fixed()?.split('$').next()?.trim_matches(['[', ']', '`', '\'', ' ']).to_lowercase())
-            }
+            Structure::Excel { part, .. } => excel::name_in(part),
             _ => None,
         };
         sheet(self).zip(sheet(other)).is_some_and(|(own, other)| own != other)

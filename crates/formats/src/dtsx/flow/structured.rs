@@ -54,19 +54,18 @@ pub fn on_workbook(kind: ComponentKind, part: &Part) -> Loaded<ComponentKind> {
     Ok(match kind {
         ComponentKind::TableSource(table) => ComponentKind::FileSource(read(table, Vec::new())?),
         ComponentKind::TableDestination(table) => {
+            let excel = if table.is_query { ExcelPart::Query(table.table) } else { ExcelPart::Rowset(table.table) };
             let externals = part.input().into_iter().flat_map(|input| input.list("externalMetadataColumn"));
             let values = CsvLayout {
                 names: externals.filter_map(|column| column.text("name")).collect(),
                 ..CsvLayout::default()
             };
-            destination(
-                file.clone(),
-                format(ExcelPart::Rowset(table.table), table.rejected, values)?,
-                table.columns,
-                true,
-            )
+            destination(file.clone(), format(excel, table.rejected, values)?, table.columns, true)
         }
         ComponentKind::Lookup(mut lookup) if let Reference::Table(table) = lookup.reference.clone() => {
+            if lookup.by_key.is_some() {
+                part.own.refuse_with("a partial cache or none, on an Excel connection");
+            }
             let copied = lookup.columns.iter().map(|source| (&source.external, source.column.data_type));
             let used = lookup.keys.iter().map(|(_, name)| (name, None)).chain(copied);
             let saved = reference_types(part);

@@ -122,13 +122,18 @@ fn tasks_make_and_empty_a_sheet_that_a_destination_appends_to() {
     let look =
         look.input([incoming("id").property("JoinToReferenceColumn", "id")]).output("Output", [column("town", "wstr")]);
     let write = |name, table, columns: [&str; 2]| {
-        component("ExcelDestination", name).using("out").property("OpenRowset", table).input(columns.map(incoming))
+        let (mode, property) = if name == "Bad" { (2, "SqlCommand") } else { (0, "OpenRowset") };
+        component("ExcelDestination", name)
+            .using("out")
+            .property("AccessMode", mode)
+            .property(property, table)
+            .input(columns.map(incoming))
     };
     let components = [
         read.listed(errors),
         look,
         write("Write", "Good", ["id", "town"]),
-        write("Bad", "Bad$", ["name", "ErrorCode"]),
+        write("Bad", "SELECT * FROM [Bad$]", ["name", "ErrorCode"]),
     ];
     let flow = data_flow("Load", components, &[("Read", "Look"), ("Look", "Write"), ("Read.Error", "Bad")]);
     let books = || [book("in", "EXCEL", "in.xlsx", "YES"), book("out", "EXCEL", "out.xlsx", "YES")];

@@ -113,6 +113,11 @@ fn xml_elements_are_rows_with_keys_that_join_them() {
 
     std::fs::write(project.path("in.xml"), b"<?xml version='1.0' encoding='ISO-8859-1'?><a><b>\xe9</b></a>").unwrap();
     assert_eq!(rows(&project, "xml: in.xml, rows: b"), "text\né\n");
+    project.write("in.xml", "<a><b><c>x</c></b><b><c>so <i>very</i> big</c></b></a>");
+    refused("rows: b").says("column `c`").says("has others inside it");
+    project.write("in.xml", "<a><b><c/></b><b><c><i>1</i></c></b></a>");
+    assert_eq!(rows(&project, "xml: in.xml, rows: b"), "c,c/i\n\"\",\n,1\n");
+    refused("rows: b, columns: [c]").says("has others inside it");
     project.write("in.xml", "<a><b>1</b>");
     refused("rows: b").says("ends inside `a`");
     project.write("in.xml", r#"<!DOCTYPE a [<!ENTITY e SYSTEM "seen.csv">]><a><b>&e;</b></a>"#);

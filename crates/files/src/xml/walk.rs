@@ -1,8 +1,5 @@
-//! The elements of one name in an XML document, as rows. Nothing outside the document is ever read.
-//!
-//! A row's columns are its attributes and the elements inside it, with `/` between the names of nested ones.
+//! One pass over a document, which holds no more than the rows that are open.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::ops::ControlFlow;
@@ -14,94 +11,17 @@ use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 
 use crate::cells::Cell;
-use crate::grid::{Grid, Row};
-use crate::listing;
-use crate::table::{Origin, Request};
+use crate::grid::Row;
+use crate::table::Origin;
 
 const DEEPEST: usize = 256;
 const LARGEST_ROW: usize = 64 << 20;
-const MOST_COLUMNS: usize = 4096;
 const SCHEMA: &str = "http://www.w3.org/2001/XMLSchema";
 /// The column for a row's own text.
-const TEXT: &str = "text";
+pub const TEXT: &str = "text";
 
-pub fn open(request: &Request, layout: &XmlLayout) -> Result<(Vec<String>, Grid), Diagnostic> {
-    let keys = layout.keys.iter().map(|(name, _)| name);
-    let mut names: Vec<String> = keys.clone().cloned().collect();
-    let is_given = |name: &&String| keys.clone().chain(&layout.optional).any(|given| given == *name);
-    let needed: Option<Vec<_>> = request.listed.as_ref().map(|all| all.iter().filter(|name| !is_given(name)).collect());
-    if needed.as_ref().is_none_or(|needed| !needed.is_empty()) {
-        discover(request, layout, needed.as_deref(), &mut names)?;
-    }
-    for name in &layout.optional {
-        if !names.contains(name) {
-            names.push(name.clone());
-        }
-    }
-    let mut places: HashMap<_, _> = names.iter().cloned().zip(0..).skip(layout.keys.len()).collect();
-    // SSIS has several names for a row's own text.
-    let own =
-        ["", "_Text", "_text", "_Column"].iter().find_map(|end| places.get(&format!("{}{end}", layout.rows)).copied());
-    if let Some(place) = own.filter(|_| request.layout().in_locale) {
-        places.entry(TEXT.to_owned()).or_insert(place);
-    }
-    let (origin, layout) = (request.origin.clone(), layout.clone());
-    let mut grid = Grid::spawn("line", move |outbox| {
-        let mut place = |name: &str| places.get(name).copied();
-        walk(&origin, &layout, &mut place, &mut |row| outbox.send(row).map(ControlFlow::Continue)).map(drop)
-    })?;
-    grid.columns = (0..names.len() as u32).collect();
-    Ok((names, grid))
-}
-
-/// Adds the columns that the rows have, reading only until it has seen the `needed` ones.
-fn discover(
-    request: &Request,
-    layout: &XmlLayout,
-    needed: Option<&[&String]>,
-    names: &mut Vec<String>,
-) -> Result<(), Diagnostic> {
-    let (mut known, mut rows) = (HashMap::new(), 0_u64);
-    let missing = std::cell::RefCell::new(needed.map(<[_]>::to_vec));
-    let mut place = |name: &str| {
-        if !known.contains_key(name) && names.len() <= MOST_COLUMNS {
-            known.insert(name.to_owned(), ());
-            names.push(name.to_owned());
-            missing.borrow_mut().iter_mut().for_each(|missing| missing.retain(|needed| *needed != name));
-        }
-        None
-    };
-    let others = walk(&request.origin, layout, &mut place, &mut |_| {
-        rows += 1;
-        Ok(if missing.borrow().as_ref().is_some_and(Vec::is_empty) {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        })
-    })?;
-    let document = request.origin.name();
-    if names.len() > MOST_COLUMNS {
-        return Err(Diagnostic::new(format!(
-            "{document}: the rows have over {MOST_COLUMNS} columns, which is the limit"
-        )));
-    }
-    if rows == 0
-        && others.len() > 1
-        && (needed.is_none() || others.iter().any(|name| name.eq_ignore_ascii_case(&layout.rows)))
-    {
-        let message = format!("{document} has no element `{}`, only {}", layout.rows, listing(&others));
-        return Err(Diagnostic::new(message).suggest(&layout.rows, others.iter().map(String::as_str)));
-    }
-    if rows == 0 {
-        let typed = request.layout().values.types.iter().map(|(name, _)| name);
-        for name in needed.into_iter().flatten().copied().chain(typed) {
-            if !names.contains(name) {
-                names.push(name.clone());
-            }
-        }
-    }
-    Ok(())
-}
+/// Gives the column for a path, if any. It is also told whether a value is there, or only other elements.
+type Place<'a> = dyn FnMut(&str, bool) -> Option<u32> + 'a;
 
 /// Counts lines, and keeps one piece of markup or text from growing without limit.
 struct Metered<R> {
@@ -142,14 +62,16 @@ struct Open {
     /// Its place among all the document's elements.
     number: u64,
     has_children: bool,
+    /// It has text between its children.
+    is_mixed: bool,
     has_attributes: bool,
     is_nil: bool,
     is_row: bool,
 }
 
-struct Walker<'a> {
+struct Walker<'a, 'p> {
     layout: &'a XmlLayout,
-    place: &'a mut dyn FnMut(&str) -> Option<u32>,
+    place: &'a mut Place<'p>,
     /// The names of the open elements, each followed by `/`.
     path: String,
     open: Vec<Open>,
@@ -163,10 +85,10 @@ struct Walker<'a> {
 }
 
 /// Gives each row as it ends, with the values that `place` has a column for. Returns some other elements' names.
-fn walk(
+pub fn walk(
     origin: &Origin,
     layout: &XmlLayout,
-    place: &mut dyn FnMut(&str) -> Option<u32>,
+    place: &mut Place<'_>,
     each: &mut dyn FnMut(Row) -> Result<ControlFlow<()>, Diagnostic>,
 ) -> Result<Vec<String>, Diagnostic> {
     let bytes: Box<dyn BufRead> = match origin {
@@ -236,7 +158,7 @@ fn is_schema(tag: &BytesStart) -> bool {
     tag.local_name().as_ref() == "schema" && tag.attributes().flatten().any(|attribute| attribute.value == SCHEMA)
 }
 
-impl Walker<'_> {
+impl Walker<'_, '_> {
     fn begin(&mut self, tag: &BytesStart, line: u64) -> Result<(), String> {
         if self.open.len() == DEEPEST {
             return Err(format!("elements are nested more than {DEEPEST} deep, which is the limit"));
@@ -244,11 +166,12 @@ impl Walker<'_> {
         let (name, start) = (tag.local_name(), self.path.len());
         let name: &str = name.as_ref();
         self.elements += 1;
-        self.text.clear();
         self.path.extend([name, "/"]);
         if let Some(parent) = self.open.last_mut() {
             parent.has_children = true;
+            parent.is_mixed |= !self.text.trim().is_empty();
         }
+        self.text.clear();
         // An element inside a row of its own name is a column, if the package lists one so.
         let is_column = self.open.last().is_some_and(|parent| parent.is_row)
             && self.layout.optional.iter().any(|listed| listed == name);
@@ -257,6 +180,7 @@ impl Walker<'_> {
             start,
             number: self.elements,
             has_children: false,
+            is_mixed: false,
             has_attributes: false,
             is_nil: false,
             is_row,
@@ -280,7 +204,7 @@ impl Walker<'_> {
             } else if key != "xmlns" && !key.starts_with("xmlns:") && !key.starts_with("xsi:") {
                 self.open[depth].has_attributes = true;
                 self.path.push_str(local);
-                self.put(Cell::Text(value.into()));
+                self.put(Cell::Text(value.into()), true);
                 self.path.truncate(start + name.len() + 1);
             }
         }
@@ -315,13 +239,19 @@ impl Walker<'_> {
     fn end(&mut self) -> Option<Row> {
         let open = self.open.pop()?;
         let is_blank = self.text.trim().is_empty();
-        if !self.rows.is_empty() && !open.has_children && !(is_blank && (open.is_row || open.has_attributes)) {
+        let has_text = open.is_mixed || !is_blank;
+        if !self.rows.is_empty() && (has_text || !open.is_row && (open.has_children || !open.has_attributes)) {
             if open.is_row {
                 self.path.push_str(TEXT);
             } else {
                 self.path.pop();
             }
-            self.put(if open.is_nil { Cell::Empty } else { Cell::Text(self.text.as_str().into()) });
+            let cell = match open {
+                Open { has_children: true, .. } => Cell::Fault("the element has others inside it".into()),
+                Open { is_nil: true, .. } => Cell::Empty,
+                _ => Cell::Text(self.text.as_str().into()),
+            };
+            self.put(cell, has_text || !open.has_children);
         }
         self.text.clear();
         self.path.truncate(open.start);
@@ -329,9 +259,9 @@ impl Walker<'_> {
     }
 
     /// Gives the innermost row a value, which the path names.
-    fn put(&mut self, cell: Cell) {
+    fn put(&mut self, cell: Cell, is_value: bool) {
         let Some((start, row)) = self.rows.last_mut() else { return };
-        let Some(column) = (self.place)(&self.path[*start..]) else { return };
+        let Some(column) = (self.place)(&self.path[*start..], is_value) else { return };
         match row.cells.binary_search_by_key(&column, |(column, _)| *column) {
             Ok(at) => {
                 row.cells[at].1 =
