@@ -310,6 +310,10 @@ impl Host for TestHost<'_> {
         Ok(self.job.recordsets[variable].clone())
     }
 
+    fn holds_secret(&self, rows: &Batch) -> bool {
+        rows.names.iter().any(|name| name == "secret")
+    }
+
     fn address(&self, connection: &str) -> Result<Address, Diagnostic> {
         Ok(self.job.world.address(connection))
     }

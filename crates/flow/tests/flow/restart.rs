@@ -216,3 +216,13 @@ fn the_guarantee_follows_from_the_flow() {
     assert_eq!(of(&query.replace("s, DB", "s, key: id, DB"), true, None), Guarantee::ResumesMidFlow);
     assert_eq!(of(&query.replace("s, DB", "T, key: id, DB"), true, None), Guarantee::RedoneWhole);
 }
+
+#[test]
+fn a_finished_flow_whose_recordset_was_secret_refuses_to_end_without_it() {
+    let world = World::sqlite();
+    world.write("in.csv", "id,secret\n1,swordfish\n");
+    let mut job = world.job("- read: { csv: in.csv }\n- write: { variable: set }\n- write: { csv: out.csv }");
+    assert_eq!(job.succeed().recordsets[0].1.rows, 1);
+    assert!(!serde_json::to_string(&job.restart.saved).unwrap().contains("swordfish"));
+    assert_has(&job.refuse(), &["sensitive", "--from"]);
+}
