@@ -144,8 +144,7 @@ fn transformations_in_the_order_of_their_paths() {
 #[test]
 fn what_a_flow_cannot_do_is_listed() {
     for (from, to, feature) in [
-        ("Microsoft.Multicast", "Microsoft.Sort", "Sort"),
-        (r#""CacheType">0"#, r#""ConnectionType">1"#, "Lookup with a Cache connection"),
+        ("Microsoft.Multicast", "Microsoft.FuzzyLookup", "Fuzzy Lookup"),
         (r#""CacheType">0"#, r#""Fuzziness">1"#, "Lookup with the property Fuzziness"),
         ("[id]}", "[id]:invalid}", "Data Conversion with a column that no longer exists"),
         (
