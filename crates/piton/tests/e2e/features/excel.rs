@@ -244,3 +244,27 @@ fn an_old_workbook_is_read() {
     let seen = rows(&Project::new(), &format!("excel: '{}'", orders.display()));
     assert!(seen.starts_with("OrderId,Date,Product,Quantity\n") && seen.lines().count() > 2, "{seen}");
 }
+
+#[test]
+fn rejected_rows_that_a_failure_appended_are_taken_back_unless_others_follow_them() {
+    let project = Project::new();
+    save(&project, "bad.xlsx", &[("S", "row|earlier")]);
+    project.write("in.csv", "id\nx\n0\ny\n");
+    let rejects = "[{ write: { excel: bad.xlsx, append: true, columns: [row] } }]";
+    let read = format!("{{ read: {{ csv: in.csv, types: {{ id: int }}, rejects: {rejects} }} }}");
+    flow(&project, &format!("{read}, {{ derive: {{ id: 6 / id }} }}, {{ write: {{ csv: out.csv }} }}")).fails();
+    let cells = || part(&project, "bad.xlsx", "xl/worksheets/sheet1.xml");
+    assert_eq!(cells().matches(">x<").count(), 1);
+
+    let saved = std::fs::read(project.path("bad.xlsx")).unwrap();
+    let read = "{ read: { xml_text: <a>z</a>, rows: a, columns: { row: text } } }";
+    let write = "{ write: { excel: bad.xlsx, append: true } }";
+    project.write("more.yaml", format!("steps: [{{ name: More, flow: [{read}, {write}] }}]"));
+    project.piton("run more.yaml").succeeds();
+    project.edit("in.csv", "0", "2");
+    project.piton("run flow.yaml").refuses().says("other rows follow them");
+
+    std::fs::write(project.path("bad.xlsx"), saved).unwrap();
+    project.piton("run flow.yaml").succeeds();
+    assert_eq!(rows(&project, "excel: bad.xlsx"), "row\nearlier\nx\ny\n");
+}
