@@ -1,6 +1,6 @@
 //! SQL Server's way of writing names, on databases that write them differently.
 
-use piton_connectors::database::LoadOptions;
+use piton_connectors::database::{LoadOptions, quote_name};
 use piton_connectors::sql::table_key;
 use piton_testkit::{Postgres, Sqlite};
 
@@ -13,7 +13,8 @@ fn a_table_is_found_however_it_is_spelled() {
         for table in spellings {
             load(db, table, &[("Order ID", ints([1]))]).unwrap();
             let name = db.table_name(table).unwrap();
-            assert_eq!(query(db, &format!("SELECT max(\"order id\") FROM {name}"), &[]), ["1"]);
+            let column = quote_name("order id", db.dialect());
+            assert_eq!(query(db, &format!("SELECT max({column}) FROM {name}"), &[]), ["1"]);
             assert_eq!(table_key(table), "sales");
         }
         assert_eq!(oracle.count("sales"), spellings.len() as u64);

@@ -150,6 +150,18 @@ fn a_lax_server_cuts_and_replaces_nothing() {
 }
 
 #[test]
+fn a_value_that_only_mysql_has_is_a_fault_of_its_row() {
+    let setup = "CREATE TABLE t (day date, at datetime, span time); \
+        INSERT INTO t VALUES ('0000-00-00', '2024-00-00 01:02:03', '100:00:00'), ('2024-01-00', '0000-00-00', '-01:00:00')";
+    on(&Odbc::mariadb(), setup, |_, db| {
+        for name in ["day", "at", "span"] {
+            let values = read(db, &format!("SELECT {name} FROM t"), None);
+            assert!(values.len() == 2 && values.iter().all(Result::is_err), "{name}: {values:?}");
+        }
+    });
+}
+
+#[test]
 fn a_size_that_the_driver_makes_up_limits_nothing() {
     on(&Odbc::postgres(), "CREATE TABLE t (s varchar, n numeric, at timestamptz, long varchar(300))", |_, db| {
         let (text, number) = ("x".repeat(9000), "0.1234567890123");

@@ -48,6 +48,8 @@ impl Engine {
         };
         if self == Engine::SqlServer {
             package.split_inclusive('\n').map(with_output).collect()
+        } else if self == Engine::MariaDb {
+            package.replace("AS bigint)", "AS signed)")
         } else {
             package.to_owned()
         }
