@@ -135,8 +135,7 @@ impl Packed {
         let (data_type, scale) = (self.data_type, self.data_type.scale());
         let by_length = |short, long, length: usize| (if longest > 2000 { long } else { short }, length.max(1), 0);
         // These read ISO text themselves, and their drivers would drop a fraction of a second.
-        let reads_iso =
-            matches!(self.product, Product::MySql | Product::Postgres | Product::Sqlite | Product::SqlServer);
+        let reads_iso = matches!(self.product, Product::MySql | Product::Postgres);
         match (self.c_type, data_type) {
             (CDataType::Bit, _) => (Sql::EXT_BIT, 1, 0),
             (CDataType::SBigInt, _) if self.product == Product::Oracle => (Sql::DECIMAL, 19, 0),

@@ -10,7 +10,7 @@ use super::error::Failure;
 use super::handle::Listing;
 use super::product::Product;
 use super::results::Link;
-use super::session::{Odbc, Transaction};
+use super::session::Odbc;
 use super::types::Described;
 use crate::database::names::{TableName, find_name, unknown_name};
 use crate::database::{DbError, OwnTable, Rows, TableColumn, quote_name};
@@ -49,12 +49,16 @@ impl Link {
         parts.join(".")
     }
 
-    fn probe(&self, table: TableName, in_transaction: bool) -> Result<Option<Table>, Failure> {
+    fn probe(&self, table: TableName) -> Result<Option<Table>, Failure> {
         let (quoted, mut columns) = (self.qualified(&table), Vec::new());
-        // There an error would end the transaction.
-        if in_transaction
-            && self.product == Product::Postgres
-            && self.text("SELECT to_regclass(?)::text", &[Value::text(&quoted)])?.is_none()
+        // On these an error could end the transaction.
+        let test = match self.product {
+            Product::Postgres => Some("SELECT to_regclass(?)::text"),
+            Product::SqlServer if !table.name.starts_with('#') => Some("SELECT OBJECT_ID(?)"),
+            _ => None,
+        };
+        if let Some(sql) = test
+            && self.text(sql, &[Value::text(&quoted)])?.is_none()
         {
             return Ok(None);
         }
@@ -69,10 +73,10 @@ impl Link {
     }
 
     /// Tries the name as it is written, and then as databases fold it.
-    fn probe_cases(&self, table: &TableName, in_transaction: bool) -> Result<Option<Table>, Failure> {
+    fn probe_cases(&self, table: &TableName) -> Result<Option<Table>, Failure> {
         for fold in [str::to_owned, str::to_uppercase, str::to_lowercase] {
             let [database, schema] = [&table.database, &table.schema].map(|part| part.as_deref().map(fold));
-            if let Some(found) = self.probe(TableName { database, schema, name: fold(&table.name) }, in_transaction)? {
+            if let Some(found) = self.probe(TableName { database, schema, name: fold(&table.name) })? {
                 return Ok(Some(found));
             }
         }
@@ -161,8 +165,8 @@ impl Odbc {
     }
 
     pub(super) fn find_table(&mut self, written: &str) -> Result<Table, DbError> {
-        let (table, in_transaction) = (self.parse_name(written)?, self.transaction != Transaction::None);
-        if let Some(found) = self.work(|link| link.probe_cases(&table, in_transaction))? {
+        let table = self.parse_name(written)?;
+        if let Some(found) = self.work(|link| link.probe_cases(&table))? {
             return Ok(found);
         }
         let listed = self.work(|link| link.list(Listing::Tables))?;
@@ -177,19 +181,17 @@ impl Odbc {
         let Some(name) = find_name(&table.name, known.clone())?.and_then(|at| known.clone().nth(at)) else {
             return Err(missing);
         };
-        self.work(|link| link.probe(TableName { name: name.to_owned(), ..table }, in_transaction))?.ok_or(missing)
+        self.work(|link| link.probe(TableName { name: name.to_owned(), ..table }))?.ok_or(missing)
     }
 
     pub(super) fn find_own_table(&mut self, written: &str) -> Result<OwnTable, DbError> {
-        let (mut table, in_transaction) = (self.parse_name(written)?, self.transaction != Transaction::None);
+        let mut table = self.parse_name(written)?;
         let place = if self.product.speaks_tsql() { &mut table.database } else { &mut table.schema };
         *place = place.take().or_else(|| self.home.clone());
         if self.product == Product::Oracle || self.product == Product::Db2 {
             // As a name without quotes would be.
             (table.schema, table.name) = (table.schema.map(|schema| schema.to_uppercase()), table.name.to_uppercase());
         }
-        self.work(|link| {
-            Ok(OwnTable { name: link.qualified(&table), exists: link.probe(table, in_transaction)?.is_some() })
-        })
+        self.work(|link| Ok(OwnTable { name: link.qualified(&table), exists: link.probe(table)?.is_some() }))
     }
 }

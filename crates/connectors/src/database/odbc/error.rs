@@ -66,7 +66,6 @@ impl Failure {
     pub fn is_missing_table(&self) -> bool {
         self.cause().is_some_and(|cause| {
             cause.is_in(&["42S02", "S0002", "42P01", "3F000", "42704"])
-                || cause.message.starts_with("no such table")
                 || cause.is_in(&["42000"]) && cause.number == 208
         })
     }
@@ -91,8 +90,7 @@ impl From<Failure> for DbError {
             || is_general && matches!(cause.number, 28 | 1012 | 1927 | 2006 | 2013 | 3113 | 3114 | 3135);
         let is_about_data = cause.is_in(&["01", "22", "23", "44", "45000", "P0001"])
             || is_general
-                && matches!(cause.number, 1265 | 1366 | 1400 | 1438 | 2290 | 2291 | 3819 | 12899 | 20000..=20999)
-            || is_general && cause.message.contains("constraint failed");
+                && matches!(cause.number, 1265 | 1366 | 1400 | 1438 | 2290 | 2291 | 3819 | 12899 | 20000..=20999);
         let kind = if is_lost { DbErrorKind::ConnectionLost } else { DbErrorKind::Rejected };
         DbError { is_about_data, ..DbError::new(kind, format!("{} (SQLSTATE {})", cause.message, cause.state)) }
     }

@@ -9,7 +9,6 @@ pub enum Product {
     MySql,
     Oracle,
     Postgres,
-    Sqlite,
     SqlServer,
     Sybase,
     Other,
@@ -24,7 +23,6 @@ impl Product {
             ("mariadb", Product::MySql),
             ("oracle", Product::Oracle),
             ("postgres", Product::Postgres),
-            ("sqlite", Product::Sqlite),
             ("microsoft sql server", Product::SqlServer),
             ("sql server", Product::Sybase),
             ("adaptive server", Product::Sybase),
@@ -38,7 +36,6 @@ impl Product {
     pub fn dialect(self) -> Dialect {
         match self {
             Product::Postgres => Dialect::Postgres,
-            Product::Sqlite => Dialect::Sqlite,
             Product::SqlServer => Dialect::SqlServer,
             Product::MySql => Dialect::Odbc(Family::MySql),
             Product::Sybase => Dialect::Odbc(Family::Sybase),
@@ -64,7 +61,6 @@ impl Product {
                 "SET extra_float_digits = 3",
                 "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
             ],
-            Product::Sqlite => &["PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL"],
             Product::SqlServer => &["SET TEXTSIZE 2147483647 SET ANSI_WARNINGS ON"],
             Product::Sybase => &["SET TEXTSIZE 2147483647 SET STRING_RTRUNCATION ON"],
             Product::Db2 | Product::Oracle | Product::Other => &[],
@@ -78,7 +74,6 @@ impl Product {
             Product::MySql => Some("SELECT DATABASE()"),
             Product::Oracle => Some("SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA') FROM DUAL"),
             Product::Postgres => Some("SELECT current_schema()"),
-            Product::Sqlite => Some("SELECT 'main'"),
             Product::SqlServer | Product::Sybase => Some("SELECT DB_NAME()"),
             Product::Other => None,
         }
@@ -104,7 +99,6 @@ impl Product {
     pub fn lock(self, table: &str) -> String {
         match self {
             Product::MySql => format!("SELECT COUNT(*) FROM {table} LOCK IN SHARE MODE"),
-            Product::Sqlite => format!("DELETE FROM {table} WHERE 1 = 0"),
             Product::SqlServer => format!("SELECT COUNT(*) FROM {table} WITH (READCOMMITTEDLOCK)"),
             _ => format!("LOCK TABLE {table} IN SHARE MODE"),
         }
@@ -132,7 +126,6 @@ impl Product {
             Product::Oracle => {
                 Some("SELECT 1 FROM all_triggers WHERE table_name = ? AND triggering_event LIKE '%INSERT%'")
             }
-            Product::Sqlite => Some("SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?"),
             Product::SqlServer => Some("SELECT 1 FROM sys.triggers WHERE OBJECT_NAME(parent_id) = ?"),
             Product::Sybase => Some("SELECT 1 FROM sysobjects WHERE name = ? AND instrig <> 0"),
             Product::Db2 | Product::Other => None,

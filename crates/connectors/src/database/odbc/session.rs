@@ -74,7 +74,13 @@ impl Odbc {
             })
         };
         let mut connection = log_in(config.text())?;
-        let product = Product::named(&connection.product_name().map_err(failed)?);
+        let name = connection.product_name().map_err(failed)?;
+        if name.eq_ignore_ascii_case("sqlite") {
+            // The driver's copy of SQLite and piton's would undo each other's locks on a file.
+            return Err(unreachable(config, "piton does not use SQLite through ODBC")
+                .help("name the file, as in `sqlite:warehouse.db`"));
+        }
+        let product = Product::named(&name);
         if !product.driver_settings().is_empty() {
             drop(connection);
             connection = log_in(config.with(product.driver_settings()).text())?;

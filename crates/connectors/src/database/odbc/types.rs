@@ -40,7 +40,6 @@ impl Described {
             }
             Sql::EXT_BIT => DataType::Bool,
             _ if self.type_name == "bool" => DataType::Bool,
-            Sql::EXT_TINY_INT | Sql::SMALLINT | Sql::INTEGER if product == Product::Sqlite => DataType::I8,
             Sql::EXT_TINY_INT => by_sign(DataType::I1, DataType::Ui1),
             Sql::SMALLINT => by_sign(DataType::I2, DataType::Ui2),
             Sql::INTEGER => by_sign(DataType::I4, DataType::Ui4),
@@ -83,7 +82,7 @@ impl Described {
     pub fn is_comparable(&self, product: Product) -> bool {
         let is_long =
             [Sql::EXT_LONG_VARCHAR, Sql::EXT_W_LONG_VARCHAR, Sql::EXT_LONG_VAR_BINARY].contains(&self.sql_type);
-        let compares_long = matches!(product, Product::MySql | Product::Postgres | Product::Sqlite);
+        let compares_long = matches!(product, Product::MySql | Product::Postgres);
         let is_document = ["json", "xml", "point", "geometry"].contains(&&*self.type_name);
         self.sql_type.0 > -100 && !is_document && (compares_long || !is_long)
     }
