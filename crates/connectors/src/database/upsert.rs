@@ -7,7 +7,14 @@ use piton_expr::{Column, DataType, Field, RowFault, Value};
 use super::names::match_columns;
 use super::rejects::{around_rejects, fitting_rows};
 use super::{Database, DbError, Dialect, LoadOptions, Loader, Rows, TableColumn, quote_name};
+use crate::sql::Family;
 
+const MYSQL: Dialect = Dialect::Odbc(Family::MySql);
+/// Before and after an `INSERT`, in which MySQL would otherwise replace an identity of 0 with the next number.
+pub(super) const MYSQL_KEEPS_ZERO: [&str; 2] = [
+    "SET @piton_mode = @@sql_mode, sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO')",
+    "SET sql_mode = @piton_mode",
+];
 const ORDINAL: &str = "piton_row";
 
 /// Lives no longer than its session, nor past a rollback of the transaction that it was opened in.
@@ -56,10 +63,10 @@ impl Upsert {
         };
         let prefix = match dialect {
             Dialect::Sqlite => "temp.",
-            Dialect::Postgres => "",
+            Dialect::Postgres | MYSQL => "",
             Dialect::SqlServer => "#",
             Dialect::Odbc(_) => {
-                return Err(DbError::rejected("rows cannot be written by `key` through ODBC")
+                return Err(DbError::rejected("rows cannot be written by `key` to this kind of database")
                     .help("use `execute` with the database's own statement for that"));
             }
         };
@@ -147,6 +154,7 @@ impl Names {
         match self.dialect {
             Dialect::SqlServer => format!("IF OBJECT_ID('tempdb..{staging}') IS NOT NULL DROP TABLE {staging}"),
             Dialect::Postgres => format!("DROP TABLE IF EXISTS pg_temp.{staging}"),
+            MYSQL => format!("DROP TEMPORARY TABLE IF EXISTS {staging}"),
             _ => format!("DROP TABLE IF EXISTS {staging}"),
         }
     }
@@ -156,11 +164,13 @@ impl Names {
         let Self { table, staging, .. } = self;
         let columns = list(self.columns.iter(), ", ", |column| format!("t.{}", column.name));
         // The outer join keeps SQL Server from copying IDENTITY and NOT NULL.
-        let select = format!("SELECT {columns}, CAST(0 AS bigint) AS {ORDINAL}");
+        let number = if self.dialect == MYSQL { "CAST(9000000000000000000 AS signed)" } else { "CAST(0 AS bigint)" };
+        let select = format!("SELECT {columns}, {number} AS {ORDINAL}");
         let from = format!("FROM (SELECT 1 AS one) AS o LEFT JOIN {table} AS t ON 1 = 0 WHERE 1 = 0");
         Ok(match self.dialect {
             Dialect::SqlServer => format!("{select} INTO {staging} {from}"),
             Dialect::Postgres => format!("CREATE TEMP TABLE {staging} AS {select} {from}"),
+            MYSQL => format!("CREATE TEMPORARY TABLE {staging} ENGINE = InnoDB AS {select} {from}"),
             _ => {
                 let declared = self.columns.iter().map(|column| self.sqlite_declaration(db, column));
                 let declared = declared.collect::<Result<Vec<_>, _>>()?.join(", ");
@@ -186,24 +196,44 @@ impl Names {
         Ok(format!("{name} {}", found.as_ref().and_then(Value::as_str).unwrap_or_default()))
     }
 
+    /// One staged row for each key, as the table `s`.
+    fn latest_rows(&self) -> String {
+        let Self { dialect, staging, columns, .. } = self;
+        let keys = list(columns.iter().filter(|column| column.is_key), ", ", |key| key.name.clone());
+        // MySQL cannot name a temporary table twice in one statement.
+        if *dialect == MYSQL {
+            let by_key = format!("OVER (PARTITION BY {keys} ORDER BY r.{ORDINAL}");
+            let picked = list(columns.iter(), ", ", |Stored { name, is_key, .. }| match is_key {
+                true => format!("FIRST_VALUE(r.{name}) {by_key}) AS {name}"),
+                false => name.clone(),
+            });
+            return format!(
+                "(SELECT * FROM (SELECT {picked}, MIN(r.{ORDINAL}) {by_key}) AS {ORDINAL}, \
+                 ROW_NUMBER() {by_key} DESC) AS piton_age FROM {staging} AS r) AS g WHERE piton_age = 1) AS s"
+            );
+        }
+        // A new row takes the key as it was first spelled, just as when its repeat comes in a later batch.
+        let picked =
+            list(columns.iter(), ", ", |column| format!("{}.{}", if column.is_key { "f" } else { "l" }, column.name));
+        format!(
+            "(SELECT {picked}, f.{ORDINAL} FROM (SELECT MIN({ORDINAL}) AS piton_first, MAX({ORDINAL}) AS piton_last \
+             FROM {staging} GROUP BY {keys}) AS g JOIN {staging} AS f ON f.{ORDINAL} = g.piton_first \
+             JOIN {staging} AS l ON l.{ORDINAL} = g.piton_last) AS s"
+        )
+    }
+
     fn merge(&self) -> String {
         let Self { dialect, table, staging, columns } = self;
         let is_tsql = *dialect == Dialect::SqlServer;
         let keys = || columns.iter().filter(|column| column.is_key);
-        // A new row takes the key as it was first spelled, just as when its repeat comes in a later batch.
-        let picked =
-            list(columns.iter(), ", ", |column| format!("{}.{}", if column.is_key { "f" } else { "l" }, column.name));
-        let rows = format!(
-            "(SELECT {picked}, f.{ORDINAL} FROM (SELECT MIN({ORDINAL}) AS piton_first, MAX({ORDINAL}) AS piton_last \
-             FROM {staging} GROUP BY {}) AS g JOIN {staging} AS f ON f.{ORDINAL} = g.piton_first \
-             JOIN {staging} AS l ON l.{ORDINAL} = g.piton_last) AS s",
-            list(keys(), ", ", |key| key.name.clone())
-        );
+        let rows = self.latest_rows();
         let same = list(keys(), " AND ", |key| format!("t.{0} = s.{0}", key.name));
         let changed = columns.iter().filter(|column| !column.is_key && !column.is_identity);
-        let update = match list(changed, ", ", |column| format!("{0} = s.{0}", column.name)) {
+        let target = if *dialect == MYSQL { "t." } else { "" };
+        let update = match list(changed, ", ", |column| format!("{target}{0} = s.{0}", column.name)) {
             set if set.is_empty() => set,
             set if is_tsql => format!("UPDATE t SET {set} FROM {table} AS t JOIN {rows} ON {same}; "),
+            set if *dialect == MYSQL => format!("UPDATE {table} AS t JOIN {rows} ON {same} SET {set}; "),
             set => format!("UPDATE {table} AS t SET {set} FROM {rows} WHERE {same}; "),
         };
         let insert = format!(
@@ -221,6 +251,9 @@ impl Names {
             Dialect::SqlServer if columns.iter().any(|column| column.is_identity) => format!(
                 "{update}SET IDENTITY_INSERT {table} ON; {insert}; SET IDENTITY_INSERT {table} OFF; DELETE FROM {staging}"
             ),
+            &MYSQL if columns.iter().any(|column| column.is_identity) => {
+                format!("{update}{}; {insert}; {}; DELETE FROM {staging}", MYSQL_KEEPS_ZERO[0], MYSQL_KEEPS_ZERO[1])
+            }
             _ => format!("{update}{insert}; DELETE FROM {staging}"),
         }
     }

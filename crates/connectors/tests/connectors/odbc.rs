@@ -69,6 +69,16 @@ fn such_a_table_behind_a_trigger_fails_the_commit() {
 }
 
 #[test]
+fn a_temporary_table_is_not_taken_for_one() {
+    on(&Odbc::mariadb(), "CREATE TABLE t (id integer)", |oracle, db| {
+        db.begin().unwrap();
+        query(db, "CREATE TEMPORARY TABLE v ENGINE = MEMORY SELECT 1 AS n; INSERT INTO t SELECT n FROM v", &[]);
+        db.commit().unwrap();
+        assert_eq!(oracle.count("t"), 1);
+    });
+}
+
+#[test]
 fn a_statement_that_would_commit_is_refused_inside_a_transaction() {
     on(&Odbc::mariadb(), "CREATE TABLE t (id integer); CREATE TABLE u (id integer)", |oracle, db| {
         for sql in [

@@ -140,9 +140,11 @@ impl Link {
     }
 
     pub fn long_text_type(&self) -> Result<String, Failure> {
-        // Its driver offers a shorter one first.
-        if self.product == Product::MySql {
-            return Ok("LONGTEXT".to_owned());
+        match self.product {
+            // Its driver offers a shorter one first.
+            Product::MySql => return Ok("LONGTEXT".to_owned()),
+            Product::SqlServer => return Ok("nvarchar(max)".to_owned()),
+            _ => {}
         }
         for sql_type in [Sql::EXT_W_LONG_VARCHAR, Sql::EXT_LONG_VARCHAR] {
             let types = self.list(Listing::Types(sql_type))?;

@@ -1,5 +1,6 @@
 //! What ODBC leaves to each database.
 
+use crate::database::upsert::MYSQL_KEEPS_ZERO;
 use crate::database::{Dialect, Savepoint};
 use crate::sql::Family;
 
@@ -107,11 +108,7 @@ impl Product {
     /// The statements before and after a load that fills an identity column.
     pub fn around_identities(self, table: &str) -> Option<[String; 2]> {
         match self {
-            // Otherwise MySQL replaces 0 with the next number.
-            Product::MySql => Some([
-                "SET @piton_mode = @@sql_mode, sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO')".to_owned(),
-                "SET sql_mode = @piton_mode".to_owned(),
-            ]),
+            Product::MySql => Some(MYSQL_KEEPS_ZERO.map(str::to_owned)),
             _ => self.speaks_tsql().then(|| ["ON", "OFF"].map(|state| format!("SET IDENTITY_INSERT {table} {state}"))),
         }
     }

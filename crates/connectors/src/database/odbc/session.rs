@@ -35,6 +35,8 @@ pub struct Odbc {
     pub(super) home: Option<String>,
     /// The tables that this transaction has found able to roll back.
     undoable: HashSet<String>,
+    /// MySQL warns of these at a rollback just as it does of lasting tables that cannot roll back.
+    pub(super) may_have_temporary_tables: bool,
     pub(super) pieces: usize,
 }
 
@@ -106,6 +108,7 @@ impl Odbc {
             has_transactional_ddl: support == EVERYTHING && !matches!(product, Product::MySql | Product::Oracle),
             home: product.home_query().map(|sql| link.text(sql, &[])).transpose()?.flatten(),
             undoable: HashSet::new(),
+            may_have_temporary_tables: false,
             pieces: 0,
             link: Some(link),
         })
@@ -155,8 +158,9 @@ impl Odbc {
         if self.transaction == Transaction::None {
             return Err(DbError::no_transaction());
         }
+        let probes = self.product == Product::MySql && !self.may_have_temporary_tables;
         let committed = self.work(|link| {
-            refuse_lasting_changes(link)?;
+            probes.then(|| refuse_lasting_changes(link)).transpose()?;
             link.connection.end_transaction(true).map_err(|failure| match failure.is_refused_commit() {
                 true => failure,
                 false => DbError { kind: DbErrorKind::ConnectionLost, ..failure.into() }.into(),
@@ -215,9 +219,6 @@ impl Odbc {
 /// A view, trigger or function can reach a MySQL table that cannot roll back. Only a rollback's warning tells.
 fn refuse_lasting_changes(link: &Link) -> Result<(), Failure> {
     const INCOMPLETE_ROLLBACK: &str = "1196";
-    if link.product != Product::MySql {
-        return Ok(());
-    }
     link.run("SAVEPOINT piton_probe")?;
     link.run("ROLLBACK TO SAVEPOINT piton_probe")?;
     let warnings = link.query("SHOW WARNINGS", &[], Rows::All)?.unwrap_or_default();

@@ -154,6 +154,7 @@ impl Odbc {
             return Ok(None);
         }
         self.guard(part)?;
+        self.may_have_temporary_tables |= part.tokens.iter().take(4).any(|word| word.is_any(&["TEMPORARY", "CALL"]));
         let outcome = self.work(|link| link.query(&part.sql, part.params, want));
         let tidy = self.refuse_stray_transaction(part);
         outcome.and_then(|batch| tidy.map(|()| batch))

@@ -9,7 +9,7 @@ mod tables;
 use crate::support::Project;
 
 fn projects() -> impl Iterator<Item = Project> {
-    Project::on_each_database().into_iter().chain(Project::on_sql_server())
+    Project::on_each_database().into_iter().chain(Project::on_sql_server()).chain(Project::through_odbc())
 }
 
 /// Writes `p.yaml`: a flow from `in.csv`, whose column `id` is a number, through these items.

@@ -50,8 +50,9 @@ fn an_upsert_compares_and_stores_as_its_table_does() {
 
 #[test]
 fn an_upsert_may_have_an_identity_for_its_key() {
-    for project in [Project::on_postgres()].into_iter().chain(Project::on_sql_server()) {
+    for project in [Project::on_postgres()].into_iter().chain(Project::on_sql_server()).chain(Project::through_odbc()) {
         let identity = project.db.pick("GENERATED ALWAYS AS IDENTITY", "IDENTITY");
+        let identity = if project.db.is_mariadb() { "AUTO_INCREMENT PRIMARY KEY" } else { identity };
         project
             .db
             .execute(&format!("CREATE TABLE t (id int {identity}, v varchar(9)); INSERT INTO t (v) VALUES ('old')"));
