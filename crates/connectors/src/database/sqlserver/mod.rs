@@ -46,7 +46,10 @@ impl Database for SqlServer {
     }
 
     fn execute_each(&mut self, job: &Repeated) -> Result<Answers, DbError> {
-        self.repeat(job)
+        self.is_repeating = true;
+        let answers = self.repeat(job);
+        self.is_repeating = false;
+        answers
     }
 
     fn begin(&mut self) -> Result<(), DbError> {
@@ -125,6 +128,7 @@ impl Database for SqlServer {
     }
 
     fn describe(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Field>, DbError> {
+        self.known_columns.clear();
         in_order(sql, params, |call| self.own_work(|db| db.fields(call)))
     }
 

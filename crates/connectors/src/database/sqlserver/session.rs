@@ -1,5 +1,6 @@
 //! A session and its transaction. The driver does not tell when the server ends one, so the server is asked.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -9,7 +10,7 @@ use super::catalog::quote;
 use super::config::Config;
 use super::link::{Link, lost};
 use super::login::{log_in, unreachable};
-use crate::database::{DbError, DbErrorKind, Dialect};
+use crate::database::{DbError, DbErrorKind, Dialect, TableColumn};
 use crate::sql::{Kind, classify, tsql};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +37,9 @@ pub struct SqlServer {
     pub(super) run_lock: Option<String>,
     pub(super) pieces: usize,
     pub(super) expects_rejections: bool,
+    /// The columns of the tables that were looked up since a script ran that was not being repeated.
+    pub(super) known_columns: HashMap<String, Vec<TableColumn>>,
+    pub(super) is_repeating: bool,
 }
 
 impl SqlServer {
@@ -51,6 +55,8 @@ impl SqlServer {
             run_lock: None,
             pieces: 0,
             expects_rejections: false,
+            known_columns: HashMap::new(),
+            is_repeating: false,
         };
         let interrupted = db.link.interrupted.clone();
         let _cancellable = cancel.on_cancel(move || interrupted.store(true, Ordering::SeqCst));
@@ -134,6 +140,9 @@ impl SqlServer {
         let is_opaque = matches!(effect.kind, Kind::Opaque(_));
         self.has_state |= is_opaque || effect.session_state;
         let outcome = work(self);
+        if !self.is_repeating {
+            self.known_columns.clear();
+        }
         if self.has_state || outcome.is_err() && self.transaction != Transaction::None {
             self.follow_transaction(effect.controls_transaction);
         }

@@ -7,7 +7,7 @@ use super::catalog::{described_type, text};
 use super::link::Data;
 use super::results::{Grid, Results};
 use super::values::{add_parameter, datetime, ticks_of_datetime, to_data, type_name};
-use crate::database::{Call, DbError, DbErrorKind, Dialect, Rows, bind};
+use crate::database::{Call, DbError, DbErrorKind, Dialect, Rows, TableColumn, bind};
 use crate::sql::partners::{Partner, partners};
 use crate::sql::{Kind, classify, tsql};
 
@@ -98,8 +98,7 @@ impl SqlServer {
                 let Some(partner) = partners.get(&at) else { continue };
                 let effect = classify(statement.text(), Dialect::SqlServer);
                 for table in effect.writes.iter().chain(&effect.reads) {
-                    let Some(table) = self.look_for_table(table)? else { continue };
-                    let mut targets = self.targets(&table)?.into_iter().map(|target| target.column);
+                    let mut targets = self.columns_of(table)?.iter();
                     let column = match partner {
                         Partner::ComparedWith(name) | Partner::StoredIn(name) => {
                             targets.find(|column| column.name.eq_ignore_ascii_case(&name.unquoted()))
@@ -115,6 +114,16 @@ impl SqlServer {
             }
         }
         Ok(false)
+    }
+
+    /// None of a table that is not there.
+    fn columns_of(&mut self, table: &str) -> Result<&[TableColumn], DbError> {
+        if !self.known_columns.contains_key(table) {
+            let targets = self.look_for_table(table)?.map(|found| self.targets(&found)).transpose()?;
+            self.known_columns
+                .insert(table.to_owned(), targets.into_iter().flatten().map(|target| target.column).collect());
+        }
+        Ok(&self.known_columns[table])
     }
 
     pub(super) fn run_call(&mut self, call: &Call, want: Rows) -> Result<(Option<Batch>, Vec<Value>), DbError> {

@@ -76,7 +76,9 @@ pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     }
     let query = text.map(if mode.starts_with("Sql") { Query::Sql } else { Query::Table });
     let parameters = parameters.unwrap_or_default();
-    table(part, query, parameters, own.setting("CommandTimeout", 0)?)
+    // SSIS applies it only to a command.
+    let timeout = Some(own.setting("CommandTimeout", 0)?).filter(|_| mode.starts_with("Sql"));
+    table(part, query, parameters, timeout.unwrap_or(0.into()))
 }
 
 pub fn ado_net(part: &mut Part) -> Loaded<Option<ComponentKind>> {

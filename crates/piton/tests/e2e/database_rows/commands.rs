@@ -123,3 +123,39 @@ fn a_value_that_its_column_would_round_is_refused_in_any_row() {
     flow(&project, "{ execute: { sql: 'INSERT INTO t VALUES (?)', params: [id / 2.0] } }");
     project.piton("run p.yaml").fails().says("in.csv, line 4");
 }
+
+#[test]
+fn a_repeated_timestamp_finds_its_row_in_either_kind_of_column() {
+    let Some(project) = Project::on_sql_server() else { return };
+    project.db.execute("CREATE TABLE t (id int, old datetime, new datetime2(3))");
+    project.db.execute("INSERT INTO t VALUES (0, '2020-01-02T03:04:05.003', '2020-01-02T03:04:05.003')");
+    project.write("in.csv", numbered(1..=40));
+    let items = r#"{ derive: { at: '(DT_DBTIMESTAMP)"2020-01-02 03:04:05.003"' } },
+        { execute: { sql: 'UPDATE t SET id = id + 1 WHERE old = ? AND new = ?', params: [at, at] } }"#;
+    flow(&project, items);
+    project.piton("run p.yaml").succeeds();
+    assert_eq!(project.db.lines("SELECT id FROM t"), ["40"]);
+}
+
+#[test]
+fn check_names_what_cannot_work() {
+    let project = Project::new();
+    for (item, cause) in [
+        ("execute: { sql: 'DELETE FROM t WHERE id = ?' }", "1 `?` markers, and 0 parameters"),
+        ("execute: { sql: 'DELETE FROM t WHERE id = ?', params: [ib] }", "no column `ib`"),
+        ("write: { table: t, key: ib }", "no column `ib`"),
+        ("write: { table: t, key: id, replace: true }", "cannot stand beside"),
+        ("write: { sql: SELECT id + 1 FROM t }", "plain columns of one table"),
+        ("lookup: { csv: in.csv, key: id, cache: none }", "only a table or a query"),
+        ("scd: { table: t, key: id, historical: v, on_new: [{ write: { table: t } }] }", "`on_historical` is missing"),
+    ] {
+        flow(&project, &format!("{{ {item} }}"));
+        project.edit(
+            "p.yaml",
+            "csv: in.csv, types: { id: int }",
+            "table: s, columns: [id, v], types: { id: int, v: string }",
+        );
+        let outcome = project.piton_plain("check p.yaml").exits(5);
+        assert!(outcome.to_string().contains(cause), "{outcome}");
+    }
+}

@@ -84,3 +84,32 @@ fn a_table_is_replaced_whole_or_not_at_all() {
         assert_eq!(project.db.count("t"), 0);
     }
 }
+
+#[test]
+fn a_containers_rollback_takes_back_upserts_replacements_and_commands() {
+    for project in projects() {
+        project.db.create("CREATE TABLE t (id int, v varchar(9)); CREATE TABLE u (id int, v varchar(9))");
+        project.db.execute("INSERT INTO t VALUES (1, 'old'); INSERT INTO u VALUES (9, 'old')");
+        project.write("in.csv", numbered([1, 2]));
+        let package = "connections: { db: 'sqlite:db.sqlite' }
+steps:
+  - name: Unit
+    transaction: true
+    steps:
+      - name: Load
+        flow:
+          - read: { csv: in.csv, types: { id: int } }
+          - write: { table: t, key: id }
+          - write: { table: u, replace: true }
+          - execute: { sql: 'UPDATE t SET v = ? WHERE id = ?', params: [UPPER(v), id] }
+      - { name: Fail, sql: SELECT 1 FROM missing }";
+        project.write("p.yaml", package);
+        let both = "SELECT * FROM t UNION ALL SELECT * FROM u ORDER BY 1, 2";
+        project.piton("run p.yaml").fails().says("missing");
+        assert_eq!(project.db.lines(both), ["1|old", "9|old"]);
+        project.edit("p.yaml", " FROM missing", "");
+        project.piton("run p.yaml").succeeds();
+        assert_eq!(project.db.lines(ALL), ["1|V1", "2|V2"]);
+        assert_eq!(project.db.lines("SELECT * FROM u ORDER BY id"), ["1|v1", "2|v2"]);
+    }
+}
