@@ -26,8 +26,8 @@ pub struct Dimension {
     /// The place in the dimension of the column that marks an inferred member.
     flag: Option<usize>,
     pub probe: Probe,
-    /// For each key that was sent to be inserted, a hash of what the dimension then had for it.
-    inserted: Mutex<HashMap<u128, u64>>,
+    /// For each key that was sent to be inserted or updated, a hash of what the dimension then had for it.
+    changed: Mutex<HashMap<u128, u64>>,
 }
 
 struct Compared {
@@ -55,7 +55,7 @@ impl Dimension {
             return Err(Diagnostic::new("a dimension needs at least one key"));
         }
         let flag = if let Some(Inferred::Flag(name)) = &model.inferred { Some(find(name)?) } else { None };
-        Ok(Self { model: model.clone(), keys, attributes, flag, probe: Probe::default(), inserted: Mutex::default() })
+        Ok(Self { model: model.clone(), keys, attributes, flag, probe: Probe::default(), changed: Mutex::default() })
     }
 
     pub fn reads(&self) -> Vec<usize> {
@@ -108,6 +108,7 @@ impl Dimension {
         let current: Vec<_> = answers.columns.iter().map(|answer| &answer.column).collect();
         let is_connected = |output| outlet.plan.nodes[outlet.node].ports.iter().any(|port| port.output == output);
         let (mut routes, mut place) = (Vec::new(), 0);
+        let mut changed = self.changed.lock();
         for (row, &found) in answers.found.iter().enumerate() {
             let mut faults = answers.columns.iter().flat_map(|answer| &answer.faults);
             let route = match found {
@@ -119,13 +120,14 @@ impl Dimension {
             };
             let route = route.map_err(|cause| failed(row, &cause))?;
             let state = if found == 0 { 0 } else { xxh3_64(&key_bytes(&current, place)) };
-            if route.iter().any(|&output| matches!(output, Model::NEW | Model::HISTORICAL) && is_connected(output)) {
-                let before = self.inserted.lock().insert(xxh3_128(&key_bytes(&keys, row)), state);
-                if before == Some(state) {
-                    let cause = "the key came before, and the dimension does not show that row, so it would get two \
-                                 current rows; write the rows straight to the dimension, or remove repeated keys first";
-                    return Err(failed(row, cause));
-                }
+            let key = xxh3_128(&key_bytes(&keys, row));
+            if changed.get(&key) == Some(&state) {
+                let cause = "the key came before, and the dimension does not show that row, so it would lose a change \
+                             or get two current rows; write straight to the dimension, or remove repeated keys first";
+                return Err(failed(row, cause));
+            }
+            if route.iter().any(|&output| !matches!(output, Model::UNCHANGED | Model::FIXED) && is_connected(output)) {
+                changed.insert(key, state);
             }
             place += usize::from(found > 0);
             routes.push(route);

@@ -53,6 +53,9 @@ pub fn check(group: &Group, recalled: &Recalled, inputs: &[String], context: &Co
         .iter()
         .filter_map(|(run, cut)| cut.as_ref().filter(|cut| *run != restart.run || same_input(cut)));
     let saved = restart.abandoned.iter().flat_map(|progress| &progress.groups).filter(|saved| group.is(saved, context));
+    if let Some(name) = saved.clone().find_map(|saved| saved.calling.as_ref()) {
+        context.warn(format!("`{name}` was making its calls when a load was given up, and now makes them all again"));
+    }
     for cut in marked.chain(saved.flat_map(|saved| saved.fact.iter().chain(&saved.intent))) {
         if let Some(table) = remains(cut, group, context)? {
             if table.manner == Manner::Command {

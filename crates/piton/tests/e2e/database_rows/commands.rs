@@ -90,6 +90,12 @@ fn a_procedure_may_commit_and_a_kill_among_its_calls_asks() {
     project.piton("run p.yaml").refuses().says("what they did is not known");
     project.piton("resume p.yaml --done Load").succeeds();
     assert_eq!(project.db.lines("SELECT id FROM t ORDER BY id"), ["1", "2", "9"]);
+
+    let mut running = project.spawn("run p.yaml");
+    running.wait_until("the second call", |_| project.db.count("t") == 5);
+    running.kill();
+    project.write("in.csv", numbered([2]));
+    project.piton_plain("resume p.yaml --from Load").succeeds().says("now makes them all again");
 }
 
 #[test]

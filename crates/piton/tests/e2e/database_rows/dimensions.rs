@@ -41,4 +41,14 @@ fn what_would_leave_a_dimension_wrong_fails() {
     project.write("in.csv", format!("{COLUMNS},a,b,c\n"));
     project.piton("run p.yaml").fails().says("a business key cannot be null");
     assert_eq!(project.db.count("dim"), 0);
+
+    // The second row equals the dimension only because the first one's update is held back.
+    project.db.execute("INSERT INTO dim (id, name) VALUES (1, 'a')");
+    let update = "[{ sort: id }, { write: { table: dim, key: id } }]";
+    flow(
+        &project,
+        &format!("{{ scd: {{ table: dim, key: id, fail_on_new: true, changing: name, on_changing: {update} }} }}"),
+    );
+    project.write("in.csv", format!("{COLUMNS}1,b,,\n1,a,,\n"));
+    project.piton("run p.yaml").fails().says("line 3").says("lose a change");
 }
