@@ -1,45 +1,48 @@
-"""Prints a job's result as a row count and, for each column, an exact sum of hashes that ignores the rows' order."""
+"""Prints a job's result as a row count and, for each column, an exact sum of hashes.
+
+With `expected` in place of a database's URL, it prints what the result must be.
+"""
 
 import json
 
 import duckdb
 
-from workload import OUTPUT_CSV, connect, duckdb_query, job_arguments
-
-INTEGERS = ["order_id", "customer_id", "quantity"]
-TEXTS = ["order_date", "product", "country", "note", "segment"]
-DECIMALS = ["unit_price", "total"]
-
-# Every engine reads this alike. Millionths show an error far below a cent, and are exact in SQLite's floats.
-COMPARABLE = ", ".join(
-    [f"CAST({name} AS bigint) AS {name}" for name in INTEGERS]
-    + [f"CAST({name} AS text) AS {name}" for name in TEXTS]
-    + [f"CAST(round(CAST({name} AS decimal(18,6)) * 1000000) AS bigint) AS {name}" for name in DECIMALS]
-)
+from workload import OUTPUT_CSV, QUERIES, TABLES, connect, job_arguments
 
 
-def digest(database: duckdb.DuckDBPyConnection, query: str) -> dict[str, int]:
-    names = INTEGERS + TEXTS + DECIMALS
-    # Hashing a value with its order's number ties it to its row.
-    sums = ", ".join(f"sum(hash(order_id, {name}))" for name in names)
-    [values] = database.execute(f"SELECT count(*), {sums} FROM ({query})").fetchall()
-    return dict(zip(["rows", *names], values, strict=True))
+def comparable(name: str, kind: str) -> str:
+    """Every engine reads this alike. Millionths show an error far below a cent, and are exact in SQLite's floats."""
+    if kind.startswith("DECIMAL"):
+        return f"CAST(round(CAST({name} AS decimal(18,6)) * 1000000) AS bigint) AS {name}"
+    return f"CAST({name} AS {'bigint' if 'INT' in kind else 'text'}) AS {name}"
+
+
+def digest(database: duckdb.DuckDBPyConnection, job: str, rows: str, names: list[str]) -> dict[str, int]:
+    # Hashing a value with its row's first columns ties it to its row.
+    sums = {name: f"sum(hash({names[0]}, {names[2]}, {name}))" for name in names}
+    if job == "sort":
+        rows = f"SELECT *, row_number() OVER () AS place FROM ({rows})"
+        sums["order"] = "sum(hash(place, order_date, unit_price))"
+    [values] = database.execute(f"SELECT count(*), {', '.join(sums.values())} FROM ({rows})").fetchall()
+    return dict(zip(["rows", *sums], values, strict=True))
 
 
 def main() -> None:
-    job, postgres_url = job_arguments("expected")
+    job, postgres_url = job_arguments()
     database = duckdb.connect()
     database.execute("SET enable_progress_bar = false")
-    if job == "expected":
-        result = digest(database, f"SELECT {COMPARABLE} FROM ({duckdb_query('decimal(9,2)', 'decimal(18,2)')})")
-    elif job == "csv":
-        file = f"read_csv('{OUTPUT_CSV}', header = true, all_varchar = true, allow_quoted_nulls = false)"
-        result = digest(database, f"SELECT {COMPARABLE} FROM {file}")
-    else:
+    kinds = {name: kind for name, kind, *_ in database.execute(f"DESCRIBE {QUERIES[job]}").fetchall()}
+    select = f"SELECT {', '.join(comparable(name, kind) for name, kind in kinds.items())} FROM"
+    if postgres_url == "expected":
+        result = digest(database, job, f"{select} ({QUERIES[job]})", list(kinds))
+    elif job in TABLES:
         with connect(job, postgres_url) as connection, connection.cursor() as cursor:
-            cursor.execute(f"SELECT {COMPARABLE} FROM sales")
+            cursor.execute(f"{select} {TABLES[job]}")
             database.register("loaded", cursor.fetch_record_batch())
-            result = digest(database, "FROM loaded")
+            result = digest(database, job, "FROM loaded", list(kinds))
+    else:
+        file = f"read_csv('{OUTPUT_CSV}', header = true, all_varchar = true, allow_quoted_nulls = false)"
+        result = digest(database, job, f"{select} {file}", list(kinds))
     print(json.dumps(result))
 
 

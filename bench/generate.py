@@ -1,4 +1,4 @@
-"""Writes orders.csv and customers.csv in the current folder. The same number of rows gives the same bytes."""
+"""Writes orders.csv, customers.csv and shipments.csv in the current folder. The same number gives the same bytes."""
 
 import sys
 
@@ -10,6 +10,7 @@ CUSTOMERS = 100_000
 SEGMENTS = ["consumer", "corporate", "home office", "public", "reseller"]
 KINDS = ["Steel", "Oak", "Compact", "Deluxe", "Café", "Spare", "Garden", "Travel"]
 THINGS = ["lamp", "kettle", "desk", "cable", "backpack", "monitor", "chair", "drill", "notebook", "fan"]
+CARRIERS = ["post", "courier", "freight", "collected"]
 COUNTRIES = ["us", "germany", "France", "uk", "Japan", "brazil", "India", "canada", "Italy", "España"]
 PLAIN_NOTES = [
     "",
@@ -50,7 +51,13 @@ def main() -> None:
                     ELSE nullif(pick(id, 9, {PLAIN_NOTES}), '') || ' ' || draw(id, 10, 1000)
                 END AS note
             FROM range(1, {rows} + 1) AS ids(id)
-        ) TO 'orders.csv'
+        ) TO 'orders.csv';
+        COPY (
+            SELECT id AS order_id,
+                DATE '2020-01-03' + draw(id, 11, 1827)::integer AS shipped,
+                pick(id, 12, {CARRIERS}) AS carrier
+            FROM range(1, {rows} + 1) AS ids(id) ORDER BY hash(id), id
+        ) TO 'shipments.csv'
         """
     )
 

@@ -1,9 +1,9 @@
-"""The job in DuckDB."""
+"""The jobs in DuckDB."""
 
 import duckdb
 
 from output import BATCH_ROWS, ingest, sync_csv
-from workload import OUTPUT_CSV, duckdb_query, job_arguments
+from workload import OUTPUT_CSV, QUERIES, TABLES, job_arguments, sales_query
 
 
 def main() -> None:
@@ -12,8 +12,8 @@ def main() -> None:
     database = duckdb.connect(config={"preserve_insertion_order": False})
     database.execute("SET enable_progress_bar = false")
     # ADBC's SQLite driver takes no decimals, and SQLite stores them as floats in any case.
-    query = duckdb_query("double", "double") if job == "sqlite" else duckdb_query("decimal(9,2)", "decimal(18,2)")
-    if job == "csv":
+    query = sales_query("double", "double") if job == "sqlite" else QUERIES[job]
+    if job not in TABLES:
         database.execute(f"COPY ({query}) TO '{OUTPUT_CSV}'")
         sync_csv()
     else:

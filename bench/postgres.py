@@ -19,11 +19,12 @@ class Postgres:
     programs: Path
     url: str
 
-    def reset(self) -> None:
-        """Leaves no table, and no unwritten pages, for the next run to pay for."""
-        statements = ["DROP SCHEMA public CASCADE", "CREATE SCHEMA public", "CHECKPOINT"]
-        command = [str(self.programs / "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", self.url]
-        subprocess.run(command + [f"--command={sql}" for sql in statements], check=True, capture_output=True)
+    def psql(self, *statements: str) -> list[str]:
+        command = [str(self.programs / "psql"), "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", self.url]
+        return command + [f"--command={sql}" for sql in statements]
+
+    def execute(self, *statements: str) -> None:
+        subprocess.run(self.psql(*statements), check=True, capture_output=True)
 
 
 def find_programs() -> Path:
@@ -31,7 +32,7 @@ def find_programs() -> Path:
         return Path(initdb).resolve().parent
     if debian := list(Path("/usr/lib/postgresql").glob("*/bin/initdb")):
         return max(debian, key=lambda path: float(path.parts[-3])).parent
-    sys.exit("PostgreSQL's initdb was not found: install the server, or leave postgres out of --jobs")
+    sys.exit("PostgreSQL's initdb was not found: install the server, or choose --jobs without it")
 
 
 def free_port() -> int:

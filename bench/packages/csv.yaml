@@ -19,4 +19,4 @@ steps:
           country: UPPER(country)
           total: (DT_NUMERIC,18,2)(quantity * unit_price)
       - count: loaded
-      - write: { csv: sales.csv }
+      - write: { csv: result.csv }
