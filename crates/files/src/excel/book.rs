@@ -12,6 +12,8 @@ use zip::ZipArchive;
 
 use super::LONGEST_TEXT;
 use super::area::{Area, Wanted, jet_name};
+use super::mask::Mask;
+use super::old_styles::OldStyles;
 use crate::cells::Cell;
 use crate::{cannot_read, listing};
 
@@ -164,9 +166,12 @@ impl Book {
             book => {
                 let is_1904 = matches!(book, Sheets::Xls(book) if book.has_1904_epoch());
                 let all = book.worksheet_range(sheet).map_err(|error| failed(&error))?;
+                let index = book.sheets_metadata().iter().position(|found| found.name == sheet).unwrap_or_default();
+                let styles = OldStyles::read(file(path)?, index).map_err(|error| failed(&error))?;
                 let (top, left) = all.start().unwrap_or_default();
                 for (row, column, value) in all.used_cells() {
-                    if give((top + row as u32, left + column as u32), cell(value.clone(), is_1904))? {
+                    let place = (top + row as u32, left + column as u32);
+                    if give(place, styles.apply(place, cell(value.clone(), is_1904)))? {
                         break;
                     }
                 }
@@ -176,7 +181,7 @@ impl Book {
         let is_1904 = book.has_1904_epoch();
         let mut cells = book.worksheet_cells_reader(sheet).map_err(|error| failed(&error))?;
         let masks: Vec<_> =
-            cells.styles().iter().map(|style| zero_mask(&style.number_format.as_ref()?.format_code)).collect();
+            cells.styles().iter().map(|style| Mask::parse(&style.number_format.as_ref()?.format_code)).collect();
         // One reader tells either a cell's formula or its style, so the few workbooks that need both are read twice.
         let twin = masks.iter().any(Option::is_some).then(|| Xlsx::new(file(path)?).map_err(|error| failed(&error)));
         let mut twin = twin.transpose()?;
@@ -188,16 +193,14 @@ impl Book {
                 .map(|styles| styles.next_cell_with_style_id())
                 .transpose()
                 .map_err(|error| failed(&error))?;
-            let mask = style.flatten().and_then(|(_, style)| masks.get(style)?.as_deref());
+            let mask = style.flatten().and_then(|(_, style)| masks.get(style)?.as_ref());
             let value = match (found.value, mask) {
                 (DataRef::Empty, _) if found.formula.is_some() => Cell::Fault(
                     "the formula has no saved result; open the workbook in a spreadsheet, and save it".into(),
                 ),
                 (DataRef::SharedString(shared), _) => text(shared),
-                (DataRef::Float(number), Some(mask)) if number >= 0.0 && number.fract() == 0.0 => {
-                    Cell::Padded(number, masked(number, mask).into())
-                }
-                (other, _) => cell(other.into(), is_1904),
+                (other, Some(mask)) => mask.apply(cell(other.into(), is_1904)),
+                (other, None) => cell(other.into(), is_1904),
             };
             if give(found.pos, value)? {
                 break;
@@ -245,18 +248,4 @@ fn temporal(value: ExcelDateTime, is_1904: bool) -> Cell {
     };
     let is_in_range = ticks / TICKS_PER_DAY + epoch <= i64::from(*DAYS.end());
     if is_in_range { Cell::Moment(ticks + epoch * TICKS_PER_DAY) } else { no_date() }
-}
-
-/// A format such as `00000` or `000\-00\-0000`, without its escapes.
-fn zero_mask(format: &str) -> Option<String> {
-    let mask = format.replace(['\\', '"'], "");
-    (mask.starts_with("00") && mask.chars().all(|sign| "0- ".contains(sign))).then_some(mask)
-}
-
-fn masked(number: f64, mask: &str) -> String {
-    let mut digits = number.to_string();
-    let fill = |sign| if sign == '0' { digits.pop().unwrap_or('0') } else { sign };
-    let backwards: Vec<_> = mask.chars().rev().map(fill).collect();
-    digits.extend(backwards.iter().rev());
-    digits
 }

@@ -3,6 +3,8 @@
 mod area;
 mod book;
 mod edit;
+mod mask;
+mod old_styles;
 mod package;
 mod read;
 mod sheet;

@@ -91,10 +91,9 @@ impl Reader {
             return Err(cannot_read(path, why).help("list the other columns under `columns`"));
         }
         let groups = self.metadata.metadata().row_groups();
-        let is_lacking = |codec: &Compression| matches!(codec, Compression::BROTLI(_) | Compression::LZO);
-        if groups.iter().flat_map(|group| group.columns()).any(|column| is_lacking(&column.compression())) {
-            return Err(cannot_read(path, "Brotli and LZO compression are not supported")
-                .help("use Snappy, Zstandard, gzip or LZ4"));
+        if groups.iter().flat_map(|group| group.columns()).any(|column| column.compression() == Compression::LZO) {
+            return Err(cannot_read(path, "LZO compression is not supported")
+                .help("use Snappy, Zstandard, gzip, Brotli or LZ4"));
         }
         let widest = groups.iter().map(|group| group.total_byte_size() / group.num_rows().max(1)).max().unwrap_or(0);
         let file = self.file.try_clone().map_err(|error| cannot_read(path, error))?;
@@ -226,4 +225,29 @@ fn checked<T: Copy + std::fmt::Display>(
         }
     }
     Computed { column: column.finish(), faults }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{Int32Array, RecordBatch};
+    use parquet::arrow::ArrowWriter;
+    use parquet::file::properties::WriterProperties;
+
+    use super::*;
+
+    #[test]
+    fn each_compression_is_read() {
+        use Compression::{BROTLI, GZIP, LZ4_RAW, SNAPPY, ZSTD};
+        let numbers: ArrayRef = Arc::new(Int32Array::from_iter_values(0..100));
+        let batch = RecordBatch::try_from_iter([("n", numbers.clone())]).unwrap();
+        for codec in [BROTLI(Default::default()), GZIP(Default::default()), ZSTD(Default::default()), LZ4_RAW, SNAPPY] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let properties = WriterProperties::builder().set_compression(codec).build();
+            let mut writer = ArrowWriter::try_new(file.as_file(), batch.schema(), Some(properties)).unwrap();
+            writer.write(&batch).unwrap();
+            writer.close().unwrap();
+            let (columns, _) = Reader::open(file.path()).unwrap().next(&[0]).unwrap().unwrap();
+            assert_eq!(&columns[0].column.array, &numbers, "{codec}");
+        }
+    }
 }

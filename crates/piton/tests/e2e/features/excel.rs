@@ -268,3 +268,43 @@ fn rejected_rows_that_a_failure_appended_are_taken_back_unless_others_follow_the
     project.piton("run flow.yaml").succeeds();
     assert_eq!(rows(&project, "excel: bad.xlsx"), "row\nearlier\nx\ny\n");
 }
+
+#[test]
+fn an_old_workbook_keeps_the_zeros_that_its_formats_add() {
+    let record = |kind: u16, words: &[u16], bytes: &[u8]| {
+        let head = [kind, (2 * words.len() + bytes.len()) as u16];
+        Vec::from_iter(head.iter().chain(words).flat_map(|word| word.to_le_bytes()).chain(bytes.iter().copied()))
+    };
+    let (begin, end) = (|part| record(0x809, &[0x600, part], &[0; 12]), record(0xA, &[], &[]));
+    let style = |format| record(0xE0, &[0, format], &[0; 16]);
+    let globals = |start: usize| {
+        let (format, sheet) = (record(0x41E, &[164, 5], b"\x0000000"), record(0x85, &[start as u16, 0, 0], b"\x01\0S"));
+        [begin(5), format, style(0), style(164), sheet, end.clone()].concat()
+    };
+    // A number is stored as a float, in a short form, or in a run of short ones.
+    let short = |number: u16| number << 2 | 2;
+    let cells = [
+        record(0x203, &[0, 0, 1], &501_f64.to_le_bytes()),
+        record(0x27E, &[0, 1, 1, short(7), 0], &[]),
+        record(0xBD, &[1, 0, 0, short(8), 0, 1, short(9), 0, 1], &[]),
+    ];
+    let project = Project::new();
+    let mut file = cfb::create(project.path("in.xls")).unwrap();
+    let stream = [globals(globals(0).len()), begin(0x10), cells.concat(), end.clone()].concat();
+    file.create_stream("Workbook").unwrap().write_all(&stream).unwrap();
+    file.flush().unwrap();
+    let source = "excel: in.xls, header: false, columns: [a, b]";
+    assert_eq!(rows(&project, source), "a,b\n00501,00007\n8,00009\n");
+    assert_eq!(rows(&project, &format!("{source}, types: {{ b: int }}")), "a,b\n00501,7\n8,9\n");
+}
+
+#[test]
+fn a_wide_sheet_that_is_nearly_empty_is_refused() {
+    let (project, mut book) = (Project::new(), Workbook::new());
+    let cells = book.add_worksheet();
+    cells.write_row(0, 0, (0..16_000).map(|column| format!("c{column}"))).unwrap();
+    cells.write_column(1, 0, 0..1_251).unwrap();
+    book.save(project.path("in.xlsx")).unwrap();
+    refused(&project, "excel: in.xlsx, columns: [c0]").says("over 99%");
+    assert_eq!(rows(&project, "excel: in.xlsx, range: 'A:A'").lines().count(), 1_252);
+}
