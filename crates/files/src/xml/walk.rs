@@ -1,5 +1,7 @@
 //! One pass over a document, which holds no more than the rows that are open.
 
+use std::collections::BTreeSet;
+use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::ops::ControlFlow;
@@ -10,18 +12,39 @@ use quick_xml::encoding::DecodingReader;
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 
+use super::MOST_COLUMNS;
 use crate::cells::Cell;
 use crate::grid::Row;
 use crate::table::Origin;
 
 const DEEPEST: usize = 256;
 const LARGEST_ROW: usize = 64 << 20;
+const LONGEST_NOTED_NAME: usize = 1024;
 const SCHEMA: &str = "http://www.w3.org/2001/XMLSchema";
 /// The column for a row's own text.
 pub const TEXT: &str = "text";
 
 /// Gives the column for a path, if any. It is also told whether a value is there, or only other elements.
 type Place<'a> = dyn FnMut(&str, bool) -> Option<u32> + 'a;
+
+/// Names that come before the first row, which are all that a document with no row has.
+#[derive(Default)]
+pub struct Others {
+    pub elements: BTreeSet<String>,
+    pub attributes: BTreeSet<String>,
+}
+
+impl Others {
+    fn note(&mut self, tag: &BytesStart) {
+        let add = |names: &mut BTreeSet<String>, name: &str| {
+            if names.len() < MOST_COLUMNS && name.len() <= LONGEST_NOTED_NAME && !names.contains(name) {
+                names.insert(name.to_owned());
+            }
+        };
+        add(&mut self.elements, tag.local_name().as_ref());
+        tag.attributes().flatten().for_each(|found| add(&mut self.attributes, found.key.local_name().as_ref()));
+    }
+}
 
 /// Counts lines, and keeps one piece of markup or text from growing without limit.
 struct Metered<R> {
@@ -80,17 +103,17 @@ struct Walker<'a, 'p> {
     text: String,
     elements: u64,
     bytes: usize,
-    /// Some names of elements outside any row.
-    others: Vec<String>,
+    others: Others,
+    has_rows: bool,
 }
 
-/// Gives each row as it ends, with the values that `place` has a column for. Returns some other elements' names.
+/// Gives each row as it ends, with the values that `place` has a column for.
 pub fn walk(
     origin: &Origin,
     layout: &XmlLayout,
     place: &mut Place<'_>,
     each: &mut dyn FnMut(Row) -> Result<ControlFlow<()>, Diagnostic>,
-) -> Result<Vec<String>, Diagnostic> {
+) -> Result<Others, Diagnostic> {
     let bytes: Box<dyn BufRead> = match origin {
         Origin::File(path) => {
             Box::new(BufReader::new(File::open(path).map_err(|error| crate::cannot_read(path, error))?))
@@ -100,7 +123,7 @@ pub fn walk(
     let mut reader = quick_xml::Reader::from_reader(Metered { inner: DecodingReader::new(bytes), lines: 0, piece: 0 });
     reader.config_mut().expand_empty_elements = true;
     let (path, open, rows, text, others) = Default::default();
-    let mut walker = Walker { layout, place, path, open, rows, text, elements: 0, bytes: 0, others };
+    let mut walker = Walker { layout, place, path, open, rows, text, elements: 0, bytes: 0, others, has_rows: false };
     // How deep it is inside an inline schema.
     let (mut buffer, mut schema) = (Vec::new(), 0);
     loop {
@@ -109,7 +132,7 @@ pub fn walk(
         let is_first = reader.buffer_position() == 0;
         let line = reader.get_ref().lines + 1;
         let failed = |why: &dyn std::fmt::Display| Diagnostic::new(format!("{}, line {line}: {why}", origin.name()));
-        let outcome = match reader.read_event_into(&mut buffer).map_err(|error| failed(&error))? {
+        let outcome = match reader.read_event_into(&mut buffer).map_err(|error| failed(&with_causes(&error)))? {
             Event::Eof if walker.elements == 0 => Err("it has no XML element".into()),
             Event::Eof if walker.open.is_empty() => return Ok(walker.others),
             Event::Eof => Err(format!("it ends inside `{}`", walker.path.trim_end_matches('/'))),
@@ -154,6 +177,12 @@ pub fn walk(
     }
 }
 
+/// The parser's own message is only the kind of fault, such as "ill-formed XML".
+fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
+}
+
 fn is_schema(tag: &BytesStart) -> bool {
     tag.local_name().as_ref() == "schema" && tag.attributes().flatten().any(|attribute| attribute.value == SCHEMA)
 }
@@ -188,15 +217,15 @@ impl Walker<'_, '_> {
         if is_row {
             self.begin_row(line);
         } else if self.rows.is_empty() {
-            if self.others.len() < 30 && !self.others.iter().any(|other| other == name) {
-                self.others.push(name.to_owned());
+            if !self.has_rows {
+                self.others.note(tag);
             }
             return Ok(());
         }
         let depth = self.open.len() - 1;
         for attribute in tag.attributes() {
-            let attribute = attribute.map_err(|error| error.to_string())?;
-            let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|error| error.to_string())?;
+            let attribute = attribute.map_err(|error| with_causes(&error))?;
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|error| with_causes(&error))?;
             let (key, local) = (attribute.key.as_ref(), attribute.key.local_name());
             let local: &str = local.as_ref();
             if key.ends_with(":nil") {
@@ -219,7 +248,7 @@ impl Walker<'_, '_> {
             row.cells.extend(found.map(|open| (column, Cell::Number(open.number as f64))));
         }
         self.rows.push((self.path.len(), row));
-        self.bytes = 0;
+        (self.bytes, self.has_rows) = (0, true);
     }
 
     fn add_text(&mut self, text: &str) -> Result<(), String> {

@@ -135,9 +135,14 @@ pub fn raw_destination(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     )))
 }
 
+/// The name of the elements that are an output's rows, without any `{namespace}` before it.
+fn rowset_of(output: Element) -> Option<String> {
+    output.text("RowsetID")?.rsplit('}').next().map(str::to_owned)
+}
+
 /// An XML Source becomes one source for each kind of row that leads somewhere. Any other component gives one None.
 pub fn rowsets(component: Element, pipeline: &Pipeline) -> Vec<Option<String>> {
-    let outputs = || component.list("output").filter_map(|output| Some((output.text("RowsetID")?, output)));
+    let outputs = || component.list("output").filter_map(|output| Some((rowset_of(output)?, output)));
     let is_used = |(_, output): &(String, Element)| given_id(*output).is_none_or(|id| pipeline.connects(&id));
     let mut used = Vec::new();
     for (rowset, _) in outputs().filter(is_used) {
@@ -150,7 +155,7 @@ pub fn rowsets(component: Element, pipeline: &Pipeline) -> Vec<Option<String>> {
 
 /// Leaves the part only the outputs of one rowset.
 pub fn narrow(part: &mut Part, rowset: Option<String>) {
-    let is_other = |element: Element| rowset.is_some() && element.text("RowsetID") != rowset;
+    let is_other = |element: Element| rowset.is_some() && rowset_of(element) != rowset;
     if let Some(rowset) = rowset.as_ref().filter(|_| part.outputs.iter().any(|port| is_other(port.element))) {
         part.name = format!("{}.{rowset}", part.name);
         part.outputs.retain(|port| !is_other(port.element));
@@ -166,10 +171,10 @@ pub fn xml_source(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     let path =
         if mode == "File" { own.needs(own.given_text("XMLData"), "file") } else { in_variable(own, "XMLDataVariable") };
     let main = part.output(piton_model::Output::Main).map(|port| port.element);
-    let rows = own.needs(main.and_then(|output| output.text("RowsetID").or_else(|| output.text("name"))), "output");
+    let rows = own.needs(main.and_then(|output| rowset_of(output).or_else(|| output.text("name"))), "output");
     let Some((path, rows)) = path.zip(rows) else { return Ok(None) };
     let columns = columns(part)?;
-    let elements: Vec<_> = part.element.list("output").filter_map(|output| output.text("RowsetID")).collect();
+    let elements: Vec<_> = part.element.list("output").filter_map(rowset_of).collect();
     // A generated key gets `_0` where the document has a value of its name.
     let key = |SourceColumn { external, column }: &SourceColumn| {
         let is_displaced = columns.iter().any(|other| other.external == format!("{external}_0"));

@@ -118,6 +118,8 @@ fn xml_elements_are_rows_with_keys_that_join_them() {
     project.write("in.xml", "<a><b><c/></b><b><c><i>1</i></c></b></a>");
     assert_eq!(rows(&project, "xml: in.xml, rows: b"), "c,c/i\n\"\",\n,1\n");
     refused("rows: b, columns: [c]").says("has others inside it");
+    project.write("in.xml", "<a><b>1</c></a>");
+    refused("rows: b").says("</c>");
     project.write("in.xml", "<a><b>1</b>");
     refused("rows: b").says("ends inside `a`");
     project.write("in.xml", r#"<!DOCTYPE a [<!ENTITY e SYSTEM "seen.csv">]><a><b>&e;</b></a>"#);
@@ -140,7 +142,7 @@ fn an_xml_source_fills_each_of_its_outputs() {
             .with([
                 output("line", "line", vec![n, column("order_Id", "ui8")]),
                 output("Error", "line", vec![column("n", "nText")]).set("isErrorOut", true),
-                output("order", "order", vec![column("no", "i4"), column("order_Id", "ui8")]),
+                output("order", "{http://example.com/shop}order", vec![column("no", "i4"), column("order_Id", "ui8")]),
             ]);
         let tables = [
             table_destination("O", "o", &["no", "order_Id"]),
@@ -159,5 +161,44 @@ fn an_xml_source_fills_each_of_its_outputs() {
             ["7|1", "8|0"]
         );
         assert_eq!(project.db.lines("SELECT * FROM bad"), ["x"]);
+    }
+}
+
+#[test]
+fn a_misnamed_xml_element_is_no_empty_result() {
+    let project = Project::new();
+    project.write("in.xml", r#"<shop><day/><s:order xmlns:s="s" id="1"><note>a</note></s:order></shop>"#);
+    for (source, cause) in [
+        ("rows: ordre, columns: [id, note]", "no element `ordre`"),
+        ("rows: shop/order, columns: [id]", "as in `order`"),
+        ("rows: 's:order', columns: [id]", "as in `order`"),
+        ("rows: order, keys: { of: store }", "inside an element `store`"),
+        ("rows: order, keys: { of: store }, columns: [of]", "inside an element `store`"),
+    ] {
+        let items = format!("{{ read: {{ xml: in.xml, {source} }} }}, {{ write: {{ csv: out.csv }} }}");
+        flow(&project, &items).fails().says(cause);
+    }
+    assert_eq!(rows(&project, "xml: in.xml, rows: refund, columns: [id, amount]"), "id,amount\n");
+    assert_eq!(rows(&project, "xml: in.xml, rows: order, columns: [id, Note], optional: [Note]"), "id,Note\n1,a\n");
+}
+
+#[test]
+fn xml_past_a_limit_is_refused() {
+    let project = Project::new();
+    let nested = |levels: usize| format!("{}<b>1</b>{}", "<a>".repeat(levels - 1), "</a>".repeat(levels - 1));
+    let wide = |columns| format!("<b>{}</b>", String::from_iter((0..columns).map(|n| format!("<c{n}>1</c{n}>"))));
+    for (document, lines) in [(nested(256), 2), (wide(4096), 2)] {
+        project.write("in.xml", document);
+        assert_eq!(rows(&project, "xml: in.xml, rows: b").lines().count(), lines);
+    }
+    let half = "x".repeat(33 << 20);
+    for (document, cause) in [
+        (nested(257), "more than 256 deep"),
+        (wide(4097), "over 4096 columns"),
+        (format!("<b>{half}{half}</b>"), "longer than 64 MiB"),
+        (format!("<b><c>{half}</c><d>{half}</d></b>"), "a row is larger than 64 MiB"),
+    ] {
+        project.write("in.xml", document);
+        flow(&project, "{ read: { xml: in.xml, rows: b } }, { write: { csv: out.csv } }").fails().says(cause);
     }
 }
