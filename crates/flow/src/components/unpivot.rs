@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use arrow_array::{Array, UInt32Array};
-use piton_expr::{Column, DataType, Value, cast, check_cast};
+use piton_expr::{Column, DataType, Value, cast, cast_exact, check_cast};
 use piton_model::{self as model, Diagnostic, Dispositions, NewColumn, Output, UnpivotedColumn};
 
 use super::Transform;
@@ -103,10 +103,10 @@ impl Filled {
     }
 
     /// Its sources in its own type, one after another.
-    fn stack<'a>(&'a self, rows: &Rows, outlet: &Outlet, flags: &mut Flags<'a>) -> Column {
+    fn stack<'a>(&'a self, rows: &Rows, flags: &mut Flags<'a>) -> Column {
         let pieces = self.from.iter().map(|from| {
             let Some(from) = from else { return Column::nulls(self.slot.data_type, rows.len) };
-            let converted = cast(rows.column(*from), self.slot.data_type, outlet.locale());
+            let converted = cast_exact(rows.column(*from), self.slot.data_type);
             flags.add(converted.faults, Some(&self.slot), self.faults, codes::CONVERSION);
             converted.column
         });
@@ -130,8 +130,8 @@ impl Transform for Unpivot {
 
     fn apply(&self, rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
         let mut flags = Flags::default();
-        let values: Vec<_> = self.values.iter().map(|value| value.stack(&rows, outlet, &mut flags)).collect();
-        let kept: Vec<_> = self.kept.iter().map(|kept| kept.stack(&rows, outlet, &mut flags)).collect();
+        let values: Vec<_> = self.values.iter().map(|value| value.stack(&rows, &mut flags)).collect();
+        let kept: Vec<_> = self.kept.iter().map(|kept| kept.stack(&rows, &mut flags)).collect();
         let sound = outlet.dispose(&rows, flags)?;
 
         let (mut from_rows, mut from_keys, mut from_stack) = (Vec::new(), Vec::new(), Vec::new());

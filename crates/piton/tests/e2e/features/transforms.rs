@@ -65,6 +65,8 @@ fn unpivot_drops_a_key_only_if_all_its_values_are_null() {
     assert_eq!(result_of(input, &unpivot("keep: [], nulls: keep")), "k,v,w\na,,3\nb,2,\na,,\nb,,\na,4,\nb,,\n");
     flow_of(input, &unpivot("types: { k: int }")).piton("run p.yaml").fails().says("a key does not fit `k`");
     flow_of("id,a,b,x\n1,1,1,1\n2,1,no,1\n", &unpivot("types: { v: int }")).piton("run p.yaml").fails().says("line 3");
+    let rounded = format!("{{ convert: {{ a: 'decimal(3,1)' }} }}, {}", unpivot("types: { v: int, w: text }"));
+    flow_of("id,a,b,x\n1,1,1,1\n2,1.5,1,1\n", &rounded).piton("run p.yaml").fails().says("line 3");
     let later = format!("{}, {{ convert: {{ v: int }} }}", unpivot(""));
     flow_of("id,a,b,x\n1,1,1,1\n2,1,no,1\n3,1,1,1\n", &later).piton("run p.yaml").fails().says("line 3");
     let mixed = format!("{{ convert: {{ a: int }} }}, {}", unpivot(""));
@@ -184,4 +186,16 @@ fn samples_are_independent_and_keep_their_choice_in_a_resume() {
     project.piton("resume p.yaml").succeeds();
     assert_eq!(project.db.count("(SELECT id FROM t UNION SELECT id FROM rest)"), 4000);
     assert_eq!(project.db.count("t") + project.db.count("rest"), 4000);
+}
+
+#[test]
+fn each_pass_of_a_loop_takes_another_sample() {
+    let project = Project::new();
+    let flow = "[{ read: { csv: in.csv } }, { sample: { percent: 50 } }, { write: { csv: '{{ @pass }}.csv' } }]";
+    let each =
+        format!("{{ name: Each, foreach: {{ items: [a, b], as: pass }}, steps: [{{ name: Take, flow: {flow} }}] }}");
+    project.write("p.yaml", format!("variables: {{ pass: '' }}\nsteps: [{each}]"));
+    project.write("in.csv", numbers(200));
+    project.piton("run p.yaml").succeeds();
+    assert_ne!(project.read("a.csv"), project.read("b.csv"));
 }
