@@ -26,6 +26,14 @@ pub trait Host: Sync {
     }
     /// What an Object variable holds.
     fn recordset(&self, variable: &str) -> Result<Arc<Batch>, Diagnostic>;
+    /// A text that rows are made of.
+    fn document(&self, setting: &Setting<String>) -> Result<String, Diagnostic> {
+        self.text(setting)
+    }
+    /// Whether a value has a secret in it that the step read, as when a query gives its parameter back.
+    fn echoes_secret(&self, _text: &str) -> bool {
+        false
+    }
     /// What a workbook's connection says of its first row, if anything.
     fn has_headings(&self, _location: &Location) -> Result<Option<bool>, Diagnostic> {
         Ok(None)

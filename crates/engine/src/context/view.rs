@@ -148,12 +148,18 @@ impl<'a> View<'a> {
     }
 
     pub fn write(&self, name: &str, content: Content) -> Result<(), Diagnostic> {
-        let echoes_secret = self.echoes_secret(&content);
-        self.write_to(Declared::require(self.site, &VariableName::parse(name))?, content, echoes_secret)
+        let is_secret = self.comes_of_secret(&content);
+        self.write_to(Declared::require(self.site, &VariableName::parse(name))?, content, is_secret)
     }
 
-    pub fn echoes_secret(&self, content: &Content) -> bool {
-        self.saw_secret() && any_text(content, |text| self.facts.inputs.secrets.occur_in(text))
+    /// A flow may have made its rows of a secret in ways that no longer show it, as by changing its case.
+    pub fn comes_of_secret(&self, content: &Content) -> bool {
+        matches!(content, Content::Rows(_)) && self.flow_saw_secret.load(Relaxed)
+            || self.saw_secret() && any_text(content, |text| self.echoes_secret(text))
+    }
+
+    pub fn echoes_secret(&self, text: &str) -> bool {
+        self.saw_secret() && self.facts.inputs.secrets.occur_in(text)
     }
 
     fn write_to(&self, target: Declared, content: Content, is_secret: bool) -> Result<(), Diagnostic> {
@@ -193,6 +199,13 @@ impl<'a> View<'a> {
     /// A data flow's error, without the values that its expressions may have made of a secret.
     pub fn flow_error(&self, problem: Diagnostic) -> Diagnostic {
         if self.flow_saw_secret.load(Relaxed) { hide_quoted(problem) } else { problem }
+    }
+
+    /// Reads what a data flow makes rows of.
+    pub fn for_flow<T>(&self, read: impl FnOnce() -> T) -> T {
+        let (result, is_secret) = self.tracing_secrets(read);
+        self.flow_saw_secret.fetch_or(is_secret, Relaxed);
+        result
     }
 
     pub fn saw_secret(&self) -> bool {

@@ -269,7 +269,15 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
     }
 
     fn recordset(&self, variable: &str) -> Result<Arc<Batch>, Diagnostic> {
-        self.work.view.recordset(variable)
+        self.work.view.for_flow(|| self.work.view.recordset(variable))
+    }
+
+    fn document(&self, setting: &Setting<String>) -> Result<String, Diagnostic> {
+        self.work.view.for_flow(|| self.text(setting))
+    }
+
+    fn echoes_secret(&self, text: &str) -> bool {
+        self.work.view.echoes_secret(text)
     }
 
     fn has_headings(&self, location: &Location) -> Result<Option<bool>, Diagnostic> {
@@ -279,7 +287,7 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
 
     fn holds_secret(&self, rows: &Batch) -> bool {
         let content = Content::Rows(Arc::new(rows.clone()));
-        let is_secret = self.work.view.echoes_secret(&content);
+        let is_secret = self.work.view.comes_of_secret(&content);
         matches!(crate::context::conceal(content, is_secret), Content::Secret { .. })
     }
 

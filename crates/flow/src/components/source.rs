@@ -6,7 +6,8 @@ use piton_expr::{Column, DataType, Field, Locale, Value, cast};
 use piton_files::Spelling;
 use piton_flat_file::Parser;
 use piton_model::{
-    Component, Diagnostic, Disposition, Dispositions, FileSource, NewColumn, Output, SourceColumn, TableSource,
+    Component, Diagnostic, Disposition, Dispositions, FileSource, NewColumn, Output, SourceColumn, Structure,
+    TableSource,
 };
 
 use crate::pass::{BadRow, Flags, Outlet, codes};
@@ -20,6 +21,8 @@ pub struct Source {
     /// For faults of a whole row.
     faults: Dispositions,
     file_name: Option<Slot>,
+    /// Its rows are made of a variable's value.
+    private: bool,
     pub windows_name: Option<String>,
     /// Set once a file is open.
     pub parser: Option<Box<Parser>>,
@@ -43,7 +46,8 @@ impl Source {
         schema: &mut Schema,
     ) -> Result<Self, Diagnostic> {
         let spelling = file.format.structured().map(|_| Spelling::of(&file.format));
-        let mut source = Source { faults: file.faults, spelling, ..Source::default() };
+        let private = matches!(file.format.structure(), Some(Structure::Xml(xml)) if xml.is_inline);
+        let mut source = Source { faults: file.faults, spelling, private, ..Source::default() };
         source.want_all(planner, name, file.columns.as_deref(), fields, "the file", schema)?;
         if let Some(column) = &file.file_name_column {
             let slot = planner.slots.add(name, column, column.data_type.unwrap_or(DataType::STRING), false);
@@ -71,7 +75,7 @@ impl Source {
     }
 
     pub fn of_recordset(planner: &mut Planner, name: &str, fields: &[Field]) -> Result<Self, Diagnostic> {
-        let mut source = Source::default();
+        let mut source = Source { private: true, ..Source::default() };
         source.want_all(planner, name, None, fields, "the recordset", &mut Schema::default())?;
         Ok(source)
     }
@@ -103,7 +107,7 @@ impl Source {
     }
 
     fn want(&mut self, planner: &mut Planner, name: &str, column: &NewColumn, field: usize, fields: &[Field]) -> Slot {
-        let slot = planner.slots.add(name, column, column.data_type.unwrap_or(fields[field].data_type), false);
+        let slot = planner.slots.add(name, column, column.data_type.unwrap_or(fields[field].data_type), self.private);
         self.wanted.push(Wanted { field, slot: slot.clone(), faults: column.faults });
         slot
     }

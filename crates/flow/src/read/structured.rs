@@ -44,7 +44,7 @@ impl StructuredInput {
     pub fn open(model: &FileSource, host: &dyn Host) -> Result<Self, Diagnostic> {
         let (origin, windows_name) = match (model.format.structure(), &model.file) {
             (Some(Structure::Xml(xml)), Location::Path(text)) if xml.is_inline => {
-                (Origin::Text(host.text(text)?.into()), None)
+                (Origin::Text(host.document(text)?.into()), None)
             }
             (_, file) => (Origin::File(host.path(file)?), host.windows_spelling(file)),
         };

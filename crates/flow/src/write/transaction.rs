@@ -116,7 +116,7 @@ impl<'a> Transaction<'a> {
             self.flush(plan, context)?;
         }
         let (destination, sink) = plan.table(node);
-        self.note(node, destination, sink, &rows, 0..rows.len);
+        self.note(node, destination, sink, &rows, 0..rows.len, context);
         let mut session = self.session(context).map_err(|error| within(plan.nodes[node].component, error))?;
         let outcome = session.load(&*sink.loader, encoded);
         // Memory that is freed at once is used again while it is in cache.
@@ -151,7 +151,7 @@ impl<'a> Transaction<'a> {
         let rejected = self.try_each(plan, node, rows, context).map_err(failed)?;
         let mut accepted = vec![true; rows.len];
         rejected.iter().for_each(|fault| accepted[fault.row] = false);
-        self.note(node, destination, sink, rows, (0..rows.len).filter(|&row| accepted[row]));
+        self.note(node, destination, sink, rows, (0..rows.len).filter(|&row| accepted[row]), context);
         let mut column_of = vec![None; rows.len];
         if !rejected.is_empty() {
             sink.loader
@@ -179,6 +179,7 @@ impl<'a> Transaction<'a> {
         sink: &TableSink,
         rows: &Rows,
         mut loaded: impl DoubleEndedIterator<Item = usize> + Clone,
+        context: &Context,
     ) {
         let target = self.group.place_of(node);
         let table = &mut self.loaded[target.expect("a table's rows go to its own group")];
@@ -186,7 +187,8 @@ impl<'a> Transaction<'a> {
             let columns = sink.telling.iter().map(|&index| &destination.columns[index]);
             let present = columns.filter(|(slot, _)| rows.column(slot.index).array.is_valid(row));
             let values = present.map(|(slot, name)| (name.clone(), rows.column(slot.index).value(row)));
-            values.filter(|(_, value)| value.as_str().is_none_or(|text| text.len() <= LONGEST_TELLING_TEXT)).collect()
+            let tells = |text: &str| text.len() <= LONGEST_TELLING_TEXT && !context.host.echoes_secret(text);
+            values.filter(|(_, value)| value.as_str().is_none_or(tells)).collect()
         };
         if table.rows == 0 {
             table.first_row = loaded.clone().next().map(describe).unwrap_or_default();

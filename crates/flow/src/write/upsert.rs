@@ -57,7 +57,7 @@ impl Transaction<'_> {
             self.flush(plan, context)?;
         }
         let (destination, sink) = plan.table(node);
-        self.note(node, destination, sink, &rows, 0..rows.len);
+        self.note(node, destination, sink, &rows, 0..rows.len, context);
         let columns = rows.gather(&destination.slots);
         let outcome = self.with_upsert(plan, node, context, |upsert, db| upsert.stage(db, &columns, rows.len));
         let piece = Some(self.unanswered.len());

@@ -85,7 +85,7 @@ impl Lookup {
             let data_type = replaced.map(|old| old.data_type).or(column.data_type).unwrap_or(from.data_type);
             check_cast(from.data_type, data_type)
                 .map_err(|message| Diagnostic::new(format!("column `{external}`: {message}")))?;
-            let to = planner.slots.add(name, column, data_type, matches!(lookup.reference, Reference::Variable(_)));
+            let to = planner.slots.add(name, column, data_type, from.private);
             schema.put(to.clone());
             copies.push(Copied { field: field(external)?, from, to, faults: column.faults, values: Vec::new() });
         }

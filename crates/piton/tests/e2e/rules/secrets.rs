@@ -260,3 +260,37 @@ fn rule_10_what_an_expression_makes_of_a_secret_is_in_no_error() {
         assert!(!kept.is_empty() && kept.iter().all(|text| !text.contains("HUNTER2")), "{kept:?}");
     }
 }
+
+#[test]
+fn rule_10_rows_that_a_flow_makes_of_a_secret_are_not_kept() {
+    let document = "xml_text: '{{ @document }}', rows: b";
+    for source in [
+        format!("{{read: {{{document}}}}}"),
+        format!("{{read: {{csv: in.csv}}}}, {{lookup: {{{document}, key: id, add: [v]}}}}"),
+        "{read: {csv: in.csv}}, {derive: {v: LOWER(@loud)}}".to_owned(),
+        "{read: {csv: in.csv}}, {derive: {v: '@loud'}}, {characters: {v: lower}}".to_owned(),
+        "{read: {csv: in.csv}}, {lookup: {variable: first, key: id, add: [v]}}, {characters: {v: lower}}".to_owned(),
+        "{read: {csv: in.csv}}, {lookup: {sql: \"SELECT '1' AS id, ? AS v UNION SELECT 'bad', ''\", params: ['@quiet'], \
+         key: id, add: [v]}}".to_owned(),
+    ] {
+        let project = Project::new();
+        let text = format!(
+            "
+connections: {{db: 'sqlite:db.sqlite'}}
+parameters: {{document: {{sensitive: true}}, loud: {{sensitive: true}}, quiet: {{sensitive: true}}}}
+variables: {{first: {{type: object}}, cache: {{type: object}}}}
+steps:
+  - {{name: First, flow: [{{read: {{csv: in.csv}}}}, {{derive: {{v: '@loud'}}}}, {{write: {{variable: first}}}}]}}
+  - {{name: Fill, flow: [{source}, {{write: {{variable: cache}}}}]}}
+  - {{name: Load, flow: [{source}, {{convert: {{id: int}}}}, {{write: {{table: t, commit: 1}}}}]}}
+"
+        );
+        project.write("p.yaml", text);
+        project.write("in.csv", "id\n1\nbad\n");
+        project.db.execute("CREATE TABLE t (id int, v text)");
+        let xml = "<a><b><id>1</id><v>hunter2</v></b><b><id>bad</id></b></a>";
+        project.piton(&format!("run p.yaml --set document={xml} --set loud=HUNTER2 --set quiet=hunter2-b")).fails();
+        assert_eq!(project.db.count("t WHERE v LIKE 'hunter2%'"), 1, "{source}");
+        assert_not_kept(&project, "p.yaml", "hunter2");
+    }
+}
