@@ -3,7 +3,7 @@
 use piton_connectors::database::Dialect;
 use piton_connectors::sql::{Kind, classify, projection, table_key};
 use piton_model::{
-    Commit, Component, ComponentKind, Diagnostic, Disposition, Flow, Query, RowCommand, Setting, WriteMode,
+    Commit, Component, ComponentKind, Diagnostic, Disposition, Flow, Link, Query, RowCommand, Setting, WriteMode,
 };
 
 use crate::plan::upstream;
@@ -123,6 +123,8 @@ pub enum Turn {
     /// No other component sees or changes its tables meanwhile.
     #[default]
     Free,
+    /// As `Free`, but a chunk's rows come by several ways, and are first put back in their order.
+    Rejoined,
     /// As many at once as come before any other's.
     InOrder,
     /// A later component has to finish with each row first.
@@ -152,6 +154,14 @@ pub fn turns(
             if other != node && meets && same_database(connection, &theirs.connection) {
                 (turns[node], turns[other]) = (Turn::InOrder, Turn::InOrder);
             }
+        }
+    }
+    for node in (0..turns.len()).rev() {
+        let minds_order = writes[node].is_some_and(|own| matches!(own.manner, Manner::Command | Manner::Upsert));
+        let unites = |link: &Link| flow.components[link.component].inputs.len() > 1;
+        if turns[node] == Turn::Free && minds_order && upstream(flow, node).iter().any(unites) {
+            let holds_up = (node..turns.len()).any(|later| turns[later] == Turn::InOrder && follows(flow, later, node));
+            turns[node] = if holds_up { Turn::InOrder } else { Turn::Rejoined };
         }
     }
     for node in 0..turns.len() {

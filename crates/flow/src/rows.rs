@@ -54,6 +54,24 @@ impl Rows {
         Rows { columns, len, origins: Some(origins) }
     }
 
+    /// Pieces of one chunk that came by one link, in the order of their origins. There is at least one.
+    pub fn in_order(pieces: &[Rows]) -> Rows {
+        if let [only] = pieces {
+            return only.clone();
+        }
+        let origins =
+            Vec::from_iter(pieces.iter().flat_map(|piece| (0..piece.len).map(|row| piece.origin(row) as u32)));
+        let mut order = Vec::from_iter(0..origins.len() as u32);
+        order.sort_by_key(|&row| origins[row as usize]);
+        let origins = order.iter().map(|&row| origins[row as usize]).collect();
+        let order = UInt32Array::from(order);
+        let column = |slot: usize| {
+            let parts: Option<Vec<_>> = pieces.iter().map(|piece| piece.columns[slot].clone()).collect();
+            Some(Column::concat(&parts?).take(&order))
+        };
+        Rows { columns: (0..pieces[0].columns.len()).map(column).collect(), len: order.len(), origins: Some(origins) }
+    }
+
     /// The rows in `keep`, or all of them, with only the columns in `slots`.
     pub fn select(&self, keep: Option<&BooleanBuffer>, slots: &[usize]) -> Rows {
         let mut selected = Rows::new(self.columns.len(), keep.map_or(self.len, BooleanBuffer::count_set_bits));

@@ -205,10 +205,7 @@ fn open<'a>(turns: &[Turn], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(usi
             (Operator::Lookup(lookup), _, Some(Input::Query(input))) if lookup.by_key.is_some() => {
                 lookup.open_by_key(&input, turns[index] != Turn::Free, context)
             }
-            (Operator::Dimension(dimension), _, Some(Input::Query(input))) => {
-                dimension.open(&input);
-                Ok(())
-            }
+            (Operator::Dimension(dimension), _, Some(Input::Query(input))) => dimension.open(&input, context),
             (Operator::Command(command), ComponentKind::Command(model), _) => {
                 let dialect = context.databases.session(context.databases.index(&model.connection)).dialect();
                 context.host.text(&model.sql).and_then(|sql| command.open(model, &sql, dialect))

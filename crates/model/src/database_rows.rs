@@ -14,6 +14,9 @@ pub struct RowCommand {
     pub is_procedure: bool,
     pub parameters: Vec<RowParameter>,
     pub commit: Commit,
+    /// Seconds for each row's statement; 0 sets no limit.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub timeout: u64,
     /// What happens to a row for which the database rejects the statement.
     pub rejected: Disposition,
 }
@@ -129,4 +132,8 @@ impl ComponentKind {
             _ => None,
         }
     }
+}
+
+pub(crate) fn is_zero(number: &u64) -> bool {
+    *number == 0
 }

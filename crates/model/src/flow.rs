@@ -269,6 +269,9 @@ pub struct TableDestination {
     /// None gives the checks and triggers of plain inserts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fast_load: Option<FastLoad>,
+    /// Seconds for the database to take a batch of rows; 0 sets no limit.
+    #[serde(skip_serializing_if = "crate::database_rows::is_zero")]
+    pub timeout: u64,
     /// What happens to a row that the database rejects.
     pub rejected: Disposition,
 }

@@ -2,6 +2,8 @@
 
 mod cancel;
 pub mod durable;
+mod time_limit;
 pub mod unix;
 
 pub use cancel::{Cancel, OnCancel};
+pub use time_limit::with_time_limit;

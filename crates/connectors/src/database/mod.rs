@@ -1,6 +1,7 @@
 //! One interface to every database.
 
 mod address;
+mod adjustment;
 mod cells;
 mod convert;
 mod error;
@@ -28,6 +29,7 @@ pub use piton_model::FastLoad;
 pub use crate::sql::Dialect;
 use crate::sql::{self, Bound};
 pub use address::Address;
+pub use adjustment::Adjustment;
 pub use error::{DbError, DbErrorKind};
 pub use names::{quote_name, quote_table};
 pub use rejects::execute_around_rejects;
@@ -202,6 +204,11 @@ pub trait Database: Send {
     /// The columns of a query. Where the database declares no type that piton can hold (an expression on SQLite, a
     /// `numeric` without a scale on PostgreSQL), a query that changes nothing is run to find one that fits every value.
     fn describe(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Field>, DbError>;
+
+    /// One for each column of a query, or none at all where the database cannot say.
+    fn adjustments(&mut self, _sql: &str, _params: &[Value]) -> Result<Vec<Option<Adjustment>>, DbError> {
+        Ok(Vec::new())
+    }
 
     /// Streams a query in bounded memory. A column with no entry in `types` has the type that `describe` gives. A value
     /// that its type cannot hold exactly is a fault of that row. Statements before the query are run first.

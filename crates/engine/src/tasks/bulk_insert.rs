@@ -55,6 +55,7 @@ pub fn as_flow(task: &BulkInsertTask, columns: &[TableColumn], span: &Span) -> F
         keep_nulls: task.keep_nulls,
         keep_identity: task.keep_identity,
         fast_load: task.fast_load,
+        timeout: 0,
         rejected: Disposition::FailComponent,
     };
     let component = |name: &str, inputs, kind| Component {

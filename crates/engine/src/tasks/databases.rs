@@ -1,6 +1,5 @@
 //! A step's database sessions, and the commit markers that settle what a kill left in doubt.
 
-use std::sync::mpsc;
 use std::time::Duration;
 
 use piton_checkpoint::{Change, Started};
@@ -222,19 +221,8 @@ impl Work<'_> {
         let interrupt: std::sync::Arc<dyn Fn() + Send + Sync> = interrupt.into();
         let on_cancel = interrupt.clone();
         let _guard = self.attempt.cancel.on_cancel(move || on_cancel());
-        let Some(mut wait) = limit else { return action() };
-        let (_running, ended) = mpsc::channel::<()>();
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                // Between two statements there is nothing to interrupt, so once may not be enough.
-                while ended.recv_timeout(wait) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    interrupt();
-                    wait = Duration::from_millis(200);
-                }
-            });
-            let _running = _running;
-            action()
-        })
+        let Some(limit) = limit else { return action() };
+        piton_system::with_time_limit(limit, || interrupt(), action).0
     }
 }
 

@@ -12,12 +12,15 @@ use crate::pass::{BadRow, Flags, Outlet, codes};
 use crate::plan::{Planner, Schema, Slot};
 use crate::restart::Mark;
 use crate::rows::Rows;
+use crate::write::timed;
 
 const SAVEPOINT: &str = "piton_call";
 
 pub struct Command {
     parameters: Vec<Parameter>,
     pub rejected: Disposition,
+    /// Seconds for each row, or 0.
+    timeout: u64,
     /// The next two are set when it is opened.
     sql: String,
     /// For each `?`, its place in `parameters`.
@@ -85,8 +88,14 @@ impl Command {
         };
         let parameters = model.parameters.iter().enumerate().map(plan).collect::<Result<Vec<_>, _>>()?;
         parameters.iter().flat_map(|parameter| parameter.output.clone()).for_each(|slot| schema.put(slot));
-        let command =
-            Self { parameters, rejected: model.rejected, sql: String::new(), markers: Vec::new(), has: Mark::START };
+        let command = Self {
+            parameters,
+            rejected: model.rejected,
+            timeout: model.timeout,
+            sql: String::new(),
+            markers: Vec::new(),
+            has: Mark::START,
+        };
         // The dialect is not known yet, and a mistake is one in all of them.
         if let Some(sql) = model.sql.fixed() {
             let check = |dialect| statement(model, sql, dialect);
@@ -148,9 +157,15 @@ impl Command {
     }
 
     /// For plain statements, inside the flow's transaction.
-    pub fn execute(&self, db: &mut dyn Database, columns: &[Column], rows: usize) -> Result<Executed, DbError> {
-        if self.outputs().next().is_some() {
-            return self.call_each(db, columns, rows, &|| false);
+    pub fn execute(
+        &self,
+        db: &mut dyn Database,
+        columns: &[Column],
+        rows: usize,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Executed, DbError> {
+        if self.outputs().next().is_some() || self.timeout > 0 {
+            return self.call_each(db, columns, rows, is_cancelled);
         }
         let params: Vec<_> = self.markers.iter().map(|&index| columns[index].clone()).collect();
         let job = Repeated { sql: &self.sql, params: &params, first: 0, end: rows, types: &[] };
@@ -188,7 +203,10 @@ impl Command {
             let guard =
                 |db: &mut dyn Database, action| if is_guarded { db.savepoint(action, SAVEPOINT) } else { Ok(()) };
             guard(db, Savepoint::Set)?;
-            match db.call(&Call { sql: &sql, params: &params, markers: &markers, outputs: &outputs }, Want::None) {
+            let call = Call { sql: &sql, params: &params, markers: &markers, outputs: &outputs };
+            let interrupt = (self.timeout > 0).then(|| db.interrupter());
+            let (outcome, late) = timed(self.timeout, interrupt, || db.call(&call, Want::None));
+            match outcome {
                 Ok((_, values)) => {
                     guard(db, Savepoint::Release)?;
                     executed.outputs.push((row, values));
@@ -196,7 +214,7 @@ impl Command {
                 Err(error) if goes_on && error.is_about_data && guard(db, Savepoint::RollBack).is_ok() => {
                     executed.rejected.push(RowFault { row, kind: FaultKind::Error, message: error.message });
                 }
-                Err(error) => return Err(DbError { row: Some(row), ..error }),
+                Err(error) => return Err(DbError { row: Some(row), message: late.unwrap_or(error.message), ..error }),
             }
         }
         Ok(executed)

@@ -43,6 +43,8 @@ pub struct TableSink {
     /// Its rows are written in turn with another component's.
     pub takes_turns: bool,
     pub rejected: Disposition,
+    /// Seconds for each batch, or 0.
+    pub timeout: u64,
     /// The indexes in `columns` whose values can find a row again.
     pub telling: Vec<usize>,
     /// The table already has the rows before this.
@@ -177,6 +179,7 @@ impl Destination {
         self.sink = Sink::Table(TableSink {
             loader: database.loader(table, &self.fields(), options)?,
             rejected: model.rejected,
+            timeout: model.timeout,
             telling: (0..places.len()).filter(tells).collect(),
             has: Mark::START,
             options,

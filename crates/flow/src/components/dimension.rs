@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use arrow_array::Array;
 use arrow_buffer::BooleanBuffer;
 use parking_lot::Mutex;
+use piton_connectors::database::{Adjustment, Dialect};
 use piton_expr::{Column, DataType, Field};
 use piton_model::{Diagnostic, Dimension as Model, DimensionRole as Role, Inferred, Output};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -36,6 +37,20 @@ struct Compared {
     data_type: DataType,
     kind: KeyKind,
     role: Role,
+    adjustment: Option<Adjustment>,
+    /// On PostgreSQL, the answer's column that says whether the text is padded.
+    padding: Option<usize>,
+}
+
+impl Compared {
+    /// Whether the dimension holds the incoming value, or what storing it would make of it.
+    fn is_held(&self, (incoming, row): (&Column, usize), (held, place): (&Column, usize), answer: &[&Column]) -> bool {
+        are_equal(self.kind, (incoming, row), (held, place)) || {
+            let padded = self.padding.filter(|&at| answer[at].value(place).as_bool() == Some(true));
+            let adjustment = self.adjustment.or(padded.map(|_| Adjustment::Padded));
+            adjustment.is_some_and(|adjustment| adjustment.explains(&incoming.value(row), &held.value(place)))
+        }
+    }
 }
 
 impl Dimension {
@@ -48,7 +63,15 @@ impl Dimension {
             let data_type = typed.map_or(fields[field].data_type, |&(_, data_type)| data_type);
             let kind =
                 KeyKind::of(&incoming, &Slot { name: fields[field].name.clone(), data_type, ..incoming.clone() })?;
-            columns.push(Compared { incoming, field, data_type, kind, role: column.role });
+            columns.push(Compared {
+                incoming,
+                field,
+                data_type,
+                kind,
+                role: column.role,
+                adjustment: None,
+                padding: None,
+            });
         }
         let (keys, attributes): (Vec<_>, _) = columns.into_iter().partition(|column| column.role == Role::Key);
         if keys.is_empty() {
@@ -62,11 +85,21 @@ impl Dimension {
         self.keys.iter().chain(&self.attributes).map(|column| column.incoming.index).collect()
     }
 
-    pub fn open(&mut self, input: &QueryInput) {
+    pub fn open(&mut self, input: &QueryInput, context: &Context) -> Result<(), Diagnostic> {
+        let adjustments = input.adjustments(context)?;
+        let (mut padded, after) = (Vec::new(), self.attributes.len() + usize::from(self.flag.is_some()));
+        for column in &mut self.attributes {
+            column.adjustment = adjustments.get(column.field).copied().flatten();
+            if input.dialect == Dialect::Postgres && input.fields[column.field].data_type.is_text() {
+                column.padding = Some(after + padded.len());
+                padded.push(column.field);
+            }
+        }
         let attributes = self.attributes.iter().map(|column| (column.field, column.data_type));
         let wanted: Vec<_> = attributes.chain(self.flag.map(|flag| (flag, DataType::Bool))).collect();
         let keys: Vec<_> = self.keys.iter().map(|key| key.field).collect();
-        self.probe = input.probe(&wanted, &keys, self.model.current.as_deref());
+        self.probe = input.probe(&wanted, &padded, &keys, self.model.current.as_deref());
+        Ok(())
     }
 
     fn key_columns<'r>(&self, rows: &'r Rows) -> Vec<&'r Column> {
@@ -152,7 +185,7 @@ impl Dimension {
         let differing = |role| {
             self.attributes.iter().zip(current).find(|(attribute, held)| {
                 attribute.role == role
-                    && !are_equal(attribute.kind, (rows.column(attribute.incoming.index), row), (held, place))
+                    && !attribute.is_held((rows.column(attribute.incoming.index), row), (held, place), current)
             })
         };
         Ok(match (differing(Role::Fixed), differing(Role::Historical).is_some(), differing(Role::Changing).is_some()) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use piton_connectors::database::{Database, Dialect, Rows, quote_name};
+use piton_connectors::database::{Adjustment, Database, Dialect, Rows, quote_name};
 use piton_connectors::sql::bind_names;
 use piton_expr::{Column, Computed, DataType, FaultKind, Field, RowFault, Value};
 use piton_model::{Diagnostic, Query, TableSource};
@@ -20,7 +20,7 @@ pub struct QueryInput<'a> {
     pub name: Arc<str>,
     pub fields: Vec<Field>,
     database: usize,
-    dialect: Dialect,
+    pub dialect: Dialect,
     /// A query as it was written, which is sent so unless it has a key.
     sql: Option<String>,
     /// The table or the query, as it stands after FROM.
@@ -62,21 +62,36 @@ impl<'a> QueryInput<'a> {
         format!("{} #{:04x}", self.name, xxh3_64(format!("{}{parameters:?}", self.from).as_bytes()) as u16)
     }
 
+    pub fn adjustments(&self, context: &Context) -> Result<Vec<Option<Adjustment>>, Diagnostic> {
+        let whole = format!("SELECT * FROM {} piton_source", self.from);
+        Ok(context.databases.session(self.database).adjustments(&whole, &self.parameters)?)
+    }
+
     fn column(&self, field: usize) -> String {
         format!("piton_source.{}", quote_name(&self.fields[field].name, self.dialect))
     }
 
     /// Asks for the `wanted` columns of the rows that have given values in the `keys`, and meet `condition`.
-    pub fn probe(&self, wanted: &[(usize, DataType)], keys: &[usize], condition: Option<&str>) -> Probe {
+    /// On PostgreSQL, further columns can say whether each of the fields in `padded` ends in padding.
+    pub fn probe(
+        &self,
+        wanted: &[(usize, DataType)],
+        padded: &[usize],
+        keys: &[usize],
+        condition: Option<&str>,
+    ) -> Probe {
         let item = |&(field, data_type): &(usize, DataType)| {
             (self.dialect.select_exactly(self.column(field), self.fields[field].data_type), data_type)
         };
-        let (list, types): (Vec<_>, _) = wanted.iter().map(item).chain([("1".into(), DataType::I4)]).unzip();
+        let is_padded =
+            |&field: &usize| (format!("concat({0}) <> CAST({0} AS text)", self.column(field)), DataType::Bool);
+        let (list, types): (Vec<_>, _) =
+            wanted.iter().map(item).chain(padded.iter().map(is_padded)).chain([("1".into(), DataType::I4)]).unzip();
         let tests = keys.iter().map(|&key| format!("{} = ?", self.column(key)));
         let tests: Vec<_> = tests.chain(condition.map(|condition| format!("({condition}\n)"))).collect();
         let sql = format!("SELECT {} FROM {} piton_source WHERE {}", list.join(", "), self.from, tests.join(" AND "));
         let (database, constants) = (self.database, self.parameters.clone());
-        Probe { database, sql, constants, types, places: (0..wanted.len()).collect() }
+        Probe { database, sql, constants, types, places: (0..wanted.len() + padded.len()).collect() }
     }
 
     /// Asks with another query, which has columns of the same names. `keys` give the types of its parameters.

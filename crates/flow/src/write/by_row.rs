@@ -15,6 +15,8 @@ use crate::reach::Turn;
 use crate::read::Chunk;
 use crate::rows::Rows;
 
+const MOST_TIMED_WITH_REJECTS: usize = 500;
+
 /// The rows that wait their turn, each with their node. Of two with the same origin, the earlier here goes first.
 pub type Waiting = Vec<(usize, Rows)>;
 
@@ -25,7 +27,17 @@ impl Writer<'_, '_> {
         mut waiting: Waiting,
         chunk: &Arc<Chunk>,
     ) -> Result<Option<BadRow>, Diagnostic> {
-        while let Some(first) = (0..waiting.len()).min_by_key(|&index| waiting[index].1.origin(0)) {
+        let mut rejoining = Waiting::new();
+        loop {
+            rejoining.extend(waiting.extract_if(.., |(node, _)| self.turns[*node] == Turn::Rejoined));
+            // Once nothing else waits, the first of these has all its rows.
+            if let Some(node) = rejoining.iter().map(|(node, _)| *node).min().filter(|_| waiting.is_empty()) {
+                let pieces = rejoining.extract_if(.., |(other, _)| *other == node).map(|(_, rows)| rows);
+                waiting.push((node, Rows::in_order(&Vec::from_iter(pieces))));
+            }
+            let Some(first) = (0..waiting.len()).min_by_key(|&index| waiting[index].1.origin(0)) else {
+                return Ok(None);
+            };
             if self.context.host.cancel().is_cancelled() {
                 return Err(DbError::cancelled().into());
             }
@@ -50,7 +62,6 @@ impl Writer<'_, '_> {
             }
             waiting.splice(..0, following);
         }
-        Ok(None)
     }
 
     pub(super) fn write_row_by_row(
@@ -98,16 +109,25 @@ impl Writer<'_, '_> {
         let (destination, sink) = plan.table(node);
         let mut faults = Vec::new();
         if sink.rejected != Disposition::FailComponent {
-            faults = self.transaction(node).load_each(plan, node, rows, context)?;
+            // Each rejected row takes requests of its own.
+            let step = if sink.timeout > 0 { MOST_TIMED_WITH_REJECTS } else { rows.len.max(1) };
+            for start in (0..rows.len).step_by(step) {
+                let part = rows.slice(start, step.min(rows.len - start));
+                let found = self.in_time(node, |transaction| transaction.load_each(plan, node, &part, context))?;
+                faults.extend(
+                    found.into_iter().map(|(column, fault)| (column, RowFault { row: start + fault.row, ..fault })),
+                );
+            }
         } else if let Some(fault) = (0..rows.len).find_map(|row| null_key(plan.table(node), rows, row)) {
             faults.push(fault);
         } else if sink.keys.is_empty() {
             match sink.loader.encode(&rows.gather(&destination.slots), rows.len) {
-                Ok(encoded) => self.transaction(node).load(plan, node, encoded, rows.clone(), chunk, context)?,
+                Ok(encoded) => self
+                    .in_time(node, |transaction| transaction.load(plan, node, encoded, rows.clone(), chunk, context))?,
                 Err((column, fault)) => faults.push((Some(column), fault)),
             }
         } else {
-            self.transaction(node).stage(plan, node, rows.clone(), chunk, context)?;
+            self.in_time(node, |transaction| transaction.stage(plan, node, rows.clone(), chunk, context))?;
         }
         let mut flags = Flags::default();
         for (column, fault) in faults {
@@ -150,9 +170,10 @@ impl Writer<'_, '_> {
         transaction.open(context)?;
         transaction.flush(plan, context)?;
         let mut session = context.databases.session(transaction.group.database.expect("a command has a database"));
+        let is_cancelled = || context.host.cancel().is_cancelled();
         let outcome = match is_opaque {
-            true => command.call_each(&mut *session, &columns, rows.len, &|| context.host.cancel().is_cancelled()),
-            false => command.execute(&mut *session, &columns, rows.len),
+            true => command.call_each(&mut *session, &columns, rows.len, &is_cancelled),
+            false => command.execute(&mut *session, &columns, rows.len, &is_cancelled),
         };
         let executed = outcome.map_err(|error| {
             self.has_lost_a_reply |= error.leaves_doubt();

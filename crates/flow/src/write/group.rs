@@ -5,7 +5,7 @@ use piton_model::{Commit, ComponentKind, Diagnostic, Flow};
 
 use crate::guarantee::{most_atomic, policy};
 use crate::plan::{upstream, within};
-use crate::reach::{Writes, tables_read};
+use crate::reach::{Writes, asks_by_key, tables_read};
 use crate::read::query_of;
 use crate::restart::{Commits, Loaded, Manner};
 use crate::run::Context;
@@ -91,12 +91,21 @@ impl Group {
                 let message = "its SQL controls its own transaction, but it would run inside the flow's".into();
                 return refuse(message, "leave out BEGIN and COMMIT");
             }
-            for source in sources.clone().skip(1).filter(|_| writes.manner == Manner::Replace) {
+            let read_here = |reader| {
                 let is_here =
-                    query_of(source).is_some_and(|query| context.databases.find(&query.connection) == self.database);
-                if let Some(table) = writes.among(&tables_read(source, &text, &dialect)).filter(|_| is_here) {
+                    query_of(reader).is_some_and(|query| context.databases.find(&query.connection) == self.database);
+                writes.among(&tables_read(reader, &text, &dialect)).filter(|_| is_here)
+            };
+            for source in sources.clone().skip(1).filter(|_| writes.empties) {
+                if let Some(table) = read_here(source) {
                     let message = format!("`{}` would read {table} after its rows have been replaced", source.name);
                     return refuse(message, "make that the flow's first source");
+                }
+            }
+            for asker in flow.components.iter().filter(|each| asks_by_key(&each.kind) && writes.empties) {
+                if let Some(table) = read_here(asker) {
+                    let message = format!("`{}` would ask {table} after its old rows have been deleted", asker.name);
+                    return refuse(message, "look up the old rows with `cache: full`, which reads them first");
                 }
             }
         }

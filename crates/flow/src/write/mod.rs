@@ -7,6 +7,7 @@ mod group;
 mod publish;
 mod rejection;
 mod structured;
+mod timeout;
 mod transaction;
 mod upsert;
 
@@ -19,6 +20,7 @@ use piton_expr::Column;
 use piton_model::Diagnostic;
 pub use publish::Retractions;
 pub use structured::FileWriter;
+pub use timeout::timed;
 use transaction::Transaction;
 
 use crate::pass::{BadRow, Piece, Product};
@@ -184,7 +186,9 @@ impl<'a, 'c> Writer<'a, 'c> {
                         self.files.iter_mut().find(|(file, _)| file.node == node).expect("each file is begun");
                     growing.write(&bytes, rows).map_err(|error| file.failed(error))?;
                 }
-                Piece::Bulk(encoded, rows) => self.transaction(node).load(plan, node, encoded, rows, chunk, context)?,
+                Piece::Bulk(encoded, rows) => {
+                    self.in_time(node, |transaction| transaction.load(plan, node, encoded, rows, chunk, context))?
+                }
                 Piece::Gathered(rows) => {
                     plan.gathering(node).add(rows).map_err(|error| within(plan.nodes[node].component, error))?
                 }

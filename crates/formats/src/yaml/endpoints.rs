@@ -18,8 +18,18 @@ const FILE_SOURCE_KEYS: &[&str] = &["columns", "keep_nulls", "file_column"];
 const TABLE_SOURCE_KEYS: &[&str] = &["columns", "connection", "params", "types", "key", "timeout"];
 pub const DESTINATIONS: &[&str] = &["csv", "excel", "parquet", "raw", "table", "sql", "variable"];
 const FILE_DESTINATION_KEYS: &[&str] = &["columns", "append", "overwrite", "preamble", "escape_quote"];
-const TABLE_DESTINATION_KEYS: &[&str] =
-    &["columns", "connection", "commit", "keep_nulls", "keep_identity", "fast_load", "rejects", "key", "replace"];
+const TABLE_DESTINATION_KEYS: &[&str] = &[
+    "columns",
+    "connection",
+    "commit",
+    "keep_nulls",
+    "keep_identity",
+    "fast_load",
+    "rejects",
+    "key",
+    "replace",
+    "timeout",
+];
 
 /// The fields of a `read` or `lookup`, which has `own` keys besides its source's.
 pub fn source_fields<'a>(node: &'a Node, own: &[&str]) -> Loaded<Fields<'a>> {
@@ -153,6 +163,7 @@ pub fn destination(fields: Fields, rejected: Disposition, place: &Place) -> Load
             keep_nulls: fields.flag("keep_nulls", true)?,
             keep_identity: fields.flag("keep_identity", true)?,
             fast_load: fields.read("fast_load", fast_load)?,
+            timeout: fields.read_or("timeout", 0_u32, |node| node.number(0))?.into(),
             rejected,
         }),
         kind @ ("csv" | "excel" | "parquet" | "raw") => ComponentKind::FileDestination(FileDestination {

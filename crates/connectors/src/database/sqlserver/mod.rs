@@ -18,6 +18,8 @@ use std::sync::atomic::Ordering;
 
 use piton_expr::{Batch, Column, DataType, Field, RowFault, Value};
 
+pub use values::rounded;
+
 use super::names::match_columns;
 use super::{
     Answers, Call, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable,
@@ -125,6 +127,10 @@ impl Database for SqlServer {
             let table = db.find_table(table)?;
             Ok(db.targets(&table)?.into_iter().map(|target| target.column).collect())
         })
+    }
+
+    fn adjustments(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Option<super::Adjustment>>, DbError> {
+        in_order(sql, params, |call| self.own_work(|db| db.find_adjustments(call)))
     }
 
     fn describe(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Field>, DbError> {

@@ -7,7 +7,7 @@ use super::catalog::{described_type, text};
 use super::link::Data;
 use super::results::{Grid, Results};
 use super::values::{add_parameter, datetime, ticks_of_datetime, to_data, type_name};
-use crate::database::{Call, DbError, DbErrorKind, Dialect, Rows, TableColumn, bind};
+use crate::database::{Adjustment, Call, DbError, DbErrorKind, Dialect, Rows, TableColumn, bind};
 use crate::sql::partners::{Partner, partners};
 use crate::sql::{Kind, classify, tsql};
 
@@ -138,12 +138,32 @@ impl SqlServer {
         Ok((first.map(Grid::into_batch).transpose()?, outputs.columns.iter().map(|column| column.value(0)).collect()))
     }
 
+    fn first_result_set(&mut self, sql: &str, declared: &[String]) -> Result<Batch, DbError> {
+        let texts = [text(sql), text(&declared.join(", "))];
+        let described = self.link.batch("EXEC sp_describe_first_result_set @P1, @P2", &texts);
+        self.note_outcome(described)
+    }
+
+    pub(super) fn find_adjustments(&mut self, call: &Call) -> Result<Vec<Option<Adjustment>>, DbError> {
+        let Prepared { sql, declared, .. } = self.prepare(call)?;
+        let batch = match self.first_result_set(&sql, &declared) {
+            Err(error) if error.kind == DbErrorKind::Rejected && !self.is_given_up() => return Ok(Vec::new()),
+            other => other?,
+        };
+        let Some(names) = batch.names.iter().position(|name| name == "system_type_name") else { return Ok(Vec::new()) };
+        let adjustment = |row| match batch.columns[names].value(row).as_str()?.split('(').next()? {
+            "char" | "nchar" => Some(Adjustment::Padded),
+            "datetime" => Some(Adjustment::DateTime),
+            "smalldatetime" => Some(Adjustment::SmallDateTime),
+            _ => None,
+        };
+        Ok((0..batch.rows).map(adjustment).collect())
+    }
+
     /// Asks the server. Where it cannot tell, as with a temporary table, a query that changes nothing is run.
     pub(super) fn fields(&mut self, call: &Call) -> Result<Vec<Field>, DbError> {
         let Prepared { sql, data, declared } = self.prepare(call)?;
-        let texts = [text(&sql), text(&declared.join(", "))];
-        let described = self.link.batch("EXEC sp_describe_first_result_set @P1, @P2", &texts);
-        let described = self.note_outcome(described);
+        let described = self.first_result_set(&sql, &declared);
         let only_reads = classify(call.sql, Dialect::SqlServer).kind == Kind::Read;
         let batch = match described {
             Ok(batch) if batch.rows > 0 => batch,

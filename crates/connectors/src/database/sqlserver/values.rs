@@ -51,6 +51,12 @@ pub fn smalldatetime(ticks: i64) -> Result<SmallDateTime, Misfit> {
     Ok(SmallDateTime::new(days, (time_of_day / TICKS_PER_MINUTE) as u16))
 }
 
+/// What a `datetime` or `smalldatetime` column gives back for a timestamp, in ticks.
+pub fn rounded(ticks: i64, is_small: bool) -> Option<i64> {
+    let ticks = ticks_of_datetime(datetime(ticks).ok()?);
+    Some(if is_small { (ticks + TICKS_PER_MINUTE / 2).div_euclid(TICKS_PER_MINUTE) * TICKS_PER_MINUTE } else { ticks })
+}
+
 /// To the millisecond, as SQL Server shows it.
 pub fn ticks_of_datetime(value: DateTime) -> i64 {
     let milliseconds = (i64::from(value.seconds_fragments()) * 10 + 1) / 3;

@@ -88,7 +88,7 @@ impl Lookup {
                 let nulls: Vec<_> = by_key.asked.iter().map(|slot| Value::null(slot.data_type)).collect();
                 input.probe_with(context.host.text(sql)?, &nulls, &wanted, context)?
             }
-            None => input.probe(&wanted, &self.keys.iter().map(|key| key.field).collect::<Vec<_>>(), None),
+            None => input.probe(&wanted, &[], &self.keys.iter().map(|key| key.field).collect::<Vec<_>>(), None),
         };
         let megabytes = by_key.model.cache.filter(|_| !is_written);
         by_key.cache =

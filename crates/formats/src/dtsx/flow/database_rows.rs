@@ -26,7 +26,7 @@ const DIMENSION_OUTPUTS: [(&str, Output); 6] = [
 pub fn command(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     let own = &part.own;
     own.ignore("DefaultCodePage");
-    own.only("CommandTimeout", &["0"]);
+    let timeout = own.number("CommandTimeout", 0)?;
     let sql = own.needs(own.given_text("SqlCommand"), "SqlCommand");
     let Some((connection, sql)) = part.connection(ConnectionKind::Database).zip(sql) else { return Ok(None) };
     let name = |external: &Element| external.text("name").unwrap_or_default();
@@ -48,6 +48,7 @@ pub fn command(part: &mut Part) -> Loaded<Option<ComponentKind>> {
         is_procedure: false,
         parameters,
         commit: Commit::Timed,
+        timeout,
         rejected: disposition(part.input(), "errorRowDisposition")?,
     })))
 }

@@ -28,7 +28,7 @@ pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     const MODES: &[&str] = &["OpenRowset", "OpenRowsetVariable", "SqlCommand", "FastLoad", "FastLoadVariable"];
     let own = &part.own;
     own.ignore("DefaultCodePage AlwaysUseDefaultCodePage");
-    own.only("CommandTimeout", &["0"]);
+    let timeout = own.number("CommandTimeout", 0)?;
     let mode = own.choice("AccessMode", MODES)?;
     let name = if mode == "SqlCommand" {
         own.ignore("OpenRowset OpenRowsetVariable");
@@ -43,6 +43,7 @@ pub fn ole_db(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     };
     let Some(mut destination) = table(part, name)? else { return Ok(None) };
     destination.is_query = mode == "SqlCommand";
+    destination.timeout = timeout;
     if mode.starts_with("FastLoad") {
         destination.commit = commit_size(own.number("FastLoadMaxInsertCommitSize", 0)?);
         destination.keep_nulls = own.fixed("FastLoadKeepNulls", false)?;
@@ -99,7 +100,7 @@ fn fast_load(part: &Part) -> FastLoad {
 pub fn ado_net(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     let own = &part.own;
     own.ignore("BatchSize");
-    own.only("CommandTimeout", &["0", "30"]);
+    let timeout = own.number("CommandTimeout", 0)?;
     let name = own.needs(own.given_text("TableOrViewName"), "table");
     // SqlBulkCopy, with its default options, fills in defaults and identities, and skips constraints and triggers.
     let is_bulk = own.fixed("UseBulkInsertWhenPossible UseBulkInsertWhenAvailable", false)?;
@@ -107,6 +108,7 @@ pub fn ado_net(part: &mut Part) -> Loaded<Option<ComponentKind>> {
         keep_nulls: !is_bulk,
         keep_identity: !is_bulk,
         fast_load: is_bulk.then(FastLoad::default),
+        timeout,
         ..found
     };
     Ok(table(part, name)?.map(with_options).map(ComponentKind::TableDestination))
@@ -115,13 +117,13 @@ pub fn ado_net(part: &mut Part) -> Loaded<Option<ComponentKind>> {
 pub fn odbc(part: &mut Part) -> Loaded<Option<ComponentKind>> {
     let own = &part.own;
     own.ignore(ODBC_TUNING);
-    own.only("StatementTimeout", &["0", "120"]);
+    let timeout = own.number("StatementTimeout", 0)?;
     let name = own.needs(own.given_text("TableName"), "table");
     let commit = match own.number("TransactionSize", 0)? {
         0 => Commit::Timed,
         rows => Commit::Rows(rows),
     };
-    Ok(table(part, name)?.map(|found| ComponentKind::TableDestination(TableDestination { commit, ..found })))
+    Ok(table(part, name)?.map(|found| ComponentKind::TableDestination(TableDestination { commit, timeout, ..found })))
 }
 
 pub fn recordset(part: &mut Part) -> Loaded<Option<ComponentKind>> {
@@ -147,6 +149,7 @@ fn table(part: &Part, name: Option<Setting<String>>) -> Loaded<Option<TableDesti
         keep_nulls: true,
         keep_identity: true,
         fast_load: None,
+        timeout: 0,
         rejected: disposition(part.input(), "errorRowDisposition")?,
     }))
 }

@@ -42,7 +42,8 @@ const BRANCHES: [(&str, Output); 5] = [
 
 impl Builder<'_> {
     pub(super) fn execute(&mut self, item: Item) -> Loaded<usize> {
-        let fields = item.kind.value.fields(&[&["sql", "params", "procedure", "connection", "commit", "rejects"]])?;
+        let fields =
+            item.kind.value.fields(&[&["sql", "params", "procedure", "connection", "commit", "timeout", "rejects"]])?;
         item.fields.narrow("execute", &[&["name", "description", "rejects"]])?;
         let rejects = Rejects::read(fields, item.fields)?;
         let command = RowCommand {
@@ -54,6 +55,7 @@ impl Builder<'_> {
                 false => node.each(|item| parameter(None, item)),
             })?,
             commit: fields.read_or("commit", Commit::Timed, endpoints::commit)?,
+            timeout: fields.read_or("timeout", 0_u32, |node| node.number(0))?.into(),
             rejected: rejects.faults.error,
         };
         self.add(item, ComponentKind::Command(command), rejects)

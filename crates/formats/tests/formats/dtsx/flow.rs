@@ -264,12 +264,10 @@ fn table_destinations_commit_as_they_do_in_ssis() {
         component(&in_variable, "to"),
         json!({"table_destination": {"table": {"expression": "@[v]"}, "commit": "all"}}),
     );
-    for (list, with) in [
-        ("OpenRowset=t|CommandTimeout=5", "CommandTimeout=5"),
-        ("AccessMode=3|OpenRowset=t|FastLoadOptions=LASTROW=5", "the option LASTROW"),
-    ] {
-        assert_refused(&to(OLE_DB, list), &format!("OLE DB Destination with {with}"));
-    }
+    let timed = supported(&to(OLE_DB, "OpenRowset=t|CommandTimeout=5"));
+    assert_has(component(&timed, "to"), json!({"table_destination": {"timeout": 5}}));
+    let partial = to(OLE_DB, "AccessMode=3|OpenRowset=t|FastLoadOptions=LASTROW=5");
+    assert_refused(&partial, "OLE DB Destination with the option LASTROW");
 }
 
 #[test]

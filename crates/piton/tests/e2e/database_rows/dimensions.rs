@@ -52,3 +52,26 @@ fn what_would_leave_a_dimension_wrong_fails() {
     project.write("in.csv", format!("{COLUMNS}1,b,,\n1,a,,\n"));
     project.piton("run p.yaml").fails().says("line 3").says("lose a change");
 }
+
+#[test]
+fn a_value_that_its_column_pads_or_rounds_has_not_changed() {
+    for project in [Project::on_postgres()].into_iter().chain(Project::on_sql_server()) {
+        let time = project.db.pick("timestamp", "datetime");
+        let coarse = project.db.pick("timestamp", "smalldatetime");
+        project
+            .db
+            .execute(&format!("CREATE TABLE dim (id int, code char(5), name varchar(9), seen {time}, due {coarse})"));
+        let items = "{ convert: { seen: datetime, due: datetime } },
+            { scd: { table: dim, key: id, fixed: [code, name, seen, due],
+              on_new: [{ execute: { sql: 'INSERT INTO dim VALUES (?, ?, ?, ?, ?)', params: [id, code, name, seen, due] } }] } }";
+        flow(&project, items);
+        project.write("in.csv", "id,code,name,seen,due\n1,ab,\"x \",2020-01-01 10:00:00.002,2020-01-01 11:00:40\n");
+        project.piton("run p.yaml").succeeds();
+        project.piton("run p.yaml").succeeds();
+        for (old, new, column) in [(",ab,", ",a,", "code"), ("x ", "x", "name"), (".002", ".006", "seen")] {
+            project.edit("in.csv", old, new);
+            project.piton("run p.yaml").fails().says(&format!("`{column}` would change"));
+            project.edit("in.csv", new, old);
+        }
+    }
+}

@@ -113,3 +113,55 @@ steps:
         assert_eq!(project.db.lines("SELECT * FROM u ORDER BY id"), ["1|v1", "2|v2"]);
     }
 }
+
+#[test]
+fn branches_that_unite_reach_an_upsert_or_a_command_in_the_inputs_order() {
+    let project = Project::new();
+    project.db.execute("CREATE TABLE t (id int, v text); CREATE TABLE log (v text)");
+    project.write("in.csv", "id,v\n1,a\n1,B\n2,B\n2,c\n");
+    let united = r#"{ split: [{ when: 'v == "B"', then: [{ as: capitals }] }] }, { union: capitals }"#;
+    let log = "{ execute: { sql: 'INSERT INTO log VALUES (?)', params: [v] } }";
+    flow(&project, &format!("{united}, {{ tee: [{log}] }}, {{ write: {{ table: t, key: id }} }}"));
+    for batch in [1, 100] {
+        project.db.execute("DELETE FROM t; DELETE FROM log");
+        project.piton(&format!("run p.yaml --commit-every {batch}")).succeeds();
+        assert_eq!(project.db.lines(ALL), ["1|B", "2|c"]);
+        assert_eq!(project.db.lines("SELECT v FROM log ORDER BY rowid"), ["a", "B", "B", "c"]);
+    }
+}
+
+#[test]
+fn a_table_that_is_replaced_can_be_looked_up_only_beforehand() {
+    let project = Project::new();
+    project.db.execute("CREATE TABLE t (id int, v text, note text); INSERT INTO t VALUES (1, 'old', 'kept')");
+    project.write("in.csv", numbered([1]));
+    let lookup = "{ lookup: { table: t, key: id, add: note, missing: null, cache: partial } }";
+    flow(&project, &format!("{lookup}, {{ write: {{ table: t, replace: true }} }}"));
+    project.piton("run p.yaml").fails().says("after its old rows have been deleted");
+    project.edit("p.yaml", "partial", "full");
+    project.piton("run p.yaml").succeeds();
+    assert_eq!(project.db.lines("SELECT * FROM t"), ["1|v1|kept"]);
+}
+
+#[test]
+fn a_timeout_stops_a_load_or_a_command_that_gets_no_answer() {
+    let project = Project::on_postgres();
+    project
+        .db
+        .execute("CREATE TABLE t (id int, v text CHECK (v <> 'v700' AND pg_sleep((id = 0)::int * 60)::text = ''))");
+    project.write("in.csv", numbered([1, 0]));
+    for item in [
+        "{ write: { table: t, timeout: 1 } }",
+        "{ write: { table: t, timeout: 1, key: id, rejects: ignore } }",
+        "{ execute: { sql: 'INSERT INTO t VALUES (?, ?)', params: [id, v], timeout: 1 } }",
+    ] {
+        flow(&project, item);
+        project.piton("run p.yaml --fresh").fails().says("no answer for 1 s");
+        assert_eq!(project.db.count("t"), 0);
+    }
+    project.write("in.csv", numbered(1..=1200));
+    flow(&project, "{ write: { table: t, timeout: 60, rejects: [{ write: { csv: bad.csv, columns: [id] } }] } }");
+    project.piton("run p.yaml --fresh").succeeds();
+    assert_eq!(project.db.count("t"), 1199);
+    assert_eq!(project.read("bad.csv").lines().collect::<Vec<_>>(), ["id", "700"]);
+}
