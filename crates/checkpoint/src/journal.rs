@@ -10,7 +10,7 @@ use crate::live::Cursor;
 use crate::{Change, RunState, file};
 
 /// Entries may take this many bytes, or twice the snapshot's if that is more, before they are folded into a new one.
-const MIN_COMPACTED_LENGTH: usize = 1 << 20;
+const MIN_COMPACTED_LENGTH: usize = 4 << 20;
 
 /// Keeps a checkpoint in its live form. Once a call has failed every later one does, since what the disk then holds is
 /// unknown.

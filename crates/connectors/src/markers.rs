@@ -64,9 +64,11 @@ fn ddl(table: &str, dialect: Dialect, text: &str) -> String {
              run_hash varbinary(16) NOT NULL, PRIMARY KEY (checkpoint_hash, step_hash, run_hash))"
         );
     }
+    // This saves SQLite a second tree to write at every commit.
+    let more = if dialect == Dialect::Sqlite { " WITHOUT ROWID" } else { "" };
     format!(
         "CREATE TABLE IF NOT EXISTS {table} (checkpoint text NOT NULL, step text NOT NULL, run text NOT NULL, \
-         ticket bigint NOT NULL, complete integer NOT NULL, payload text NOT NULL, PRIMARY KEY (checkpoint, step, run))"
+         ticket bigint NOT NULL, complete integer NOT NULL, payload text NOT NULL, PRIMARY KEY (checkpoint, step, run)){more}"
     )
 }
 

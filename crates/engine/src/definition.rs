@@ -19,7 +19,11 @@ pub const MEMBERS: &str = "steps";
 const PART_DEPTH: usize = 3;
 const LONGEST_KEPT_TEXT: usize = 4000;
 
-pub fn describe(site: &Site) -> Parts {
+pub fn describe(site: &Site) -> &Parts {
+    site.definition.get_or_init(|| parts_of(site))
+}
+
+fn parts_of(site: &Site) -> Parts {
     let step = site.step;
     let mut parts = Parts::new();
     let (kind, content) = match &step.kind {

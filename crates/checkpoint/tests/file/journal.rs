@@ -128,7 +128,7 @@ fn after_a_failure_every_call_fails() {
 
 #[test]
 fn compaction_bounds_the_file_while_a_reader_sees_only_progress() {
-    const ENTRIES: i64 = 12_000;
+    const ENTRIES: i64 = 36_000;
     let folder = Folder::new();
     let mut state = blank();
     let mut journal = Journal::create(&folder.path, &state).unwrap();
@@ -141,7 +141,7 @@ fn compaction_bounds_the_file_while_a_reader_sees_only_progress() {
                     journal.sync().unwrap();
                 }
                 journal.compact_if_due(&state).unwrap();
-                assert!(folder.path.metadata().unwrap().len() < 1_100_000);
+                assert!(folder.path.metadata().unwrap().len() < 4_300_000);
             }
         });
         let mut seen = 0;

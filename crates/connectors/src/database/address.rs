@@ -15,7 +15,10 @@ use super::{Database, DbError, Dialect};
 use crate::connection_string::{Pair, after_scheme, pairs, refuse_key};
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Address(Place);
+pub struct Address {
+    place: Place,
+    identity: String,
+}
 
 #[derive(Clone, PartialEq, Eq)]
 enum Place {
@@ -54,7 +57,7 @@ impl Address {
             }
             _ => Self::from_list(value, properties, base)?,
         };
-        Ok(Address(place))
+        Ok(Address { identity: Self::identity_of(&place), place })
     }
 
     fn from_list(list: &str, properties: &[(String, String)], base: &Path) -> Result<Place, Diagnostic> {
@@ -97,7 +100,11 @@ impl Address {
 
     /// Names the database without its login, the same however the value was spelled.
     pub fn identity(&self) -> String {
-        match &self.0 {
+        self.identity.clone()
+    }
+
+    fn identity_of(place: &Place) -> String {
+        match place {
             Place::Sqlite(path) => {
                 let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
                 let real = path.canonicalize().ok().or_else(in_real_folder);
@@ -112,7 +119,7 @@ impl Address {
 
     /// What the connection has in place of a login that piton can use.
     pub fn unusable_login(&self) -> Option<&str> {
-        match &self.0 {
+        match &self.place {
             Place::SqlServer(config) => config.unusable_login(),
             _ => None,
         }
@@ -120,12 +127,12 @@ impl Address {
 
     /// Whether connecting would create the database.
     pub fn is_missing_file(&self) -> bool {
-        matches!(&self.0, Place::Sqlite(path) if !path.exists())
+        matches!(&self.place, Place::Sqlite(path) if !path.exists())
     }
 
     /// What must appear in no message or file.
     pub fn secrets(&self) -> Vec<String> {
-        match &self.0 {
+        match &self.place {
             Place::Sqlite(_) => Vec::new(),
             Place::Postgres(config) => config.secrets(),
             Place::SqlServer(config) => config.secrets(),
@@ -135,7 +142,7 @@ impl Address {
     }
 
     pub fn dialect(&self) -> Dialect {
-        match self.0 {
+        match self.place {
             Place::Sqlite(_) => Dialect::Sqlite,
             Place::Postgres(_) => Dialect::Postgres,
             Place::SqlServer(_) => Dialect::SqlServer,
@@ -146,7 +153,7 @@ impl Address {
 
     /// `cancel` stops the connecting only. For statements there is [`Database::interrupter`].
     pub fn connect(&self, cancel: &Cancel) -> Result<Box<dyn Database>, DbError> {
-        Ok(match &self.0 {
+        Ok(match &self.place {
             Place::Sqlite(path) => Box::new(Sqlite::open(path, cancel)?),
             Place::Postgres(config) => Box::new(Postgres::connect(config, cancel)?),
             Place::SqlServer(config) => Box::new(SqlServer::connect(config, cancel)?),

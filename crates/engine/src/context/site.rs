@@ -1,7 +1,7 @@
 //! A step in its place: below its containers, the call of its package, or the step that raised its event.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use piton_checkpoint::{StepKey, Time};
@@ -20,6 +20,7 @@ pub struct Site {
     pub incoming: Vec<(&'static Constraint, &'static Step)>,
     pub outgoing: Vec<(&'static Constraint, &'static Step)>,
     pub began: Mutex<Option<Time>>,
+    pub definition: OnceLock<crate::definition::Parts>,
 }
 
 pub enum Role {
@@ -141,6 +142,7 @@ impl Site {
             incoming: Vec::new(),
             outgoing: Vec::new(),
             began: Mutex::new(None),
+            definition: OnceLock::new(),
         }
     }
 }

@@ -176,7 +176,7 @@ impl Planner<'_> {
 }
 
 fn present_definition(site: &Site, footprint: &Footprint) -> definition::Parts {
-    let mut parts = definition::describe(site);
+    let mut parts = definition::describe(site).clone();
     if footprint.definition.contains_key(MEMBERS) {
         parts.insert(MEMBERS.to_owned(), definition::members(site));
     }

@@ -1,5 +1,6 @@
 //! What the steps that may yet run make use of.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
@@ -18,8 +19,9 @@ pub(super) struct Need {
     /// The loop in whose next iteration it runs, if it does not run before then.
     pub waits_for: Option<StepKey>,
     pub connections: BTreeSet<&'static str>,
-    /// All their settings, in lower case.
-    text: String,
+    sites: Vec<Arc<Site>>,
+    /// All their settings, in lower case. Most plans never ask.
+    text: OnceCell<String>,
 }
 
 impl Planner<'_> {
@@ -59,24 +61,24 @@ impl Planner<'_> {
 
 impl Need {
     fn of(site: &Arc<Site>, waits_for: Option<StepKey>) -> Self {
-        let mut need = Need { step: site.key.clone(), waits_for, connections: BTreeSet::new(), text: String::new() };
-        need.add(site);
+        let mut sites = vec![site.clone()];
         let mut handlers: Vec<_> = site.own_handlers().collect();
         while let Some(step) = handlers.pop() {
-            need.add(&step);
             handlers.extend(step.members());
+            sites.push(step);
         }
-        need
+        let connections = sites.iter().filter_map(|site| site.step.task()).flat_map(database_connections).collect();
+        Need { step: site.key.clone(), waits_for, connections, sites, text: OnceCell::new() }
     }
 
     /// `name` is in lower case.
     pub fn mentions(&self, name: &str) -> bool {
         let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        self.text.match_indices(name).any(|(at, _)| !self.text[at + name.len()..].starts_with(is_in_word))
+        let text = self.text.get_or_init(|| self.sites.iter().map(|site| Self::settings(site)).collect());
+        text.match_indices(name).any(|(at, _)| !text[at + name.len()..].starts_with(is_in_word))
     }
 
-    fn add(&mut self, site: &Site) {
-        self.connections.extend(site.step.task().map(database_connections).unwrap_or_default());
+    fn settings(site: &Site) -> String {
         let variables =
             site.step.variables.iter().filter_map(|variable| match (&variable.expression, &variable.value) {
                 (Some(expression), _) => Some(expression.text.clone()),
@@ -84,9 +86,7 @@ impl Need {
             });
         let connections =
             site.is_package().then(|| serde_json::to_string(&site.package.connections).unwrap_or_default());
-        for text in definition::describe(site).into_values().chain(variables).chain(connections) {
-            self.text.push_str(&text.to_lowercase());
-            self.text.push('\n');
-        }
+        let texts = definition::describe(site).values().cloned().chain(variables).chain(connections);
+        texts.map(|text| text.to_lowercase() + "\n").collect()
     }
 }

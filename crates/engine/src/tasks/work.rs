@@ -138,7 +138,7 @@ impl<'a> Work<'a> {
         footprint.name.clone_from(&site.path);
         footprint.inputs = definition::for_keeping(self.view.inputs(), secrets);
         if ledger.read(|state| state.footprints.get(&site.key).is_none_or(|known| known.definition.is_empty())) {
-            footprint.definition.extend(definition::for_keeping(definition::describe(site), secrets));
+            footprint.definition.extend(definition::for_keeping(definition::describe(site).clone(), secrets));
         }
         let footprint = ledger.read(|state| footprint.beyond(state.footprints.get(&site.key)))?;
         Some(Change::Touched { step: site.key.clone(), footprint })

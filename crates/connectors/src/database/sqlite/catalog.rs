@@ -51,7 +51,7 @@ impl Sqlite {
         let (schema, name) = self.locate(table)?;
         let schema = quote(schema.as_deref().unwrap_or("main"));
         let sql = format!("SELECT 1 FROM {schema}.sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE");
-        let exists = self.connection.prepare(&sql).and_then(|mut query| query.exists([&name]));
+        let exists = self.connection.prepare_cached(&sql).and_then(|mut query| query.exists([&name]));
         Ok(OwnTable { name: format!("{schema}.{}", quote(&name)), exists: exists.map_err(|error| self.error(error))? })
     }
 

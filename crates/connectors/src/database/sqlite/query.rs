@@ -72,10 +72,15 @@ impl Sqlite {
 
     fn prepare(&self, bound: &Bound) -> Result<rusqlite::Statement<'_>, DbError> {
         let mut query = self.compile(&bound.0)?;
+        self.bind(&mut query, bound)?;
+        Ok(query)
+    }
+
+    fn bind(&self, query: &mut rusqlite::Statement, bound: &Bound) -> Result<(), DbError> {
         for (index, cells) in self.parameter_cells(bound, !query.readonly())?.iter().enumerate() {
             query.raw_bind_parameter(index + 1, cells.get(0)).map_err(|error| self.error(error))?;
         }
-        Ok(query)
+        Ok(())
     }
 
     pub(super) fn run_all(&mut self, statements: &[Bound], mut want: Rows) -> Result<Option<Batch>, DbError> {
@@ -105,7 +110,21 @@ impl Sqlite {
     }
 
     fn run_one(&self, bound: &Bound, want: Rows) -> Result<Option<Batch>, DbError> {
-        let mut query = self.prepare(bound)?;
+        // Only a statement with parameters is likely to come again, as a commit marker's does.
+        let again = (!bound.1.is_empty()).then(|| self.connection.prepare_cached(&guarded(&bound.0).ok()?).ok());
+        match again.flatten() {
+            Some(mut query) => self.run_compiled(&mut query, bound, want),
+            None => self.run_compiled(&mut self.compile(&bound.0)?, bound, want),
+        }
+    }
+
+    fn run_compiled(
+        &self,
+        query: &mut rusqlite::Statement,
+        bound: &Bound,
+        want: Rows,
+    ) -> Result<Option<Batch>, DbError> {
+        self.bind(query, bound)?;
         let mut grid = Grid::new(query.column_count());
         let mut rows = query.raw_query();
         while let Some(row) = rows.next().map_err(|error| self.error(error))? {
