@@ -5,7 +5,7 @@ use std::io::{BufReader, Read};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use calamine::{Data, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx};
+use calamine::{Data, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx, XlsxFormulaMetadata};
 use piton_expr::calendar::{DAYS, TICKS_PER_DAY};
 use piton_model::Diagnostic;
 use zip::ZipArchive;
@@ -14,6 +14,7 @@ use super::LONGEST_TEXT;
 use super::area::{Area, Wanted, jet_name};
 use super::mask::Mask;
 use super::old_styles::OldStyles;
+use super::package::{Edited, Package};
 use crate::cells::Cell;
 use crate::{cannot_read, listing};
 
@@ -31,6 +32,8 @@ pub const EPOCH_1904: i64 = -24_107;
 pub struct Book {
     pub path: PathBuf,
     sheets: Sheets<BufReader<File>>,
+    /// A formula's saved result is a fault.
+    doubts_formulas: bool,
 }
 
 fn file(path: &Path) -> Result<BufReader<File>, Diagnostic> {
@@ -73,7 +76,11 @@ impl Book {
             }
         };
         let help = "it must be an .xls or .xlsx workbook with no password";
-        Ok(Book { path: path.to_owned(), sheets: sheets.map_err(|why| cannot_read(path, why).help(help))? })
+        Ok(Book {
+            path: path.to_owned(),
+            doubts_formulas: false,
+            sheets: sheets.map_err(|why| cannot_read(path, why).help(help))?,
+        })
     }
 
     fn names(&self) -> Vec<String> {
@@ -150,6 +157,31 @@ impl Book {
         used.map_err(|error| cannot_read(&self.path, error))
     }
 
+    /// Distrusts a sheet's formulas if piton has since changed the sheet, or another that they may reach.
+    pub fn check_formulas(&mut self, sheet: &str) -> Edited<()> {
+        let Sheets::Xlsx(book) = &mut self.sheets else { return Ok(()) };
+        let mut package = Package::open(&self.path)?;
+        if package.uncalculated.is_empty() {
+            return Ok(());
+        }
+        let part = package.sheet_part(sheet)?;
+        self.doubts_formulas = package.uncalculated.contains(&part);
+        let names = book.defined_names().iter().map(|(name, _)| name.to_uppercase());
+        let ways_out: Vec<_> = names.chain(["!", "[", "INDIRECT("].map(str::to_owned)).collect();
+        let mut cells = book.worksheet_cells_reader(sheet)?;
+        while !self.doubts_formulas
+            && let Some(cell) = cells.next_cell_with_formula_metadata()?
+        {
+            if let Some(XlsxFormulaMetadata::Normal { formula } | XlsxFormulaMetadata::Shared { formula, .. }) =
+                cell.formula
+            {
+                let formula = formula.to_uppercase();
+                self.doubts_formulas = ways_out.iter().any(|way| formula.contains(way));
+            }
+        }
+        Ok(())
+    }
+
     /// Gives each cell that is not empty, with its row and column.
     pub fn cells(
         &mut self,
@@ -197,6 +229,11 @@ impl Book {
             let value = match (found.value, mask) {
                 (DataRef::Empty, _) if found.formula.is_some() => Cell::Fault(
                     "the formula has no saved result; open the workbook in a spreadsheet, and save it".into(),
+                ),
+                _ if self.doubts_formulas && found.formula.is_some() => Cell::Fault(
+                    "the formula's result may be out of date, as piton has since written to the workbook; \
+                     recalculate it in a spreadsheet, and save it"
+                        .into(),
                 ),
                 (DataRef::SharedString(shared), _) => text(shared),
                 (other, Some(mask)) => mask.apply(cell(other.into(), is_1904)),

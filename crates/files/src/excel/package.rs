@@ -1,6 +1,6 @@
 //! The parts of an `.xlsx` file. Those that are not edited are copied byte for byte, so nothing in them is lost.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::io::{BufRead, BufReader, Cursor, Read, Seek, Write};
 use std::ops::Range;
@@ -21,6 +21,8 @@ const TYPES: &str = "[Content_Types].xml";
 const MAIN: &str = "http://schemas.openxmlformats.org/spreadsheetml/2006/main";
 const RELATION: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 const SHEET_TYPE: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml";
+/// Starts the note that names a sheet which has changed since a spreadsheet last saved the workbook.
+const CHANGED: &str = "piton-changed ";
 /// The built-in formats of a date, a date with a time, and a time.
 const DATE_FORMATS: [u32; 3] = [14, 22, 21];
 
@@ -33,6 +35,8 @@ pub struct Package {
     changed: BTreeMap<String, Option<String>>,
     /// The lines of the archive's comment.
     pub notes: Vec<String>,
+    /// The sheets' parts that formulas have not been calculated with.
+    pub uncalculated: BTreeSet<String>,
 }
 
 impl Package {
@@ -48,8 +52,10 @@ impl Package {
 
     fn of(bytes: Box<dyn Bytes>) -> Edited<Self> {
         let archive = ZipArchive::new(bytes)?;
-        let notes = String::from_utf8_lossy(archive.comment()).lines().map(str::to_owned).collect();
-        Ok(Package { archive, changed: BTreeMap::new(), notes })
+        let comment = String::from_utf8_lossy(archive.comment()).into_owned();
+        let notes = comment.lines().filter(|line| !line.starts_with(CHANGED)).map(str::to_owned).collect();
+        let uncalculated = comment.lines().filter_map(|line| line.strip_prefix(CHANGED)).map(str::to_owned).collect();
+        Ok(Package { archive, changed: BTreeMap::new(), notes, uncalculated })
     }
 
     /// Without its byte order mark.
@@ -223,6 +229,8 @@ impl Package {
         }
         zip.start_file(sheet, options.large_file(is_large))?;
         rewrite(&mut self.read(sheet)?, &mut zip)?;
+        self.uncalculated.insert(sheet.to_owned());
+        self.notes.extend(self.uncalculated.iter().map(|part| format!("{CHANGED}{part}")));
         zip.set_comment(self.notes.join("\n"))?;
         Ok(zip.finish().map(drop)?)
     }

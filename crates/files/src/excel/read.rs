@@ -23,6 +23,7 @@ pub fn open(path: &Path, part: &ExcelPart, request: &Request) -> Result<(String,
     let (wanted, select) = Wanted::of(part)?;
     let mut book = Book::open(path)?;
     let (sheet, range) = book.find(&wanted)?.ok_or_else(|| book.lacks(&wanted))?;
+    book.check_formulas(&sheet).map_err(|error| crate::cannot_read(path, error))?;
     let name = format!("{}, sheet `{sheet}`", path.display());
     let mut area = range.unwrap_or(Area::ALL);
     area.top = area.top.saturating_add(u32::try_from(format.rows_to_skip).unwrap_or(u32::MAX));

@@ -308,3 +308,20 @@ fn a_wide_sheet_that_is_nearly_empty_is_refused() {
     refused(&project, "excel: in.xlsx, columns: [c0]").says("over 99%");
     assert_eq!(rows(&project, "excel: in.xlsx, range: 'A:A'").lines().count(), 1_252);
 }
+
+#[test]
+fn a_formula_that_may_depend_on_what_piton_has_written_since_is_not_read() {
+    let (project, mut book) = (Project::new(), Workbook::new());
+    sheet(&mut book, "Data", "n,twice|1").write(1, 1, Formula::new("=SUM(A:A)*2").set_result("2")).unwrap();
+    sheet(&mut book, "Sums", "total").write(1, 0, Formula::new("=SUM(Data!A:A)").set_result("1")).unwrap();
+    sheet(&mut book, "Apart", "a,b|4").write(1, 1, Formula::new("=A2+1").set_result("5")).unwrap();
+    book.save(project.path("book.xlsx")).unwrap();
+    assert_eq!(rows(&project, "excel: book.xlsx, sheet: Sums"), "total\n1\n");
+    project.write("in.csv", "n\n7\n");
+    flow(&project, "{ read: { csv: in.csv } }, { write: { excel: book.xlsx, sheet: Data, append: true } }").succeeds();
+    for sheet in ["Sums", "Data"] {
+        refused(&project, &format!("excel: book.xlsx, sheet: {sheet}")).says("may be out of date");
+    }
+    assert_eq!(rows(&project, "excel: book.xlsx, sheet: Data, columns: n"), "n\n1\n7\n");
+    assert_eq!(rows(&project, "excel: book.xlsx, sheet: Apart"), "a,b\n4,5\n");
+}
