@@ -190,6 +190,9 @@ fn sort_keys_order_texts_as_comparisons_do() {
         texts.iter().flat_map(|text| pieces.iter().map(move |piece| format!("{text}{piece}"))).collect()
     };
     assert_keys_agree(longer(&longer(&pieces).iter().map(String::as_str).collect::<Vec<_>>()));
+    // Decomposing puts these marks in another order, also from one character to the next.
+    run(20, proptest::collection::vec("[eéÉẹệ\u{301}\u{323}\u{F73}-]{0,5}", 200), assert_keys_agree);
+    run(20, proptest::collection::vec("[@AZ\\[`az{]{7,9}", 200), assert_keys_agree);
     assert_keys_agree(('\0'..'\u{3100}').map(String::from).collect());
     run(20, proptest::collection::vec("[aA]{6,18}[-'áb]{0,2}", 200), assert_keys_agree);
 }
