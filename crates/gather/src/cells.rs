@@ -98,6 +98,20 @@ pub fn put_sum(a: &mut &[u8], b: &mut &[u8], least_bytes: usize, out: &mut Vec<u
     put_int(take_int(a).unwrap_or(0) + take_int(b).unwrap_or(0), least_bytes, out);
 }
 
+/// The sum of the first number of each, if all three have `BYTES`, which are fewer than eight.
+#[inline(always)]
+pub fn narrow_sum<const BYTES: usize>(a: &[u8], b: &[u8]) -> Option<[u8; BYTES]> {
+    let spare = 64 - 8 * BYTES;
+    // At the top of a word, a sum that does not fit overflows.
+    let high = |cell: &[u8]| {
+        let content = cell.strip_prefix(&[BYTES as u8 + 1])?.first_chunk::<BYTES>()?;
+        let mut word = [0; 8];
+        word[..BYTES].copy_from_slice(content);
+        Some(i64::from_le_bytes(word) << spare)
+    };
+    (high(a)?.checked_add(high(b)?)? >> spare).to_le_bytes().first_chunk().copied()
+}
+
 #[inline]
 pub fn put_float(value: f64, out: &mut Vec<u8>) {
     out.push(9);
@@ -140,7 +154,10 @@ pub fn take_int(rest: &mut &[u8]) -> Option<i128> {
         (Some(&low), Some(&high)) => {
             i128::from(i64::from_le_bytes(high) >> spare) << 64 | i128::from(u64::from_le_bytes(low))
         }
-        _ => content.iter().rev().fold(0, |value, &byte| value << 8 | i128::from(byte)) << spare >> spare,
+        _ => {
+            let low = content.iter().rev().fold(0, |value, &byte| value << 8 | i64::from(byte));
+            (low << (spare - 64) >> (spare - 64)).into()
+        }
     })
 }
 
@@ -189,17 +206,28 @@ impl<'a> Reader<'a> {
 
     fn views(&mut self, is_text: bool) -> ArrayRef {
         let mut nulls = NullBufferBuilder::new(self.rests.len());
-        let view = |rest: &mut &[u8]| {
-            let content = take(rest);
+        let next = |rest: &mut &[u8]| {
+            let (start, content) = (*rest, take(rest));
             nulls.append(content.is_some());
             let content = content.unwrap_or_default();
-            make_view(content, 0, (self.buffer.len() - rest.len() - content.len()) as u32)
+            let onward = &start[start.len() - rest.len() - content.len()..];
+            view(onward, content.len(), (self.buffer.len() - onward.len()) as u32)
         };
-        let views: Vec<u128> = self.rests.iter_mut().map(view).collect();
-        // SAFETY: `make_view` made each view, of a slice at that offset in this buffer, whose length fits in 32 bits.
+        let views: Vec<u128> = self.rests.iter_mut().map(next).collect();
+        // SAFETY: each is the view that `make_view` makes of a slice at that offset in this buffer, whose length fits in 32 bits.
         let bytes =
             unsafe { BinaryViewArray::new_unchecked(views.into(), [self.buffer.clone()].into(), nulls.finish()) };
         // SAFETY: the cells of a text column are whole copies of `str`s.
         if is_text { Arc::new(unsafe { bytes.to_string_view_unchecked() }) } else { Arc::new(bytes) }
     }
+}
+
+/// Of the first `length` bytes of `onward`. Unlike `make_view` it does not branch on the length, which is hard to guess.
+#[inline(always)]
+fn view(onward: &[u8], length: usize, offset: u32) -> u128 {
+    let Some(&bytes) = onward.first_chunk() else { return make_view(&onward[..length], 0, offset) };
+    let is_inline = length <= 12;
+    let (kept, offset) = std::hint::select_unpredictable(is_inline, (length, 0), (4, offset));
+    let start = u128::from_le_bytes(bytes) & ((1 << (8 * kept)) - 1);
+    u128::from(offset) << 96 | start << 32 | length as u128
 }

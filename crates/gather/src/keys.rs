@@ -1,10 +1,13 @@
 //! Keys as bytes that order as their values do. No key is the start of another.
 
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
 use piton_expr::collation::write_sort_key;
 use piton_expr::{Column, DataType};
 use piton_model::{Comparison, Diagnostic, Key};
 
-use crate::cells::{Cells, Values};
+use crate::cells::{self, Cells, Values};
 use crate::fold::fold;
 
 /// Every other value starts with a greater byte.
@@ -60,6 +63,21 @@ impl<'a> KeyWriter<'a> {
 
     #[inline]
     pub fn write(&mut self, row: usize, out: &mut Vec<u8>) {
+        self.write_with(row, write_sort_key, out);
+    }
+
+    /// Keys that are equal when the others are, but in no useful order. Those of texts are shorter and differ sooner.
+    #[inline]
+    pub fn write_unordered(&mut self, row: usize, out: &mut Vec<u8>) {
+        let write_text = |text: &str, out: &mut Vec<u8>| {
+            out.extend_from_slice(&(FixedState::default().hash_one(text) as u32).to_le_bytes());
+            cells::put(text.as_bytes(), out);
+        };
+        self.write_with(row, write_text, out);
+    }
+
+    #[inline]
+    fn write_with(&mut self, row: usize, write_text: impl Fn(&str, &mut Vec<u8>), out: &mut Vec<u8>) {
         for KeyColumn { cells, key, ignored_bits } in &self.columns {
             let start = out.len();
             match &cells.values {
@@ -69,7 +87,7 @@ impl<'a> KeyWriter<'a> {
                 Values::Bytes(values) => write_bytes(values.value(row), out),
                 Values::Texts(values) => {
                     out.push(PRESENT);
-                    write_text(values.value(row), key.comparison, &mut self.folded, out);
+                    write_text(compared(values.value(row), key.comparison, &mut self.folded), out);
                 }
             }
             if key.descending {
@@ -82,10 +100,20 @@ impl<'a> KeyWriter<'a> {
 /// The sign and length come first, so that a small number is short whatever its type.
 #[inline]
 fn write_int(value: i128, out: &mut Vec<u8>) {
-    let bytes = (135 - (value ^ (value >> 127)).leading_zeros()) / 8;
-    out.push(if value < 0 { 0x7F - bytes as u8 } else { 0x80 + bytes as u8 });
-    let end = out.len() + bytes as usize;
-    out.extend_from_slice(&value.wrapping_shl(128 - 8 * bytes).to_be_bytes());
+    let (bytes, digits) = match i64::try_from(value) {
+        Ok(small) => {
+            let bytes = (71 - (small ^ (small >> 63)).leading_zeros()) / 8;
+            (bytes, i128::from(small.wrapping_shl(64 - 8 * bytes)) << 64)
+        }
+        Err(_) => {
+            let bytes = (135 - (value ^ (value >> 127)).leading_zeros()) / 8;
+            (bytes, value << (128 - 8 * bytes))
+        }
+    };
+    let mut key = [if value < 0 { 0x7F - bytes as u8 } else { 0x80 + bytes as u8 }; 17];
+    key[1..].copy_from_slice(&digits.to_be_bytes());
+    let end = out.len() + 1 + bytes as usize;
+    out.extend_from_slice(&key);
     out.truncate(end);
 }
 
@@ -115,11 +143,12 @@ fn write_bytes(value: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&[0, 0]);
 }
 
+/// What counts of a text under the comparison.
 #[inline]
-pub fn write_text(text: &str, comparison: Comparison, folded: &mut String, out: &mut Vec<u8>) {
+pub fn compared<'a>(text: &'a str, comparison: Comparison, folded: &'a mut String) -> &'a str {
     if comparison == Comparison::default() {
-        return write_sort_key(text, out);
+        return text;
     }
     fold(text, comparison, folded);
-    write_sort_key(folded, out);
+    folded
 }

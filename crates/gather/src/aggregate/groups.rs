@@ -1,6 +1,8 @@
 //! The rows of one batch, grouped by their cells.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -8,7 +10,31 @@ use hashbrown::hash_table::Entry;
 
 use crate::cells::{self, Cells};
 
-/// In the order of their first rows. Values that differ but compare as equal are left to meet in the table.
+/// After a batch whose rows were mostly alone in their groups, so many are not searched.
+const PAUSE: u32 = 15;
+
+#[derive(Default)]
+pub struct Grouper {
+    pause: AtomicU32,
+}
+
+impl Grouper {
+    pub fn groups(&self, columns: &[&Cells], rows: usize) -> Groups {
+        if columns.is_empty() {
+            return Groups { rows: (0..rows).collect(), starts: if rows == 0 { vec![0] } else { vec![0, rows] } };
+        }
+        if self.pause.fetch_update(Relaxed, Relaxed, |pause| pause.checked_sub(1)).is_ok() {
+            return Groups { rows: (0..rows).collect(), starts: (0..=rows).collect() };
+        }
+        let groups = Groups::new(columns, rows);
+        if groups.iter().count() > rows - rows / 4 {
+            self.pause.store(PAUSE, Relaxed);
+        }
+        groups
+    }
+}
+
+/// In the order of their first rows. Rows with equal keys may be left apart, to meet in the table or the sorter.
 pub struct Groups {
     /// Group by group.
     rows: Vec<usize>,
@@ -17,10 +43,7 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn new(columns: &[&Cells], rows: usize) -> Groups {
-        if columns.is_empty() {
-            return Groups { rows: (0..rows).collect(), starts: if rows == 0 { vec![0] } else { vec![0, rows] } };
-        }
+    fn new(columns: &[&Cells], rows: usize) -> Groups {
         let (group_of, count) = number(columns, rows);
         let mut starts = vec![0; count + 1];
         group_of.iter().for_each(|&group| starts[group] += 1);

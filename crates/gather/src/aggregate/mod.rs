@@ -1,8 +1,10 @@
 //! Aggregate. Each batch is reduced to a record for each of its groups, whose value is the measures' states. A hash
 //! table merges those of one key until memory is short, and a sorter brings together the rest, in the order of the keys.
+//! While few keys come again, the records go straight to the sorter.
 //!
 //! A value that is counted as distinct is a record too. Its key starts as its group's does, and sorts just after it.
 
+mod census;
 mod float_sum;
 mod groups;
 mod result;
@@ -12,8 +14,9 @@ mod table;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use census::Census;
 use foldhash::quality::RandomState;
-use groups::Groups;
+use groups::Grouper;
 use parking_lot::Mutex;
 use piton_expr::{Column, Computed, DataType, RowFault};
 use piton_model::{Diagnostic, Key, Operation};
@@ -36,14 +39,15 @@ const DISTINCT: u8 = 1;
 pub struct Aggregate {
     plan: Arc<Plan>,
     hasher: RandomState,
-    store: Mutex<(Table, Sorter)>,
+    store: Mutex<(Census, Table, Sorter)>,
 }
 
 struct Plan {
     types: Vec<DataType>,
     outcomes: Vec<Outcome>,
     keys: Vec<Key<usize>>,
-    distinct: Vec<Key<usize>>,
+    grouper: Grouper,
+    distinct: Vec<(Key<usize>, Grouper)>,
 }
 
 /// Records, with the hashes of their keys.
@@ -53,15 +57,16 @@ impl Aggregate {
     pub fn new(types: &[DataType], measures: &[Measure], memory: &Arc<Memory>) -> Result<Aggregate, Diagnostic> {
         let outcomes = measures.iter().map(|measure| Outcome::new(types, measure)).collect::<Result<_, _>>()?;
         let keys_of = |operation| {
-            let measures = measures.iter().filter(|measure| measure.operation == operation);
-            measures.filter_map(|measure| Some(keys::ascending(measure.column?, measure.comparison))).collect()
+            let measures = measures.iter().filter(move |measure| measure.operation == operation);
+            measures.filter_map(|measure| Some(keys::ascending(measure.column?, measure.comparison)))
         };
-        let (keys, distinct) = (keys_of(Operation::GroupBy), keys_of(Operation::CountDistinct));
-        let plan = Arc::new(Plan { types: types.to_vec(), outcomes, keys, distinct });
+        let keys = keys_of(Operation::GroupBy).collect();
+        let distinct = keys_of(Operation::CountDistinct).map(|key| (key, Grouper::default())).collect();
+        let plan = Arc::new(Plan { types: types.to_vec(), outcomes, keys, grouper: Grouper::default(), distinct });
         Ok(Aggregate {
             plan,
             hasher: RandomState::default(),
-            store: Mutex::new((Table::new(memory), Sorter::new(memory))),
+            store: Mutex::new((Census::new(), Table::new(memory), Sorter::new(memory))),
         })
     }
 }
@@ -78,34 +83,58 @@ impl Plan {
         let cells_of = |key: &Key<usize>| opened[key.column].as_ref().expect("a key is a measure's column");
         let grouping: Vec<&Cells> = self.keys.iter().map(cells_of).collect();
         let (mut keys, mut scratch) = (KeyWriter::new(columns, &self.keys), Scratch::default());
-        let groups = Groups::new(&grouping, rows);
+        let groups = self.grouper.groups(&grouping, rows);
+        let open = |outcome: &Outcome| (outcome.state, outcome.column.and_then(|column| opened[column].as_ref()));
+        let measures: Vec<_> = self.outcomes.iter().map(open).collect();
         let mut members = groups.iter();
         let mut blocks = vec![Block::of(groups.first_rows(), |row, out| {
             keys.write(row, out);
             out.extend(self.is_marked().then_some(STATES));
             let (key_end, rows) = (out.len(), members.next().unwrap_or_default());
-            for Outcome { state, column, .. } in &self.outcomes {
-                state.write(column.and_then(|column| opened[column].as_ref()), rows, &mut scratch, out);
+            for &(state, column) in &measures {
+                match *rows {
+                    // This call is compiled without loops.
+                    [row] => state.write(column, &[row], &mut scratch, out),
+                    _ => state.write(column, rows, &mut scratch, out),
+                }
             }
             key_end
         })?];
-        for (number, key) in (0_u32..).zip(&self.distinct) {
+        for (number, (key, grouper)) in (0_u32..).zip(&self.distinct) {
             let (counted, mut values) = (cells_of(key), KeyWriter::new(columns, std::slice::from_ref(key)));
-            let pairs = Groups::new(&[&grouping[..], &[counted]].concat(), rows);
+            let pairs = grouper.groups(&[&grouping[..], &[counted]].concat(), rows);
             blocks.push(Block::of(pairs.first_rows().filter(|&row| !counted.is_null(row)), |row, out| {
                 keys.write(row, out);
                 out.push(DISTINCT);
                 cells::put_int(number.into(), 1, out);
-                values.write(row, out);
+                values.write_unordered(row, out);
                 out.len()
             })?);
         }
         Ok(blocks)
     }
 
+    /// Merges into `earlier` if the result is as long, and says so. Otherwise `merged` is the result.
     #[inline]
-    fn merge<'a>(&self, mut earlier: &'a [u8], mut later: &'a [u8], scratch: &mut Scratch, out: &mut Vec<u8>) {
-        self.outcomes.iter().for_each(|outcome| outcome.state.merge(&mut earlier, &mut later, scratch, out));
+    fn merge(&self, earlier: &mut [u8], mut later: &[u8], scratch: &mut Scratch, merged: &mut Vec<u8>) -> bool {
+        let (mut outcomes, mut done) = (&self.outcomes[..], 0);
+        while let [outcome, others @ ..] = outcomes
+            && let Some((old, new)) = outcome.state.update(&mut earlier[done..], later)
+        {
+            (outcomes, done, later) = (others, done + old, &later[new..]);
+        }
+        if outcomes.is_empty() {
+            return true;
+        }
+        let ((updated, mut rest), mut later) = (earlier.split_at(done), later);
+        merged.clear();
+        merged.extend_from_slice(updated);
+        outcomes.iter().for_each(|outcome| outcome.state.merge(&mut rest, &mut later, scratch, merged));
+        let fits = merged.len() == earlier.len();
+        if fits {
+            earlier.copy_from_slice(merged);
+        }
+        fits
     }
 
     /// The states of no rows, so that without a group there is always one row.
@@ -133,14 +162,20 @@ impl Gather for Aggregate {
     }
 
     fn add(&self, rows: Prepared) -> Result<(), Diagnostic> {
-        let ((table, sorter), mut scratch) = (&mut *self.store.lock(), Scratch::default());
-        unpack::<Vec<Hashed>>(rows).iter().try_for_each(|(block, hashes)| {
-            table.add(block, hashes, sorter, |earlier, later, out| self.plan.merge(earlier, later, &mut scratch, out))
+        let ((census, table, sorter), mut scratch) = (&mut *self.store.lock(), Scratch::default());
+        unpack::<Vec<Hashed>>(rows).into_iter().try_for_each(|(block, hashes)| {
+            census.count(&hashes);
+            if !census.has_repeats() {
+                // The table has earlier rows, which must stay ahead.
+                table.empty_into(sorter);
+                return sorter.add(block);
+            }
+            table.add(&block, &hashes, sorter, |earlier, later, out| self.plan.merge(earlier, later, &mut scratch, out))
         })
     }
 
     fn finish(&self, cancel: &Cancel) -> Result<Box<dyn Drain>, Diagnostic> {
-        let (table, sorter) = &mut *self.store.lock();
+        let (_, table, sorter) = &mut *self.store.lock();
         table.empty_into(sorter);
         if self.plan.keys.is_empty() {
             sorter.hold(self.plan.empty_group());
@@ -181,9 +216,7 @@ impl RowSource for Totals {
                 let count = &mut self.counts[cells::take_int(&mut &*number).unwrap_or(0) as usize];
                 *count += i128::from(record.key() != self.last_key);
                 record.key().clone_into(&mut self.last_key);
-            } else {
-                self.merged.clear();
-                self.plan.merge(&out[start..], record.value(), &mut self.scratch, &mut self.merged);
+            } else if !self.plan.merge(&mut out[start..], record.value(), &mut self.scratch, &mut self.merged) {
                 out.truncate(start);
                 out.extend_from_slice(&self.merged);
             }

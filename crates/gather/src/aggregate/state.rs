@@ -3,10 +3,12 @@
 use std::cmp::Ordering;
 
 use piton_expr::DataType;
+use piton_expr::collation::{compare, write_sort_key};
 use piton_model::{Comparison, Operation};
 
 use super::float_sum::FloatSum;
 use crate::cells::{self, Cells, NULL, Values};
+use crate::fold::fold;
 use crate::keys::{self, float_rank};
 
 const COUNT_BYTES: usize = 4;
@@ -36,8 +38,8 @@ pub enum State {
 pub struct Scratch {
     pub sum: FloatSum,
     folded: String,
+    best_folded: String,
     key: Vec<u8>,
-    best_key: Vec<u8>,
 }
 
 impl State {
@@ -66,43 +68,68 @@ impl State {
         let Some(column) = column else { return cells::put_int(rows.len() as i128, COUNT_BYTES, out) };
         let present = || rows.iter().copied().filter(|&row| !column.is_null(row));
         if self.has_count() {
-            cells::put_int(present().count() as i128, COUNT_BYTES, out);
+            cells::put_int(total(present(), |_| 1), COUNT_BYTES, out);
         }
-        let write_best = |best: Option<usize>, out: &mut Vec<u8>| match best {
-            Some(row) => column.write(row, out),
-            None => out.push(NULL),
-        };
         match (self, &column.values) {
             (State::First, _) => column.write(rows[0], out),
             (State::Count | State::Distinct, _) => {}
-            (State::Sum, Values::Ints(values)) => {
-                cells::put_int(present().map(|row| values[row]).sum(), SUM_BYTES, out)
-            }
+            (State::Sum, Values::Ints(values)) => cells::put_int(total(present(), |row| values[row]), SUM_BYTES, out),
             (State::WideSum, Values::Ints(values)) => {
-                cells::put_int(present().map(|row| i128::from(values[row] as u64)).sum(), SUM_BYTES, out);
-                cells::put_int(present().map(|row| values[row] >> 64).sum(), 1, out);
+                cells::put_int(total(present(), |row| (values[row] as u64).into()), SUM_BYTES, out);
+                cells::put_int(total(present(), |row| values[row] >> 64), 1, out);
             }
             (State::FloatSum, Values::Floats(values)) => {
                 present().for_each(|row| scratch.sum.add(values[row]));
                 scratch.sum.write(out);
             }
-            (State::BestInt(wanted), Values::Ints(values)) => {
-                write_best(best(present(), wanted, |row| values[row]), out)
-            }
+            (State::BestInt(wanted), Values::Ints(values)) => match best(present(), wanted, |row| values[row]) {
+                Some(row) => cells::put_int(values[row], 1, out),
+                None => out.push(NULL),
+            },
             (State::BestFloat(wanted), Values::Floats(values)) => {
-                write_best(best(present(), wanted, |row| float_rank(values[row])), out);
+                write_best(column, best(present(), wanted, |row| float_rank(values[row])), out);
             }
             (State::BestText(wanted, comparison), Values::Texts(values)) => {
-                let best = present().fold(None, |best, row| {
-                    scratch.offer(values.value(row), comparison, best.map(|_| wanted)).then_some(row).or(best)
-                });
+                let best = scratch.best_text(present().map(|row| (row, values.value(row))), comparison, wanted);
                 match best {
-                    Some(_) => cells::put(&scratch.best_key, out),
+                    Some(row) => cells::put(scratch.key_of(values.value(row), comparison), out),
                     None => out.push(NULL),
                 }
-                write_best(best, out);
+                write_best(column, best, out);
             }
             _ => unreachable!("the state was chosen for the column's type"),
+        }
+    }
+
+    /// Merges in place where that is quick, and gives the lengths of the two states. Otherwise it changes nothing.
+    #[inline(always)]
+    pub fn update(self, earlier: &mut [u8], later: &[u8]) -> Option<(usize, usize)> {
+        const COUNT_END: usize = 1 + COUNT_BYTES;
+        const SUM_END: usize = COUNT_END + 1 + SUM_BYTES;
+        let length = |mut rest: &[u8]| cells::take_whole(&mut rest, 1).len();
+        match self {
+            State::Distinct => Some((0, 0)),
+            State::First => Some((length(earlier), length(later))),
+            State::Count => {
+                let count = cells::narrow_sum::<COUNT_BYTES>(earlier, later)?;
+                earlier[1..COUNT_END].copy_from_slice(&count);
+                Some((COUNT_END, COUNT_END))
+            }
+            State::Sum => {
+                let count = cells::narrow_sum::<COUNT_BYTES>(earlier, later)?;
+                let sum = cells::narrow_sum::<SUM_BYTES>(&earlier[COUNT_END..], &later[COUNT_END..])?;
+                earlier[1..COUNT_END].copy_from_slice(&count);
+                earlier[COUNT_END + 1..SUM_END].copy_from_slice(&sum);
+                Some((SUM_END, SUM_END))
+            }
+            State::BestInt(wanted) => {
+                let (old, new) = (length(earlier), length(later));
+                if is_later_best(cells::take_int(&mut &*earlier), cells::take_int(&mut &*later), wanted) {
+                    (old == new).then(|| earlier[..old].copy_from_slice(&later[..new]))?;
+                }
+                Some((old, new))
+            }
+            _ => None,
         }
     }
 
@@ -134,24 +161,74 @@ impl State {
 }
 
 impl Scratch {
-    /// Makes the text the best, and says so, if it is the first or compares as `wanted` to the best so far.
-    fn offer(&mut self, text: &str, comparison: Comparison, wanted: Option<Ordering>) -> bool {
+    /// The row of the text that compares as `wanted` to the others.
+    fn best_text<'a>(
+        &mut self,
+        texts: impl Iterator<Item = (usize, &'a str)>,
+        comparison: Comparison,
+        wanted: Ordering,
+    ) -> Option<usize> {
+        let mut best = None;
+        for (row, text) in texts {
+            // Without flags the folded texts stay empty, and tie.
+            if comparison != Comparison::default() {
+                fold(text, comparison, &mut self.folded);
+            } else {
+                self.folded.clear();
+            }
+            let order = |best| compare(&self.folded, &self.best_folded).then_with(|| compare(text, best));
+            if best.is_none_or(|(_, best)| order(best) == wanted) {
+                best = Some((row, text));
+                std::mem::swap(&mut self.folded, &mut self.best_folded);
+            }
+        }
+        best.map(|(row, _)| row)
+    }
+
+    /// Orders as `best_text` does.
+    fn key_of(&mut self, text: &str, comparison: Comparison) -> &[u8] {
         self.key.clear();
-        keys::write_text(text, comparison, &mut self.folded, &mut self.key);
+        write_sort_key(keys::compared(text, comparison, &mut self.folded), &mut self.key);
         if comparison != Comparison::default() {
-            keys::write_text(text, Comparison::default(), &mut self.folded, &mut self.key);
+            write_sort_key(text, &mut self.key);
         }
-        let is_best = wanted.is_none_or(|wanted| self.key.cmp(&self.best_key) == wanted);
-        if is_best {
-            std::mem::swap(&mut self.key, &mut self.best_key);
-        }
-        is_best
+        &self.key
     }
 }
 
-#[inline]
-fn best<T: Ord>(rows: impl Iterator<Item = usize>, wanted: Ordering, rank: impl Fn(usize) -> T) -> Option<usize> {
-    rows.reduce(|best, row| if rank(row).cmp(&rank(best)) == wanted { row } else { best })
+#[inline(always)]
+fn total(rows: impl Iterator<Item = usize>, term: impl Fn(usize) -> i128) -> i128 {
+    let mut total = 0;
+    for row in rows {
+        total += term(row);
+    }
+    total
+}
+
+fn write_best(column: &Cells, best: Option<usize>, out: &mut Vec<u8>) {
+    match best {
+        Some(row) => column.write(row, out),
+        None => out.push(NULL),
+    }
+}
+
+#[inline(always)]
+fn is_later_best<T: Ord>(earlier: Option<T>, later: Option<T>, wanted: Ordering) -> bool {
+    match (earlier, later) {
+        (Some(earlier), Some(later)) => later.cmp(&earlier) == wanted,
+        (earlier, _) => earlier.is_none(),
+    }
+}
+
+#[inline(always)]
+fn best<T: Ord>(mut rows: impl Iterator<Item = usize>, wanted: Ordering, rank: impl Fn(usize) -> T) -> Option<usize> {
+    let mut best = rows.next()?;
+    for row in rows {
+        if rank(row).cmp(&rank(best)) == wanted {
+            best = row;
+        }
+    }
+    Some(best)
 }
 
 #[inline]
@@ -162,10 +239,7 @@ fn keep_best<'a, T: Ord>(
     rank: impl Fn(&mut &'a [u8]) -> Option<T>,
     out: &mut Vec<u8>,
 ) {
-    let is_later = match (rank(&mut &**earlier), rank(&mut &**later)) {
-        (Some(earlier), Some(later)) => later.cmp(&earlier) == wanted,
-        (earlier, _) => earlier.is_none(),
-    };
+    let is_later = is_later_best(rank(&mut &**earlier), rank(&mut &**later), wanted);
     let (earlier, later) = (cells::take_whole(earlier, width), cells::take_whole(later, width));
     out.extend_from_slice(if is_later { later } else { earlier });
 }

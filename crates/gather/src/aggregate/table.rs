@@ -34,13 +34,13 @@ impl Table {
         Table { slots, keys: 0, blocks: Vec::new(), block_bytes: 0, held: Held::new(memory), merged: Vec::new() }
     }
 
-    /// `merge` writes the value for a key that is there already, from the old value and the new.
+    /// For a key that is there already, `merge` updates the old value from the new, or else writes a whole one and says no.
     pub fn add(
         &mut self,
         block: &Block,
         hashes: &[u64],
         sorter: &mut Sorter,
-        mut merge: impl FnMut(&[u8], &[u8], &mut Vec<u8>),
+        mut merge: impl FnMut(&mut [u8], &[u8], &mut Vec<u8>) -> bool,
     ) -> Result<(), Diagnostic> {
         let mut records = block.iter();
         for hashes in hashes.chunks(READ_AHEAD) {
@@ -130,7 +130,7 @@ impl Table {
         &mut self,
         hash: u64,
         new: Record,
-        merge: &mut impl FnMut(&[u8], &[u8], &mut Vec<u8>),
+        merge: &mut impl FnMut(&mut [u8], &[u8], &mut Vec<u8>) -> bool,
     ) -> Result<(), Diagnostic> {
         let place = self.find(hash, |slot| Record::at(self.from(slot)).key() == new.key());
         let slot = self.slots[place];
@@ -142,14 +142,14 @@ impl Table {
         if new.value().is_empty() {
             return Ok(());
         }
-        let (key, mut merged) = (new.key(), std::mem::take(&mut self.merged));
-        let (block, offset) = address(slot);
-        let old = Record::at(self.from(slot)).value();
-        merged.clear();
-        merge(old, new.value(), &mut merged);
-        if merged.len() == old.len() {
-            self.blocks[block].bytes[offset + HEADER + key.len()..][..merged.len()].copy_from_slice(&merged);
-        } else if u32::try_from(key.len() + merged.len()).is_ok() {
+        let (key, (block, offset)) = (new.key(), address(slot));
+        let old = &mut self.blocks[block].bytes[offset..];
+        let end = record::length(old);
+        if merge(&mut old[HEADER + key.len()..end], new.value(), &mut self.merged) {
+            return Ok(());
+        }
+        let merged = std::mem::take(&mut self.merged);
+        if u32::try_from(key.len() + merged.len()).is_ok() {
             record::erase(&mut self.blocks[block].bytes[offset..]);
             self.blocks[block].records -= 1;
             self.slots[place] = hash | self.append(&[&record::header(key.len(), merged.len()), key, &merged]);

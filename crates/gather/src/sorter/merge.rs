@@ -1,5 +1,7 @@
 //! Merges sorted sources of records.
 
+use std::cmp::Ordering;
+
 use piton_model::Diagnostic;
 use piton_system::Cancel;
 
@@ -70,10 +72,9 @@ impl Sorted {
         let (Some(first), Some(second)) = (self.sources[a].current(), self.sources[b].current()) else {
             return self.sources[a].current().is_some();
         };
-        // No key is the start of another, so they differ before the first one ends, or not at all.
-        let mut words =
-            (size_of::<u128>()..first.key().len()).step_by(8).map(|at| (first.key_word(at), second.key_word(at)));
-        words.find(|(first, second)| first != second).map_or(a < b, |(first, second)| first < second)
+        // No key is the start of another, so if one ends within its head they are equal.
+        let order = if first.key().len() > size_of::<u128>() { first.key().cmp(second.key()) } else { Ordering::Equal };
+        order.then(a.cmp(&b)).is_lt()
     }
 
     #[inline]

@@ -102,6 +102,15 @@ fn texts_that_compare_as_equal_are_one_group_spelled_as_the_first() {
 }
 
 #[test]
+fn the_first_spelling_stays_when_keys_stop_repeating() {
+    let others: Vec<Datum> = (10..40).map(|number| text(&format!("c{number}"))).collect();
+    let table = Table::of(DataType::STRING, [&["a", "a", "a", "B"].map(text)[..], &others, &[text("b")]].concat());
+    let expected = Table::of(DataType::STRING, [&["a", "B"].map(text)[..], &others].concat());
+    let job = || aggregate(&table, &[(GroupBy, 0)], Comparison { ignore_case: true, ..Comparison::default() });
+    assert_gives(job, &[&table], &expected.rows, "");
+}
+
+#[test]
 fn a_sum_of_floats_is_the_float_nearest_to_the_true_sum() {
     let (step, tiny) = (f64::EPSILON, f64::from_bits(1));
     let mut cases = vec![

@@ -44,6 +44,22 @@ fn sorts_many_rows_stably() {
     }
 }
 
+/// Stretches that all keys share, between more places where they differ than are sorted a word at a time.
+#[test]
+fn sorts_texts_that_tie_for_long() {
+    let random = &mut Random(2);
+    let mut long =
+        || (0..24).map(|_| if random.below(12) == 0 { "b" } else { "a" }).collect::<Vec<_>>().join("0123456789");
+    let mut texts: Vec<(String, i128)> = (0..3000).map(|row| (long(), row)).collect();
+    let table = Table::of(DataType::STRING, texts.iter().map(|(value, _)| text(value))).numbered();
+    texts.sort();
+    let expected: Vec<Row> = texts.iter().map(|&(_, row)| table.rows[row as usize].clone()).collect();
+    for limit in [PLENTY, 200_000] {
+        let job = Job::Sort { types: table.types.clone(), keys: vec![key(0)], distinct: false };
+        assert!(run(job, &[&table], 100, &memory(limit)).unwrap() == expected, "{limit} bytes");
+    }
+}
+
 #[test]
 fn nans_are_equal_and_last() {
     let table = Table::of(DataType::R8, [-f64::NAN, f64::INFINITY, f64::NAN, -0.0, 0.0, -1.0].map(Datum::Float));
