@@ -168,16 +168,13 @@ impl Scratch {
         comparison: Comparison,
         wanted: Ordering,
     ) -> Option<usize> {
-        let mut best = None;
+        let (mut best, has_flags) = (None, comparison != Comparison::default());
         for (row, text) in texts {
-            // Without flags the folded texts stay empty, and tie.
-            if comparison != Comparison::default() {
+            if has_flags {
                 fold(text, comparison, &mut self.folded);
-            } else {
-                self.folded.clear();
             }
-            let order = |best| compare(&self.folded, &self.best_folded).then_with(|| compare(text, best));
-            if best.is_none_or(|(_, best)| order(best) == wanted) {
+            let by_folded = || if has_flags { compare(&self.folded, &self.best_folded) } else { Ordering::Equal };
+            if best.is_none_or(|(_, best)| by_folded().then_with(|| compare(text, best)) == wanted) {
                 best = Some((row, text));
                 std::mem::swap(&mut self.folded, &mut self.best_folded);
             }
