@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use piton_model::Diagnostic;
@@ -31,6 +31,34 @@ struct Window<T> {
     open: usize,
     bytes: usize,
     closed: bool,
+    pace: Pace,
+}
+
+/// The time that recent jobs took, and that their results took to be taken.
+#[derive(Default)]
+struct Pace {
+    working: Duration,
+    taking: Duration,
+}
+
+impl Pace {
+    const MEMORY: Duration = Duration::from_secs(4);
+
+    fn add(&mut self, working: Duration, taking: Duration) {
+        (self.working, self.taking) = (self.working + working, self.taking + taking);
+        while self.working + self.taking > Self::MEMORY {
+            (self.working, self.taking) = (self.working / 2, self.taking / 2);
+        }
+    }
+
+    /// How many workers keep up with the taker, with some to spare. More would only take a core from it, or from a
+    /// database on the same machine, whenever several jobs are begun at once.
+    fn workers(&self) -> usize {
+        if self.taking < TICK {
+            return usize::MAX;
+        }
+        (1.25 * self.working.div_duration_f64(self.taking)) as usize + 1
+    }
 }
 
 /// Calls `next` for jobs one at a time, `work` on many at once, and `take` on this thread with each result in order, or
@@ -49,14 +77,16 @@ pub fn in_order<Job: Send, T: Send, E: From<Diagnostic>>(
     let mut second = Some(second);
     let jobs = Mutex::new((0, move || second.take().map_or_else(&mut next, |job| Ok(Some(job)))));
 
-    let window = Mutex::new(Window { done: BTreeMap::new(), open: 0, bytes: 0, closed: false });
-    let (room, ready) = (Condvar::new(), Condvar::new());
+    let window = Mutex::new(Window { done: BTreeMap::new(), open: 0, bytes: 0, closed: false, pace: Pace::default() });
+    let (room, ready, needed) = (Condvar::new(), Condvar::new(), Condvar::new());
     let close = || {
         window.lock().closed = true;
         room.notify_all();
+        needed.notify_all();
     };
-    let worker = || loop {
-        let (number, job, bytes) = {
+    let worker = |rank: usize| loop {
+        needed.wait_while(&mut window.lock(), |state| !state.closed && rank >= state.pace.workers());
+        let (number, job, bytes, begun) = {
             let mut jobs = jobs.lock();
             let mut state = window.lock();
             room.wait_while(&mut state, |state| {
@@ -66,16 +96,20 @@ pub fn in_order<Job: Send, T: Send, E: From<Diagnostic>>(
                 return;
             }
             drop(state);
+            let begun = Instant::now();
             let job = contained(&mut jobs.1);
             let bytes = job.iter().flatten().map(&bytes_of).sum();
             let mut state = window.lock();
             (state.open, state.bytes) = (state.open + 1, state.bytes + bytes);
             state.closed |= !matches!(job, Ok(Some(_)));
             jobs.0 += 1;
-            (jobs.0, job, bytes)
+            (jobs.0, job, bytes, begun)
         };
         let outcome = contained(|| Ok(job?.map(&work)));
-        window.lock().done.insert(number, (outcome, bytes));
+        let mut state = window.lock();
+        state.done.insert(number, (outcome, bytes));
+        state.pace.add(begun.elapsed(), Duration::ZERO);
+        drop(state);
         ready.notify_one();
     };
     thread::scope(|scope| {
@@ -84,13 +118,17 @@ pub fn in_order<Job: Send, T: Send, E: From<Diagnostic>>(
             close();
             interrupt();
         }));
-        for _ in 0..*WORKERS {
-            let started = thread::Builder::new().name("flow worker".into()).spawn_scoped(scope, worker);
+        for rank in 0..*WORKERS {
+            let started = thread::Builder::new().name("flow worker".into()).spawn_scoped(scope, move || worker(rank));
             started.map_err(|error| Diagnostic::new(format!("cannot start a thread: {error}")))?;
         }
-        let mut number = 1;
+        let (mut number, mut taking) = (1, Duration::ZERO);
         loop {
             let mut state = window.lock();
+            state.pace.add(Duration::ZERO, std::mem::take(&mut taking));
+            if state.pace.workers() > 1 {
+                needed.notify_all();
+            }
             ready.wait_while_for(&mut state, |state| !state.done.contains_key(&number), TICK);
             let outcome = state.done.remove(&number).map(|(outcome, bytes)| {
                 (state.open, state.bytes) = (state.open - 1, state.bytes - bytes);
@@ -103,7 +141,9 @@ pub fn in_order<Job: Send, T: Send, E: From<Diagnostic>>(
                 Some(None) => return Ok(()),
                 Some(result) => {
                     number += 1;
+                    let begun = Instant::now();
                     take(result)?;
+                    taking = begun.elapsed();
                 }
             }
         }
@@ -156,6 +196,17 @@ mod tests {
             outcome.unwrap();
             assert_eq!(taken, (0..jobs).collect::<Vec<_>>());
         }
+    }
+
+    #[test]
+    fn workers_follow_the_pace_of_the_taker() {
+        let (mut pace, ms) = (Pace::default(), Duration::from_millis);
+        assert_eq!(pace.workers(), usize::MAX);
+        pace.add(ms(300), ms(700));
+        assert_eq!(pace.workers(), 1);
+        pace.add(Duration::ZERO, Duration::from_secs(3600));
+        (0..400).for_each(|_| pace.add(ms(10), ms(1)));
+        assert!(pace.workers() > 2);
     }
 
     #[test]
