@@ -11,7 +11,7 @@ use crate::database::convert::{convert, row_by_row};
 use crate::database::{DbError, EachBatch, Rows};
 
 const BATCH_ROWS: usize = 8192;
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 4 << 20;
 
 /// Rows of one result, as they arrive.
 pub struct Grid {
@@ -29,10 +29,11 @@ impl Grid {
     fn push(&mut self, row: Row) {
         for (column, data) in self.columns.iter_mut().zip(row) {
             let value = from_data(data);
+            self.bytes += size_of::<Option<Value>>();
             self.bytes += match value.as_ref().map(|value| &value.datum) {
                 Some(Datum::Text(text)) => text.len(),
                 Some(Datum::Bytes(bytes)) => bytes.len(),
-                _ => 8,
+                _ => 0,
             };
             column.push(value);
         }
@@ -138,6 +139,18 @@ impl Link {
             ControlFlow::Continue(())
         })?;
         Ok(results)
+    }
+
+    /// Adds the first two rows of each result, even if an error follows.
+    pub fn first_rows_of_each(&mut self, sql: &str, params: &[Data], results: &mut Vec<Grid>) -> Result<(), DbError> {
+        self.query(sql, params, &mut |item| {
+            match (item, results.last_mut()) {
+                (QueryItem::Metadata(heading), _) => results.push(Grid::new(heading.columns())),
+                (QueryItem::Row(row), Some(grid)) if grid.rows < 2 => grid.push(row),
+                _ => {}
+            }
+            ControlFlow::Continue(())
+        })
     }
 
     pub fn batch(&mut self, sql: &str, params: &[Data]) -> Result<Batch, DbError> {
