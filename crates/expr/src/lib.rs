@@ -21,6 +21,7 @@ mod text;
 mod type_names;
 mod types;
 mod value;
+mod view;
 
 pub use bind::common_type;
 pub use builder::ColumnBuilder;
@@ -36,3 +37,4 @@ pub use scope::{ColumnName, ExprError, Scope, VariableName};
 pub use text::{TextStyle, TextWriter, is_swapped_date, parse_fields};
 pub use types::DataType;
 pub use value::{Datum, Value};
+pub use view::text_view;

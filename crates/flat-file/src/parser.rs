@@ -167,28 +167,9 @@ fn raw_column<'a>(fields: impl ExactSizeIterator<Item = Option<&'a [u8]>>, chunk
     column.finish()
 }
 
-/// Arrow's view of a cell: its length, and either up to 12 bytes of text or 4 bytes, a buffer and an offset.
 #[inline(always)]
 fn view(cells: &Cells, cell: Cell) -> u128 {
-    const INLINE: usize = 12;
-    static KEEP: [u128; INLINE + 1] = {
-        let (mut masks, mut len) = ([0; INLINE + 1], 0);
-        while len <= INLINE {
-            masks[len] = ((1 << (8 * len)) - 1) << 32;
-            len += 1;
-        }
-        masks
-    };
-    let (bytes, len) = (cells.bytes_from(cell), cell.len() as usize);
-    let first_bytes = bytes.first_chunk().copied().unwrap_or_else(|| {
-        let mut padded = [0; 16];
-        padded[..bytes.len()].copy_from_slice(bytes);
-        padded
-    });
-    let is_long = len > INLINE;
-    let kept = std::hint::select_unpredictable(is_long, 4, len);
-    let place = std::hint::select_unpredictable(is_long, u64::from(cell.is_copied()) | u64::from(cell.start) << 32, 0);
-    len as u128 | (u128::from_le_bytes(first_bytes) << 32 & KEEP[kept]) | u128::from(place) << 64
+    piton_expr::text_view(cells.bytes_from(cell), cell.len() as usize, cell.is_copied().into(), cell.start)
 }
 
 /// What SSIS reads an empty field as, when it does not retain nulls.

@@ -40,6 +40,53 @@ pub fn start_writeback(file: &File) {
     let _ = file;
 }
 
+/// `pwrite`, for a library that syncs its own files. Long runs of writes start on their way to the disk meanwhile, so
+/// that the sync has little left to wait for.
+///
+/// # Safety
+/// As for `pwrite`.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub unsafe extern "C" fn pwrite_behind(file: i32, bytes: *const std::ffi::c_void, length: usize, at: i64) -> isize {
+    use std::sync::LazyLock;
+    use std::sync::mpsc::{SyncSender, sync_channel};
+
+    const RUN_BYTES: i64 = 4 << 20;
+    thread_local! {
+        /// The file, start and end of this thread's latest writes that follow each other.
+        static RUN: std::cell::Cell<(i32, i64, i64)> = const { std::cell::Cell::new((-1, 0, 0)) };
+    }
+    static RUNS: LazyLock<SyncSender<(i32, i64)>> = LazyLock::new(|| {
+        let (sender, runs) = sync_channel(16);
+        // SAFETY: `status` is plain data. The descriptor may have been closed or reused by now, which is harmless:
+        // neither call changes a file or takes its errors. A copy would end the process's locks when it was closed.
+        let start = |(file, from): (i32, i64)| unsafe {
+            let mut status: libc::stat = std::mem::zeroed();
+            // A file without a name is never synced.
+            if libc::fstat(file, &mut status) == 0 && status.st_nlink > 0 {
+                libc::sync_file_range(file, from, RUN_BYTES, libc::SYNC_FILE_RANGE_WRITE);
+            }
+        };
+        // Without the thread, the sync does all the work.
+        let _ = std::thread::Builder::new().name("write behind".into()).spawn(move || runs.iter().for_each(start));
+        sender
+    });
+
+    // SAFETY: the caller's promise.
+    let written = unsafe { libc::pwrite(file, bytes, length, at) };
+    if written > 0 {
+        let (last_file, start, end) = RUN.get();
+        let (mut start, end) = (if (last_file, end) == (file, at) { start } else { at }, at + written as i64);
+        // The kernel may hold the next bytes in one large page with these, which would then be written twice.
+        let whole = start / RUN_BYTES * RUN_BYTES;
+        if end >= whole + RUN_BYTES && end - start >= RUN_BYTES / 2 {
+            let _ = RUNS.try_send((file, whole));
+            start = whole + RUN_BYTES;
+        }
+        RUN.set((file, start, end));
+    }
+    written
+}
+
 /// When the file was last written, created or moved. Unlike its modification time, no copy carries this along.
 pub fn changed_at(path: &Path) -> io::Result<SystemTime> {
     let metadata = path.metadata()?;

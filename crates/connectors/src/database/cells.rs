@@ -1,9 +1,13 @@
 //! Values as a database driver sees them, each with its own storage class.
 
-use piton_expr::{Column, Computed, DataType, Datum, Value};
+use std::sync::Arc;
+
+use arrow_array::StringViewArray;
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
+use piton_expr::{Column, ColumnBuilder, Computed, DataType, Datum, Value, text_view};
 
 use super::convert::{convert, from_text, from_texts, row_by_row};
-use super::exact::{Decimal, exact, shorten};
+use super::exact::{Decimal, Scale, exact, shorten};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
@@ -40,7 +44,7 @@ impl Cells {
         self.slots.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cell: Cell) {
         let mut keep = |bytes: &[u8]| {
             self.bytes.extend_from_slice(bytes);
@@ -55,15 +59,28 @@ impl Cells {
         });
     }
 
+    /// Adds the first `length` of `bytes` as text. Copying a fixed number is quicker than copying just those.
+    #[inline(always)]
+    pub fn push_start_of(&mut self, bytes: &[u8], length: usize) {
+        self.push_written(|text| match bytes.first_chunk::<32>() {
+            Some(first) if length <= first.len() => {
+                let end = text.len() + length;
+                text.extend_from_slice(first);
+                text.truncate(end);
+            }
+            _ => text.extend_from_slice(&bytes[..length]),
+        });
+    }
+
     /// Adds the text that `write` appends.
-    #[inline]
+    #[inline(always)]
     pub fn push_written(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         let start = self.bytes.len();
         write(&mut self.bytes);
         self.slots.push(Slot::Text(length(self.bytes.len() - start), start));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Cell<'_> {
         match self.slots[row] {
             Slot::Null => Cell::Null,
@@ -81,11 +98,12 @@ impl Cells {
     /// A cell that `to` cannot hold exactly is a fault of its row.
     pub fn to_column(&self, to: DataType) -> Computed {
         if self.slots.iter().all(|slot| matches!(slot, Slot::Null | Slot::Text(..))) {
-            return from_texts(
-                self.len(),
-                |row| if let Cell::Text(text) = self.get(row) { Some(text) } else { None },
-                to,
-            );
+            let texts = if to.is_text() { self.to_texts().map(|texts| convert(&texts, to)) } else { None };
+            let fitting = texts.filter(|texts| texts.faults.is_empty());
+            return fitting.unwrap_or_else(|| from_texts(self.slots.iter().map(|slot| self.text(slot)), to));
+        }
+        if let Some(column) = self.to_numbers(to) {
+            return Computed { column, faults: Vec::new() };
         }
         let interim = if to.is_text() { DataType::STRING } else { to };
         let Computed { column, mut faults } = row_by_row(self.len(), interim, |row| self.get(row).to_datum(interim));
@@ -93,6 +111,49 @@ impl Cells {
         faults.extend(converted.faults);
         faults.sort_by_key(|fault| fault.row);
         Computed { column: converted.column, faults }
+    }
+
+    #[inline(always)]
+    fn text(&self, slot: &Slot) -> Option<&[u8]> {
+        if let Slot::Text(length, start) = *slot { Some(&self.bytes[start..start + length as usize]) } else { None }
+    }
+
+    /// The quick way for text and nulls, if the text is all UTF-8.
+    fn to_texts(&self) -> Option<Column> {
+        let all = simdutf8::basic::from_utf8(&self.bytes).ok().filter(|all| i32::try_from(all.len()).is_ok())?;
+        let (mut are_whole, mut has_long) = (true, false);
+        let view = |slot: &Slot| {
+            let (length, start) = if let Slot::Text(length, start) = *slot { (length as usize, start) } else { (0, 0) };
+            // Each text ends where the next begins.
+            are_whole &= all.is_char_boundary(start);
+            has_long |= length > 12;
+            text_view(&self.bytes[start..], length, 0, start as u32)
+        };
+        let views: Vec<_> = self.slots.iter().map(view).collect();
+        if !are_whole {
+            return None;
+        }
+        let valid = BooleanBuffer::collect_bool(self.len(), |row| matches!(self.slots[row], Slot::Text(..)));
+        let nulls = Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0);
+        let buffers: Vec<_> = has_long.then(|| Buffer::from(all.as_bytes())).into_iter().collect();
+        // SAFETY: each view is of whole characters of `all`, at their place in the one buffer.
+        let array = unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) };
+        Some(Column { data_type: DataType::STRING, array: Arc::new(array) })
+    }
+
+    /// The quick way for numbers and nulls, if they all plainly fit.
+    fn to_numbers(&self, to: DataType) -> Option<Column> {
+        let (scale, mut numbers) = (Scale::of(to), ColumnBuilder::new(to, self.len()));
+        for slot in &self.slots {
+            match (*slot, &scale) {
+                (Slot::Null, _) => numbers.push_null(),
+                (Slot::Int(int), Some(scale)) => numbers.push_int(scale.of_int(int)?),
+                (Slot::Float(float), Some(scale)) => numbers.push_int(scale.of_float(float)?),
+                (Slot::Float(float), None) if to == DataType::R8 => numbers.push_float(float),
+                _ => return None,
+            }
+        }
+        Some(numbers.finish())
     }
 
     /// The column in its declared type if every cell fits that, and otherwise in a type that they do all fit.
@@ -196,7 +257,8 @@ pub struct Grid {
 
 impl Grid {
     const ROWS: usize = 8192;
-    const BYTES: usize = 8 << 20;
+    /// Small enough to stay in the cache while it is turned into columns.
+    const BYTES: usize = 1 << 20;
 
     pub fn new(width: usize) -> Self {
         Self { columns: (0..width).map(|_| Cells::default()).collect() }
@@ -208,7 +270,8 @@ impl Grid {
 
     /// Whether it is time to pass the rows on.
     pub fn is_full(&self) -> bool {
-        self.rows() >= Self::ROWS || self.columns.iter().map(|cells| cells.bytes.len()).sum::<usize>() >= Self::BYTES
+        let bytes = self.columns.iter().map(|cells| cells.bytes.len()).sum::<usize>();
+        self.rows() >= Self::ROWS || bytes + self.rows() * self.columns.len() * size_of::<Slot>() >= Self::BYTES
     }
 
     pub fn clear(&mut self) {
@@ -216,5 +279,22 @@ impl Grid {
             cells.slots.clear();
             cells.bytes.clear();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn halves_of_a_character_in_two_cells_are_not_text() {
+        let mut cells = Cells::default();
+        [&b"a\xc3"[..], b"\xa9b", "a longer text with é".as_bytes()]
+            .map(Cell::Text)
+            .into_iter()
+            .for_each(|cell| cells.push(cell));
+        let Computed { column, faults } = cells.to_column(DataType::STRING);
+        assert_eq!(faults.iter().map(|fault| fault.row).collect::<Vec<_>>(), [0, 1]);
+        assert_eq!(column.value(2), Value::text("a longer text with é"));
     }
 }

@@ -55,7 +55,7 @@ pub fn convert(column: &Column, to: DataType) -> Computed {
         cast(column, to, Locale::EN_US)
     } else if from.is_text() {
         let texts = column.array.as_string_view();
-        from_texts(texts.len(), |row| texts.is_valid(row).then(|| texts.value(row).as_bytes()), to)
+        from_texts((0..texts.len()).map(|row| texts.is_valid(row).then(|| texts.value(row).as_bytes())), to)
     } else if to.is_text() && !from.is_binary() {
         convert(&to_texts(column), to)
     } else if let Some(numbers) = rescale(column, to) {
@@ -81,6 +81,12 @@ pub fn row_by_row(rows: usize, to: DataType, mut datum: impl FnMut(usize) -> Res
         }
     }
     Computed { column: builder.finish(), faults }
+}
+
+/// Whether both are integer or decimal types of one scale, and `wider` has every value of `other`.
+pub fn holds_all(wider: DataType, other: DataType) -> bool {
+    let ranges = number_range(wider).zip(number_range(other)).filter(|_| wider.scale() == other.scale());
+    ranges.is_some_and(|(wider, other)| wider.contains(other.start()) && wider.contains(other.end()))
 }
 
 /// The quick way between integers and decimals, for when every value fits.
@@ -117,16 +123,17 @@ fn to_texts(column: &Column) -> Column {
 }
 
 /// Reads UTF-8 text as databases write it.
-pub fn from_texts<'a>(rows: usize, text: impl Fn(usize) -> Option<&'a [u8]>, to: DataType) -> Computed {
+pub fn from_texts<'a>(mut texts: impl ExactSizeIterator<Item = Option<&'a [u8]>> + Clone, to: DataType) -> Computed {
     if to.is_text() || !to.is_binary() {
-        let parsed = parse_fields((0..rows).map(&text), to, &TextStyle::strict());
-        let nulls = (0..rows).filter(|&row| text(row).is_none()).count();
-        if to.is_text() || parsed.faults.is_empty() && parsed.column.array.null_count() == nulls {
+        let parsed = parse_fields(texts.clone(), to, &TextStyle::strict());
+        let nulls = parsed.column.array.null_count();
+        let were_null = || nulls == 0 || nulls == texts.clone().filter(Option::is_none).count();
+        if to.is_text() || parsed.faults.is_empty() && were_null() {
             return parsed;
         }
     }
-    row_by_row(rows, to, |row| {
-        let Some(text) = text(row) else { return Ok(Datum::Null) };
+    row_by_row(texts.len(), to, |_| {
+        let Some(text) = texts.next().flatten() else { return Ok(Datum::Null) };
         from_text(text, to).map_err(|misfit| misfit.explain(&String::from_utf8_lossy(text), to))
     })
 }

@@ -112,6 +112,41 @@ pub fn number_range(data_type: DataType) -> Option<RangeInclusive<i128>> {
     (data_type.is_integer() || data_type.is_exact()).then(|| data_type.range())
 }
 
+/// The quick way to the unscaled values of an integer or decimal type. Where it gives none, [`exact`] decides.
+pub struct Scale {
+    range: RangeInclusive<i128>,
+    factor: i128,
+    float_factor: f64,
+    quiet_below: f64,
+}
+
+impl Scale {
+    pub fn of(to: DataType) -> Option<Self> {
+        let (range, scale) = (number_range(to)?, to.scale());
+        let quiet_below = if scale > 0 { 10_f64.powi(13 - i32::from(scale)) } else { 0.0 };
+        let (factor, float_factor) = (10_i128.checked_pow(scale.into())?, 10_f64.powi(scale.into()));
+        Some(Self { range, factor, float_factor, quiet_below })
+    }
+
+    /// A float has 15 good digits, and noise after them, as in 0.1 + 0.2. The 15 must reach well past the scale.
+    fn hides_noise(&self, float: f64) -> bool {
+        float.abs() < self.quiet_below
+    }
+
+    #[inline]
+    pub fn of_int(&self, int: i64) -> Option<i128> {
+        let factor = i64::try_from(self.factor).ok()?;
+        Some(i128::from(int) * i128::from(factor)).filter(|unscaled| self.range.contains(unscaled))
+    }
+
+    #[inline]
+    pub fn of_float(&self, float: f64) -> Option<i128> {
+        let nearest = (float * self.float_factor + 0.5_f64.copysign(float)) as i64;
+        let is_exact = self.hides_noise(float) && nearest as f64 / self.float_factor == float;
+        Some(nearest.into()).filter(|unscaled| is_exact && self.range.contains(unscaled))
+    }
+}
+
 /// Converts between types other than text.
 pub fn exact(datum: Datum, from: DataType, to: DataType) -> Result<Datum, Misfit> {
     match (datum, to) {
@@ -132,16 +167,9 @@ fn from_float(float: f64, from: DataType, to: DataType) -> Result<Datum, Misfit>
     if to.is_float() && (!float.is_finite() || to == DataType::R4 && f64::from(float as f32) == float) {
         return Ok(Datum::Float(float));
     }
-    // A float has 15 good digits, and noise after them, as in 0.1 + 0.2. The 15 must reach well past the scale.
-    let is_noise_negligible = to.scale() > 0 && float.abs() < 10_f64.powi(13 - i32::from(to.scale()));
-    if is_noise_negligible
-        && from == DataType::R8
-        && let Some(range) = number_range(to)
-    {
-        let factor = 10_f64.powi(to.scale().into());
-        let nearest = (float * factor).round();
-        if nearest / factor == float && range.contains(&(nearest as i128)) {
-            return Ok(Datum::Int(nearest as i128));
+    if let Some(scale) = Scale::of(to).filter(|scale| from == DataType::R8 && scale.hides_noise(float)) {
+        if let Some(unscaled) = scale.of_float(float) {
+            return Ok(Datum::Int(unscaled));
         }
         return Decimal::parse(&format!("{float:.14e}"))?.to_datum(to);
     }

@@ -65,15 +65,24 @@ pub fn around_rejects<D: Database + ?Sized>(
         return Err(DbError::no_transaction());
     }
     let (mut faults, mut start, mut window) = (Vec::new(), 0, rows);
+    // The error for the row after the window, which stands if the database takes all the rows before it.
+    let mut blamed = None;
     while start < rows {
         let length = window.min(rows - start);
-        match attempt(db, |db| work(db, start..start + length))? {
-            None => (start, window) = (start + length, length * 2),
-            Some(error) if length == 1 || error.row == Some(0) => {
+        match (attempt(db, |db| work(db, start..start + length))?, blamed.take()) {
+            (None, None) => (start, window) = (start + length, length * 2),
+            (None, Some(message)) => {
+                faults.push(fault(start + length, message));
+                (start, window) = (start + length + 1, length * 2 + 2);
+            }
+            (Some(error), _) if length == 1 || error.row == Some(0) => {
                 faults.push(fault(start, error.message));
                 (start, window) = (start + 1, length.div_ceil(2));
             }
-            Some(error) => window = error.row.filter(|&row| row < length).unwrap_or(length / 2),
+            (Some(DbError { row: Some(row), message, .. }), _) if row < length => {
+                (window, blamed) = (row, Some(message))
+            }
+            (Some(_), _) => window = length / 2,
         }
     }
     Ok(faults)

@@ -10,6 +10,7 @@ mod names;
 #[cfg(feature = "odbc")]
 mod odbc;
 mod postgres;
+mod repeated;
 mod round_trip;
 mod scripts;
 mod sql_server;

@@ -16,6 +16,7 @@ use crate::database::DbError;
 
 /// The server buffers each message whole, so they are kept small enough to stay in its cache.
 const MESSAGE_BYTES: usize = 64 << 10;
+const SEND_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
 pub struct Pipeline {
@@ -57,7 +58,7 @@ impl Pipeline {
             }
             for data in piece.data[run.bytes].chunks(MESSAGE_BYTES) {
                 put_data(wire, data);
-                if wire.output.len() >= MESSAGE_BYTES {
+                if wire.output.len() >= SEND_BYTES {
                     self.send(wire)?;
                 }
             }

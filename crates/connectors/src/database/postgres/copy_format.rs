@@ -85,7 +85,15 @@ impl<'a> Writer<'a> {
             Self::Ticks(values, zero) => field(&(values[row] / 10 - zero).to_be_bytes(), out),
             Self::Zoned(values) => field(&(unpack_offset(values[row]).0 / 10 - EPOCH_MICROSECONDS).to_be_bytes(), out),
             Self::Bool(values) => field(&[values.value(row).into()], out),
-            Self::Utf8(values) => field(values.value(row).as_bytes(), out),
+            Self::Utf8(values) => match values.views()[row] {
+                // A short text is in its view, after its length, and is copied with the view's padding.
+                view if view as u32 <= 12 => {
+                    let end = out.len() + 4 + view as u32 as usize;
+                    out.extend_from_slice(&(view >> 32 << 32 | u128::from((view as u32).swap_bytes())).to_le_bytes());
+                    out.truncate(end);
+                }
+                _ => field(values.value(row).as_bytes(), out),
+            },
             Self::Bytes(values) => field(values.value(row), out),
             Self::Spelled(prefix, values) => {
                 out.extend_from_slice(prefix);

@@ -88,7 +88,7 @@ impl Run<'_> {
             match message {
                 Message::DataRow(row) if count == 0 => {
                     count = 1;
-                    push_row(&mut self.grid, &self.heading, &row).map_err(|error| DbError::other(error.to_string()))?;
+                    push_row(&mut self.grid, &self.heading, &row)?;
                 }
                 Message::DataRow(_) => count = 2,
                 Message::CommandComplete(_) | Message::PortalSuspended => self.found.push(std::mem::take(&mut count)),

@@ -25,20 +25,29 @@ pub fn read_heading(body: &RowDescriptionBody) -> io::Result<Heading> {
         .collect()
 }
 
-pub fn push_row(grid: &mut Grid, heading: &Heading, row: &DataRowBody) -> io::Result<()> {
-    let mut ranges = row.ranges();
+pub fn push_row(grid: &mut Grid, heading: &Heading, row: &DataRowBody) -> Result<(), DbError> {
+    push_fields(grid, heading, row.buffer(), 0)
+}
+
+/// `fields` has each value after its length, which is negative for a null, and then `spare` bytes of something else.
+#[inline]
+fn push_fields(grid: &mut Grid, heading: &Heading, mut fields: &[u8], spare: usize) -> Result<(), DbError> {
+    let narrow = || DbError::other("a row is narrower than its result");
     for (cells, (_, column_type)) in grid.columns.iter_mut().zip(heading) {
-        let range = ranges.next()?.ok_or_else(|| io::Error::other("a row is narrower than its result"))?;
-        match (range.map(|range| &row.buffer()[range]), column_type.oid) {
+        let (length, rest) = fields.split_first_chunk().ok_or_else(narrow)?;
+        let length = usize::try_from(i32::from_be_bytes(*length)).ok();
+        let text;
+        (text, fields) = rest.split_at_checked(length.unwrap_or(0)).ok_or_else(narrow)?;
+        match (length.and(Some(text)), column_type.oid) {
             (None, _) => cells.push(Cell::Null),
             (Some(text), types::BOOL) => cells.push(Cell::Text(if text == b"t" { b"true" } else { b"false" })),
             (Some(text), types::BYTEA) => {
-                cells.push(Cell::Blob(&from_hex(text).ok_or_else(|| io::Error::other("bytea_output is not hex"))?))
+                cells.push(Cell::Blob(&from_hex(text).ok_or_else(|| DbError::other("bytea_output is not hex"))?))
             }
-            (Some(text), _) => cells.push(Cell::Text(text)),
+            (Some(text), _) => cells.push_start_of(rest, text.len()),
         }
     }
-    Ok(())
+    if fields.len() < spare { Err(narrow()) } else { Ok(()) }
 }
 
 fn from_hex(text: &[u8]) -> Option<Vec<u8>> {
@@ -64,7 +73,7 @@ pub fn first_result(wire: &mut Wire, want: Rows) -> Result<Option<Batch>, DbErro
                 result = Some((heading.clone(), Grid::new(heading.len())));
             }
             (Message::DataRow(row), Some((heading, grid))) if collecting => {
-                push_row(grid, heading, &row).map_err(|error| DbError::other(error.to_string()))?;
+                push_row(grid, heading, &row)?;
                 collecting = want == Rows::All;
             }
             (Message::CommandComplete(_), Some(_)) => collecting = false,
@@ -168,14 +177,21 @@ impl Query {
                     return Err(DbError::other("another session changed the query's columns as it started"));
                 }
                 Message::DataRow(row) if !stopped => {
-                    push_row(&mut grid, heading, &row).map_err(|error| DbError::other(error.to_string()))?;
-                    if grid.is_full() {
-                        stopped = each(&grid).is_break();
-                        grid.clear();
-                        // Cancelling would fail an open transaction, so there the rest is read and dropped.
-                        if stopped && self.only_reads && wire.status == Status::Idle {
-                            wire.interrupted.store(true, Ordering::SeqCst);
+                    let mut take = |fields: &[u8], spare| {
+                        push_fields(&mut grid, heading, fields, spare)?;
+                        if grid.is_full() {
+                            stopped = each(&grid).is_break();
+                            grid.clear();
                         }
+                        Ok(!stopped)
+                    };
+                    if take(row.buffer(), 0)? {
+                        // The count of the fields comes before them.
+                        wire.rows_in_place(|body, spare| take(body.get(2..).unwrap_or_default(), spare))?;
+                    }
+                    // Cancelling would fail an open transaction, so there the rest is read and dropped.
+                    if stopped && self.only_reads && wire.status == Status::Idle {
+                        wire.interrupted.store(true, Ordering::SeqCst);
                     }
                 }
                 _ => {}

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
@@ -20,6 +20,10 @@ use crate::database::{DbError, DbErrorKind};
 const CANCEL_EVERY: Duration = Duration::from_millis(500);
 /// A server that has ignored them for so long is left.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(4);
+
+/// The server sends 8 kB at a time, and waking this thread for each slows it. So a long result is left to gather.
+const GATHER: Duration = Duration::from_micros(250);
+const LONG_RESULT_BYTES: usize = 1 << 20;
 
 pub const NOT_POSTGRES: &str = "what listens there did not answer as PostgreSQL does";
 
@@ -54,7 +58,7 @@ impl Wire {
             link,
             output: BytesMut::new(),
             input: BytesMut::new(),
-            chunk: vec![0; 64 << 10].into(),
+            chunk: vec![0; 256 << 10].into(),
             status: Status::Idle,
             backend: None,
             interrupted,
@@ -221,6 +225,10 @@ impl Wire {
         self.send()?;
         let mut outcome = Ok(());
         loop {
+            // `each` may have read on, and met the end of the session.
+            if let (Err(_), Some(lost)) = (&outcome, &self.lost) {
+                return Err(lost.clone());
+            }
             match self.receive()? {
                 Message::ReadyForQuery(_) => return outcome,
                 Message::ErrorResponse(body) => outcome = outcome.and(Err(self.error(ServerError::read(&body)))),
@@ -233,6 +241,36 @@ impl Wire {
                 message if outcome.is_ok() => outcome = each(self, message),
                 _ => {}
             }
+        }
+    }
+
+    /// Shows `each` the body of every row that comes next, where it lies, until `each` gives false. It also gets the
+    /// input after the row, and the length of that.
+    pub fn rows_in_place(
+        &mut self,
+        mut each: impl FnMut(&[u8], usize) -> Result<bool, DbError>,
+    ) -> Result<(), DbError> {
+        let (mut seen, mut has_caught_up) = (0, false);
+        loop {
+            while let Some(&[tag, a, b, c, d]) = self.input.first_chunk() {
+                let end = 1 + u32::from_be_bytes([a, b, c, d]) as usize;
+                if tag != b'D' || end < 5 {
+                    return Ok(());
+                }
+                let Some(spare) = self.input.len().checked_sub(end) else { break };
+                let goes_on = each(&self.input[5..], spare);
+                self.input.advance(end);
+                seen += end;
+                if !goes_on? {
+                    return Ok(());
+                }
+            }
+            if has_caught_up && seen >= LONG_RESULT_BYTES {
+                std::thread::sleep(GATHER);
+            }
+            let before = self.input.len();
+            self.fill(true)?;
+            has_caught_up = self.input.len() - before <= 16 << 10;
         }
     }
 

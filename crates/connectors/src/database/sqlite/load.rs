@@ -8,7 +8,7 @@ use piton_expr::{Column, RowFault};
 use super::Sqlite;
 use super::catalog::{Target, quote};
 use super::rows_table::{self, Piece};
-use crate::database::cells::Cells;
+use super::stored::Stored;
 use crate::database::convert::Faults;
 use crate::database::{DbError, Encoded, LoadOptions, Loader};
 
@@ -34,7 +34,7 @@ impl TableLoader {
         Self { targets, insert: insert.into() }
     }
 
-    fn store(&self, columns: &[Column]) -> (Vec<Cells>, Faults) {
+    fn store(&self, columns: &[Column]) -> (Vec<Stored>, Faults) {
         let mut all = Faults::default();
         let store = |(input, target): &(usize, Target)| {
             let (cells, faults) = target.declared.store(&columns[*input]);
@@ -66,12 +66,16 @@ impl Sqlite {
     }
 
     fn insert_rows(&self, piece: &Piece, rows: Range<usize>) -> Result<(), DbError> {
-        rows_table::insert(&self.connection, piece, rows).map_err(|error| self.error(error))
+        rows_table::insert(&self.connection, piece, rows).map_err(|(error, row)| DbError { row, ..self.error(error) })
     }
 
-    /// Finds the row behind an error by halving. SQLite does not say, and checks foreign keys only at the end.
+    /// Finds the row behind an error, by halving if need be: SQLite checks foreign keys only at the end, and reads all
+    /// the rows first if the table has a trigger.
     fn blame(&self, piece: &Piece, error: &DbError) -> Option<usize> {
         let mut suspects = Some(0..piece.rows).filter(|_| error.is_about_data)?;
+        if error.row.is_some() {
+            return error.row;
+        }
         while suspects.len() > 1 {
             self.run("ROLLBACK TO piton_piece").ok()?;
             let middle = suspects.start + suspects.len() / 2;

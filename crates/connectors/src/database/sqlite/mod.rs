@@ -9,6 +9,7 @@ mod params;
 mod query;
 mod repeated;
 mod rows_table;
+mod stored;
 mod types;
 
 use std::ops::ControlFlow;

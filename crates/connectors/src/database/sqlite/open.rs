@@ -78,9 +78,29 @@ impl Sqlite {
 fn configure_library() {
     const UNDO_BYTES: std::ffi::c_int = 1 << 20;
     static ONCE: Once = Once::new();
-    // SAFETY: the option takes one int. Every session waits here before its first call of SQLite, and a library that
+    // SAFETY: each option takes one int. Every session waits here before its first call of SQLite, and a library that
     // is already in use declines the change.
-    ONCE.call_once(|| _ = unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_STMTJRNL_SPILL, UNDO_BYTES) });
+    ONCE.call_once(|| unsafe {
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_STMTJRNL_SPILL, UNDO_BYTES);
+        // Counting takes a lock for every allocation.
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0);
+        #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+        write_behind();
+    });
+}
+
+/// Lets the disk work while a load goes on, and not only at its commits.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn write_behind() {
+    // SAFETY: the default file system lives as long as the process, and casts the function back to the type of
+    // `pwrite`. It calls only one of the two names.
+    unsafe {
+        let system = ffi::sqlite3_vfs_find(std::ptr::null());
+        let Some(replace) = system.as_ref().and_then(|system| system.xSetSystemCall) else { return };
+        let write = std::mem::transmute::<*const (), ffi::sqlite3_syscall_ptr>(piton_system::unix::pwrite_behind as _);
+        replace(system, c"pwrite".as_ptr(), write);
+        replace(system, c"pwrite64".as_ptr(), write);
+    }
 }
 
 /// Whether to try for the lock again.

@@ -4,8 +4,9 @@ use piton_expr::{Column, DataType, Value};
 
 use super::Sqlite;
 use super::catalog::Table;
+use super::stored::Stored;
 use super::types::{Declared, is_wide_number};
-use crate::database::cells::Cells;
+use crate::database::exact::number_range;
 use crate::database::{DbError, Dialect};
 use crate::sql::lexer::{Class, Token};
 use crate::sql::partners::{Partner, partners};
@@ -20,11 +21,11 @@ struct Met {
 
 /// Whether the value's form depends on the column that it meets.
 pub fn adapts(value: &Value) -> bool {
-    value.data_type.has_date() || has_fraction(value) || is_wide(value)
+    value.data_type.has_date() || has_fraction(value.data_type) || is_wide(value)
 }
 
-fn has_fraction(value: &Value) -> bool {
-    value.data_type.is_float() || value.data_type.is_exact() && value.data_type.scale() > 0
+fn has_fraction(data_type: DataType) -> bool {
+    data_type.is_float() || data_type.is_exact() && data_type.scale() > 0
 }
 
 fn is_wide(value: &Value) -> bool {
@@ -40,14 +41,24 @@ pub struct Binder {
 }
 
 impl Binder {
-    pub fn cell(&self, index: usize, value: &Value) -> Result<Cells, DbError> {
+    pub fn cell(&self, index: usize, value: &Value) -> Result<Stored, DbError> {
         cell(value, self.met[index], self.writes)
             .map_err(|cause| DbError::about_data(format!("parameter {}: {cause}", index + 1)))
+    }
+
+    /// What [`Self::cell`] gives for each value, unless some need a form of their own or do not fit.
+    pub fn column(&self, index: usize, column: &Column) -> Option<Stored> {
+        let may_be_wide = match column.data_type {
+            text if text.is_text() => column.texts().iter().flatten().any(is_wide_number),
+            other => number_range(other).is_some() && Stored::of_numbers(column).is_none(),
+        };
+        let (form, _) = form(column.data_type, false, self.met[index], self.writes);
+        if may_be_wide { None } else { store(form, column).ok() }
     }
 }
 
 impl Sqlite {
-    pub(super) fn parameter_cells(&self, (statement, params): &Bound, writes: bool) -> Result<Vec<Cells>, DbError> {
+    pub(super) fn parameter_cells(&self, (statement, params): &Bound, writes: bool) -> Result<Vec<Stored>, DbError> {
         let binder = self.binder(statement, writes, params.iter().any(adapts))?;
         params.iter().enumerate().map(|(index, value)| binder.cell(index, value)).collect()
     }
@@ -92,28 +103,35 @@ fn meet(partner: Partner, written: &[Table], read: &[Table]) -> Option<Met> {
     Some(Met { declared, is_stored: !matches!(partner, Partner::ComparedWith(_)) })
 }
 
-fn cell(value: &Value, met: Option<Met>, writes: bool) -> Result<Cells, String> {
-    let store = |declared: Declared| {
-        let (cells, faults) = declared.store(&Column::repeat(value, 1));
-        faults.into_iter().next().map_or(Ok(cells), |fault| Err(fault.message))
-    };
-    let (as_it_is, as_number) = (Declared::default(), Declared::parse("numeric"));
-    match met {
+fn cell(value: &Value, met: Option<Met>, writes: bool) -> Result<Stored, String> {
+    let column = Column::repeat(value, 1);
+    let (form, may_stay) = form(value.data_type, is_wide(value), met, writes);
+    store(form, &column).or_else(|cause| if may_stay { store(Declared::default(), &column) } else { Err(cause) })
+}
+
+fn store(form: Declared, column: &Column) -> Result<Stored, String> {
+    let (stored, faults) = form.store(column);
+    faults.into_iter().next().map_or(Ok(stored), |fault| Err(fault.message))
+}
+
+/// The form that a value takes, and whether it may stay as it is when it does not fit that.
+fn form(data_type: DataType, is_wide: bool, met: Option<Met>, writes: bool) -> (Declared, bool) {
+    let form = match met {
         Some(Met { declared, is_stored })
-            if value.data_type.has_date() && declared.data_type.is_some_and(DataType::has_date) =>
+            if data_type.has_date() && declared.data_type.is_some_and(DataType::has_date) =>
         {
-            let must_fit = is_stored && declared.data_type == Some(DataType::DbDate);
-            store(declared).or_else(|cause| if must_fit { Err(cause) } else { store(as_it_is) })
+            return (declared, !is_stored || declared.data_type != Some(DataType::DbDate));
         }
         // SQLite would spell the nearest float.
-        Some(Met { declared, .. }) if has_fraction(value) && declared.data_type == Some(DataType::STRING) => {
-            store(Declared::parse("text"))
+        Some(Met { declared, .. }) if has_fraction(data_type) && declared.data_type == Some(DataType::STRING) => {
+            Declared::parse("text")
         }
-        Some(Met { declared, is_stored: true }) if is_wide(value) => {
-            store(if declared.has_numeric_affinity { as_number } else { as_it_is })
+        Some(Met { declared, is_stored: true }) if is_wide && declared.has_numeric_affinity => {
+            Declared::parse("numeric")
         }
         // A wide decimal travels as text, which a numeric column would round if the statement stored it.
-        None if writes && !value.data_type.is_text() => store(as_number),
-        _ => store(as_it_is),
-    }
+        None if writes && !data_type.is_text() => Declared::parse("numeric"),
+        _ => Declared::default(),
+    };
+    (form, false)
 }

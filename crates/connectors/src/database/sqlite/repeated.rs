@@ -1,5 +1,7 @@
 //! A statement that is prepared once, and run for many rows.
 
+use piton_expr::Column;
+
 use super::Sqlite;
 use super::params::adapts;
 use super::query::push_row;
@@ -16,11 +18,21 @@ impl Sqlite {
         let may_adapt = job.rows().len() > 1 || bound.1.iter().any(adapts);
         let binder = self.binder(&bound.0, !query.readonly(), may_adapt)?;
         let (mut grid, mut found) = (Grid::new(job.types.len()), Vec::new());
+        let whole = |(index, column): (_, &Column)| binder.column(index, &column.slice(job.first, job.rows().len()));
+        let wholes: Vec<_> = job.params.iter().enumerate().map(whole).collect();
+        // Each run would otherwise lock the file and unlock it.
+        let is_unlocked =
+            job.rows().len() > 1 && query.readonly() && !job.types.is_empty() && self.connection.is_autocommit();
+        let reading = is_unlocked.then(|| self.connection.unchecked_transaction()).transpose();
+        let _reading = reading.map_err(|error| self.error(error))?;
         let mut run = |row: usize| {
             self.check_interrupt()?;
             for (index, column) in job.params.iter().enumerate() {
-                let cells = binder.cell(index, &column.value(row))?;
-                query.raw_bind_parameter(index + 1, cells.get(0)).map_err(|error| self.error(error))?;
+                let bound = match &wholes[index] {
+                    Some(whole) => query.raw_bind_parameter(index + 1, whole.get(row - job.first)),
+                    None => query.raw_bind_parameter(index + 1, binder.cell(index, &column.value(row))?.get(0)),
+                };
+                bound.map_err(|error| self.error(error))?;
             }
             let (mut results, mut count) = (query.raw_query(), 0_u8);
             // A command runs to its end, whatever it returns.

@@ -7,19 +7,22 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, ffi};
 
-use crate::database::cells::{Cell, Cells};
+use super::stored::Stored;
+use crate::database::cells::Cell;
 
 pub struct Piece {
     /// Selects from [`NAME`].
     pub insert: Arc<str>,
-    pub columns: Vec<Cells>,
+    pub columns: Vec<Stored>,
     pub rows: usize,
 }
 
 /// What the table shows while one statement runs.
 struct View<'a> {
-    columns: &'a [Cells],
+    columns: &'a [Stored],
     rows: Range<usize>,
+    /// The row at which the cursor was closed.
+    last_read: std::cell::Cell<Option<usize>>,
 }
 
 const MODULE_NAME: &CStr = c"piton_rows";
@@ -27,19 +30,24 @@ const MODULE_NAME: &CStr = c"piton_rows";
 /// The table has the columns `c0`, `c1` and so on.
 pub const NAME: &str = "piton_rows";
 
-/// Runs the piece's statement over some of its rows.
-pub fn insert(connection: &Connection, piece: &Piece, rows: Range<usize>) -> rusqlite::Result<()> {
-    let view = View { columns: &piece.columns, rows };
+/// Runs the piece's statement over some of its rows. An error comes with the row that was in hand, if one was.
+pub fn insert(
+    connection: &Connection,
+    piece: &Piece,
+    rows: Range<usize>,
+) -> Result<(), (rusqlite::Error, Option<usize>)> {
+    let view = View { columns: &piece.columns, rows, last_read: None.into() };
     // SAFETY: the handle is open. The module is dropped below, after the only statement that uses it has been
     // finalized, so SQLite never reaches `view` or the cells once this function has returned.
-    unsafe {
+    let inserted = unsafe {
         let (db, view) = (connection.handle(), ptr::from_ref(&view).cast_mut().cast());
         // If this fails, the statement says that the table is missing.
         ffi::sqlite3_create_module_v2(db, MODULE_NAME.as_ptr(), &MODULE, view, None);
         let inserted = connection.execute(&piece.insert, []);
         ffi::sqlite3_create_module_v2(db, MODULE_NAME.as_ptr(), ptr::null(), ptr::null_mut(), None);
-        inserted.map(drop)
-    }
+        inserted
+    };
+    inserted.map(drop).map_err(|error| (error, view.last_read.get().filter(|row| view.rows.contains(row))))
 }
 
 /// Without `xCreate` the table exists under the module's name, and leaves nothing in the file.
@@ -113,7 +121,8 @@ unsafe extern "C" fn open(table: *mut ffi::sqlite3_vtab, cursor: *mut *mut ffi::
 
 unsafe extern "C" fn close(cursor: *mut ffi::sqlite3_vtab_cursor) -> c_int {
     // SAFETY: `open` made the box, and SQLite gives it back once.
-    drop(unsafe { Box::from_raw(cursor.cast::<Cursor>()) });
+    let cursor = unsafe { Box::from_raw(cursor.cast::<Cursor>()) };
+    cursor.view.last_read.set(Some(cursor.row));
     ffi::SQLITE_OK
 }
 

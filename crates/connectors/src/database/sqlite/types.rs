@@ -4,8 +4,9 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use piton_expr::{Column, Computed, DataType, Datum, RowFault, TextStyle, TextWriter};
 
+use super::stored::{Stored, quotient};
 use crate::database::cells::{Cell, Cells};
-use crate::database::convert::{convert, fault, for_each_float, for_each_int, overlong};
+use crate::database::convert::{convert, fault, for_each_float, for_each_int, holds_all, overlong};
 use crate::database::exact::{Decimal, Misfit, exact, number_range, shorten};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -62,13 +63,27 @@ impl Declared {
     }
 
     /// The cells that a column of this type keeps unchanged, with a fault for each value that it cannot.
-    pub fn store(&self, column: &Column) -> (Cells, Vec<RowFault>) {
+    pub fn store(&self, column: &Column) -> (Stored, Vec<RowFault>) {
         let to = match self.data_type {
             Some(DataType::STRING) if column.data_type.is_text() => column.data_type,
+            Some(wider) if holds_all(wider, column.data_type) => column.data_type,
             Some(DataType::Image) => DataType::Bytes { length: self.length.unwrap_or(DataType::UNLIMITED) },
             declared => declared.unwrap_or(column.data_type),
         };
         let Computed { column, mut faults } = convert(column, to);
+        let stored = if to.is_text() && !self.has_numeric_affinity {
+            Stored::Texts(column.texts().clone())
+        } else {
+            Stored::of_numbers(&column).unwrap_or_else(|| Stored::Mixed(self.cells(&column, &mut faults)))
+        };
+        if let (true, Some(limit)) = (to.is_text(), self.length) {
+            faults.extend(overlong(&column, limit as usize));
+        }
+        (stored, faults)
+    }
+
+    fn cells(&self, column: &Column, faults: &mut Vec<RowFault>) -> Cells {
+        let to = column.data_type;
         let mut cells = Cells::with_capacity(column.len());
         let mut push = |row, cell: Result<Cell, String>| match cell {
             Ok(cell) => cells.push(cell),
@@ -79,13 +94,10 @@ impl Declared {
         };
         if number_range(to).is_some() {
             let divisor = 10_f64.powi(to.scale().into());
-            for_each_int(&column, |row, value| match value.map(i64::try_from) {
+            for_each_int(column, |row, value| match value.map(i64::try_from) {
                 None => push(row, Ok(Cell::Null)),
                 Some(Ok(int)) if divisor == 1.0 => push(row, Ok(Cell::Int(int))),
-                // Both operands are exact, so the quotient is the nearest float.
-                Some(Ok(int)) if int.unsigned_abs() < 10_u64.pow(15) && divisor <= 1e22 => {
-                    push(row, Ok(Cell::Float(int as f64 / divisor)))
-                }
+                Some(Ok(int)) if let Some(float) = quotient(int.into(), divisor) => push(row, Ok(Cell::Float(float))),
                 Some(_) => {
                     let text = column.value(row).to_exact_text().unwrap_or_default();
                     let as_text =
@@ -94,9 +106,7 @@ impl Declared {
                 }
             });
         } else if to.is_float() {
-            for_each_float(&column, |row, value| {
-                push(row, value.map_or(Ok(Cell::Null), |float| float_cell(float, to)))
-            });
+            for_each_float(column, |row, value| push(row, value.map_or(Ok(Cell::Null), |float| float_cell(float, to))));
         } else if to == DataType::Bool {
             column
                 .array
@@ -109,10 +119,9 @@ impl Declared {
             for (row, text) in column.array.as_string_view().iter().enumerate() {
                 push(row, text.map_or(Ok(Cell::Null), |text| self.text_cell(text)));
             }
-            faults.extend(self.length.into_iter().flat_map(|limit| overlong(&column, limit as usize)));
         } else {
             let style = TextStyle::strict();
-            let writer = TextWriter::new(&column, &style);
+            let writer = TextWriter::new(column, &style);
             for row in 0..column.len() {
                 if column.array.is_null(row) {
                     cells.push(Cell::Null);
@@ -121,7 +130,7 @@ impl Declared {
                 }
             }
         }
-        (cells, faults)
+        cells
     }
 
     #[inline]
