@@ -38,6 +38,18 @@ pub fn days_from_ymd(year: u32, month: u32, day: u32) -> Option<i32> {
     (1..=9999).contains(&year).then(|| NaiveDate::from_ymd_opt(year as i32, month, day)).flatten().map(days_of)
 }
 
+/// The year, month and day of one of [`DAYS`], without a branch. Counting years from March puts the leap day last.
+#[inline(always)]
+pub(crate) fn ymd_of(days: i32) -> Option<(u32, u32, u32)> {
+    const UNIX_EPOCH_FROM_MARCH_0: i32 = 719_468;
+    let quarter_days = 4 * DAYS.contains(&days).then(|| days + UNIX_EPOCH_FROM_MARCH_0)? as u32 + 3;
+    let (century, in_century) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
+    let (year, day_of_year) = (100 * century + in_century / 1461, in_century % 1461 / 4);
+    let fifths = 5 * day_of_year + 461;
+    let is_next_year = u32::from(day_of_year >= 306);
+    Some((year + is_next_year, fifths / 153 - 12 * is_next_year, fifths % 153 / 5 + 1))
+}
+
 /// Saturates far outside the years that any type holds.
 #[inline]
 pub fn date_of(days: i32) -> NaiveDate {
@@ -118,5 +130,19 @@ impl Moment {
             DataType::DbTimestampOffset { .. } => pack_offset(ticks(), self.offset),
             _ => ticks().into(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_day_has_the_date_that_chrono_gives() {
+        for days in DAYS {
+            let date = date_of(days);
+            assert_eq!(ymd_of(days), Some((date.year() as u32, date.month(), date.day())));
+        }
+        assert_eq!([ymd_of(DAYS.start() - 1), ymd_of(DAYS.end() + 1), ymd_of(i32::MAX)], [None; 3]);
     }
 }

@@ -7,7 +7,7 @@ use arrow_array::{Array, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 
 use crate::calendar::{self, Moment, OLE_EPOCH, TICKS_PER_DAY};
-use crate::code_page::fit;
+use crate::code_page::{fit, is_surely_in};
 use crate::computed::Output;
 use crate::exact::{self, power_of_ten};
 use crate::text::number;
@@ -86,7 +86,10 @@ fn cannot_hold(column: &Column, row: usize, to: DataType) -> String {
 fn fit_texts(column: &Column, to: DataType) -> Computed {
     let texts = column.texts();
     let (from, limit) = (column.data_type, to.length().unwrap_or(u32::MAX));
-    let within_code_page = || to.code_page().is_none_or(|page| page == 65001) || texts.is_ascii();
+    let within_code_page = || {
+        let holds = |page| page == 65001 || texts.iter().flatten().all(|text| is_surely_in(text, page));
+        to.code_page().is_none_or(holds)
+    };
     let widens =
         to.code_page().is_none_or(|page| from.code_page() == Some(page)) && from.length().unwrap_or(u32::MAX) <= limit;
     // A view starts with the length in bytes, which is never less than the length in characters.
@@ -182,6 +185,9 @@ fn from_float(column: &Column, to: DataType, strict: bool) -> Computed {
         if to.is_integer() {
             return (!strict || value.fract() == 0.0).then(|| value.round_ties_even() as i128);
         }
+        if let Some(exact) = as_written(value, to.scale()).filter(|_| !single) {
+            return Some(exact.into());
+        }
         // Rounding to the digits that the float is sure of keeps 0.1 + 0.7 from being cut to 0.79.
         let text = match single {
             true => format!("{:e}", value as f32),
@@ -191,6 +197,15 @@ fn from_float(column: &Column, to: DataType, strict: bool) -> Computed {
         number::scan(&text, &TextStyle::strict()).ok()?.to_int(&text, to, strict).ok()
     };
     Computed::of_ints(to, column.len(), column.null_buffer(), convert, |row| cannot_hold(column, row, to))
+}
+
+/// The unscaled value, if the float is the nearest to a decimal of this scale and at most 15 digits. No other such
+/// decimal has the same float, so these are its digits.
+#[inline]
+fn as_written(value: f64, scale: u8) -> Option<i64> {
+    let unit = 10_i64.checked_pow(scale.into())? as f64;
+    let unscaled = (value * unit + 0.5_f64.copysign(value)) as i64;
+    (unscaled.unsigned_abs() < 10_u64.pow(15) && unscaled as f64 / unit == value).then_some(unscaled)
 }
 
 /// Between integers and exact numerics.

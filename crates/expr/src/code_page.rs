@@ -49,7 +49,7 @@ pub fn encoding(code_page: u16) -> Option<&'static Encoding> {
 
 /// The bytes that a character takes in a code page, if the page has it.
 pub(crate) fn encoded_width(character: char, code_page: u16) -> Option<usize> {
-    if character.is_ascii() {
+    if character.is_ascii() || code_page == 1252 && ('\u{A0}'..='\u{FF}').contains(&character) {
         return Some(1);
     }
     if code_page == 20127 || (code_page == 28591 && character > '\u{FF}') {
@@ -61,11 +61,19 @@ pub(crate) fn encoded_width(character: char, code_page: u16) -> Option<usize> {
     (result == EncoderResult::InputEmpty).then_some(width)
 }
 
+/// Whether a code page is sure to hold the text, in no more bytes than UTF-8 takes.
+#[inline]
+pub(crate) fn is_surely_in(text: &str, code_page: u16) -> bool {
+    // Latin-1's letters start with 0xC3, and its signs are 0xC2 and a byte from 0xA0 on.
+    let is_latin = |pair: &[u8]| (pair[0] < 0xc2) | (pair[0] == 0xc3) | (pair[0] == 0xc2) & (pair[1] >= 0xa0);
+    text.is_ascii() || code_page == 65001 || code_page == 1252 && text.as_bytes().windows(2).all(is_latin)
+}
+
 /// The text as a text type holds it and, if that differs, why.
 pub(crate) fn fit(text: &str, to: DataType) -> (Cow<'_, str>, Option<String>) {
     let limit = to.length().map_or(usize::MAX, |length| length as usize);
     let code_page = to.code_page();
-    if text.len() <= limit && (code_page.is_none() || text.is_ascii()) {
+    if text.len() <= limit && code_page.is_none_or(|page| is_surely_in(text, page)) {
         return (text.into(), None);
     }
     let width = |character: char| code_page.map_or(Some(character.len_utf16()), |page| encoded_width(character, page));

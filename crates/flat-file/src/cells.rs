@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::iter::repeat_n;
 
-use memchr::memmem;
 use piton_expr::{FaultKind, RowFault};
 
 use crate::cut::{Delimiters, Span};
-use crate::syntax::{Delimiter, FieldEnd, Syntax, is_line_end, leading_line_end};
+use crate::syntax::{Delimiter, FieldEnd, Syntax, find_qualifier, leading_line_end};
 use crate::{Chunk, scan};
 
 /// How many fields a row may have.
@@ -174,17 +173,22 @@ impl<'a> Splitter<'a, '_> {
 
     #[inline(never)]
     fn unquote(&mut self, field: usize, span: Span) -> Result<Cell, String> {
-        let (whole, qualifier) = (&self.text[span.range()], &self.syntax.qualifier[..]);
+        match self.syntax.qualifier[..] {
+            // Known to be one byte, it is compared without a call.
+            [quote] => self.unquote_by(field, span, &[quote]),
+            ref qualifier => self.unquote_by(field, span, qualifier),
+        }
+    }
+
+    #[inline(always)]
+    fn unquote_by(&mut self, field: usize, span: Span, qualifier: &[u8]) -> Result<Cell, String> {
+        let whole = &self.text[span.range()];
         if !self.syntax.is_qualified(field) || qualifier.len() > 1 && !whole.starts_with(qualifier) {
             return Ok(Cell::new(span.start as usize, whole.len(), 0));
         }
-        let find = |text: &[u8]| match qualifier {
-            [quote] => memchr::memchr(*quote, text),
-            _ => memmem::find(text, qualifier),
-        };
         let copy_start = self.copies.len();
         let mut rest = &whole[qualifier.len()..];
-        while let Some(len) = find(rest) {
+        while let Some(len) = find_qualifier(rest, qualifier) {
             let (piece, after) = rest.split_at(len + qualifier.len());
             if after.is_empty() && self.copies.len() == copy_start {
                 return Ok(Cell::new(span.start as usize + qualifier.len(), len, Cell::QUOTED));
@@ -279,7 +283,7 @@ impl<'a> Splitter<'a, '_> {
         let row = if binary.is_empty() { Cow::Borrowed(row) } else { Cow::Owned(masked()) };
         let content = row.trim_end_matches(['\r', '\n']);
         let lacks_only_line_end = || len + 2 >= width && content.len() == row.len() && self.chunk.line_of(index) > 1;
-        if content.bytes().any(is_line_end) {
+        if memchr::memchr2(b'\r', b'\n', content.as_bytes()).is_some() {
             Err(format!("a line ends inside this row of {width} characters; the widths must include the line end"))
         } else if len < width && !(binary.is_empty() && lacks_only_line_end()) {
             Err(format!("the row has {len} of {width} characters when the file ends"))

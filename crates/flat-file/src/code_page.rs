@@ -31,22 +31,49 @@ pub fn is_utf16(encoding: &Encoding) -> bool {
 /// Decodes `raw`. A character cut off by its end is left out, unless that is the end of the file.
 pub fn decode(encoding: &'static Encoding, mut raw: &[u8], at_end: bool) -> Vec<u8> {
     let mut decoder = encoding.new_decoder_without_bom_handling();
-    let mut text = Vec::with_capacity(raw.len() + raw.len() / 8);
-    let mut piece = [0; 8192];
+    let likely_len = if is_utf16(encoding) { raw.len() / 2 } else { raw.len() };
+    let (mut text, mut len) = (vec![0; likely_len + likely_len / 8 + 16], 0);
     loop {
-        let (result, read, written) = decoder.decode_to_utf8_without_replacement(raw, &mut piece, at_end);
-        raw = &raw[read..];
-        text.extend_from_slice(&piece[..written]);
-        match result {
-            DecoderResult::InputEmpty => return text,
-            DecoderResult::OutputFull => {}
-            DecoderResult::Malformed(..) => text.push(INVALID),
+        let (result, read, written) = decoder.decode_to_utf8_without_replacement(raw, &mut text[len..], at_end);
+        (raw, len) = (&raw[read..], len + written);
+        if result == DecoderResult::InputEmpty {
+            text.truncate(len);
+            return text;
+        }
+        if result == DecoderResult::OutputFull || len == text.len() {
+            text.resize(2 * text.len(), 0);
+        }
+        if let DecoderResult::Malformed(..) = result {
+            text[len] = INVALID;
+            len += 1;
         }
     }
 }
 
-/// How many bytes of `raw` became the first `text_len` bytes that [`decode`] gave.
-pub fn raw_len(encoding: &'static Encoding, raw: &[u8], text_len: usize) -> usize {
+/// How many bytes of `raw` became `text`, which is the start of what [`decode`] gave.
+pub fn raw_len(encoding: &'static Encoding, raw: &[u8], text: &[u8]) -> usize {
+    if encoding.is_single_byte() {
+        count_characters(text)
+    } else if is_utf16(encoding) && memchr::memchr(INVALID, text).is_none() {
+        2 * (count_characters(text) + count_bytes(text, |byte| byte >= 0xf0))
+    } else {
+        raw_len_by_decoding(encoding, raw, text.len())
+    }
+}
+
+#[inline]
+pub fn count_characters(text: &[u8]) -> usize {
+    count_bytes(text, |byte| byte & 0xc0 != 0x80)
+}
+
+/// Byte-wide sums over short pieces, which the compiler vectorises.
+#[inline]
+fn count_bytes(text: &[u8], counts: impl Fn(u8) -> bool) -> usize {
+    let count = |piece: &[u8]| piece.iter().fold(0u8, |count, &byte| count.wrapping_add(u8::from(counts(byte))));
+    text.chunks(128).map(|piece| usize::from(count(piece))).sum()
+}
+
+fn raw_len_by_decoding(encoding: &'static Encoding, raw: &[u8], text_len: usize) -> usize {
     let mut decoder = encoding.new_decoder_without_bom_handling();
     let mut piece = [0; 8192];
     let (mut consumed, mut produced) = (0, 0);
@@ -70,9 +97,13 @@ pub fn raw_len(encoding: &'static Encoding, raw: &[u8], text_len: usize) -> usiz
 /// Appends `text` in `encoding`, or gives the first character that the encoding lacks.
 pub fn encode(encoding: &'static Encoding, mut text: &str, out: &mut Vec<u8>) -> Result<(), char> {
     if is_utf16(encoding) {
-        let to_bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-        out.reserve(2 * text.len());
-        text.encode_utf16().for_each(|unit| out.extend_from_slice(&to_bytes(unit)));
+        let mut units = vec![0; text.len()];
+        let len = encoding_rs::mem::convert_str_to_utf16(text, &mut units);
+        let (start, is_big_endian) = (out.len(), encoding == UTF_16BE);
+        out.resize(start + 2 * len, 0);
+        for (bytes, unit) in out[start..].as_chunks_mut().0.iter_mut().zip(units) {
+            *bytes = if is_big_endian { unit.to_be_bytes() } else { unit.to_le_bytes() };
+        }
         return Ok(());
     }
     let mut encoder = encoding.new_encoder();

@@ -28,7 +28,7 @@ pub struct Window {
 impl Window {
     /// Moves past `len` bytes of text.
     pub fn advance(&mut self, len: usize) {
-        let raw_len = if self.decoded { code_page::raw_len(self.encoding, &self.raw, len) } else { len };
+        let raw_len = if self.decoded { code_page::raw_len(self.encoding, &self.raw, &self.text[..len]) } else { len };
         self.hasher.update(&self.raw[..raw_len]);
         self.offset += raw_len as u64;
         self.line += self.lines_in(0..len);

@@ -3,6 +3,8 @@
 use piton_expr::TextStyle;
 use piton_model::{ColumnEnd, DeclaredLayout, Diagnostic, FileFormat, FileLayout, Parsing};
 
+use crate::simd::find16;
+
 /// The delimiters that are recognised without being named.
 pub const USUAL_DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
@@ -18,6 +20,19 @@ pub fn leading_line_end(text: &[u8]) -> &'static [u8] {
         [b'\r', ..] => b"\r",
         [b'\n', ..] => b"\n",
         _ => b"",
+    }
+}
+
+/// Most fields are short, so the first bytes are looked at without a call.
+#[inline(always)]
+pub fn find_qualifier(text: &[u8], qualifier: &[u8]) -> Option<usize> {
+    match (qualifier, text.split_first_chunk()) {
+        (&[quote], Some((first, rest))) => match find16(first, [quote]) {
+            0 => memchr::memchr(quote, rest).map(|at| at + 16),
+            found => Some(found.trailing_zeros() as usize),
+        },
+        (&[quote], None) => text.iter().position(|&byte| byte == quote),
+        _ => memchr::memmem::find(text, qualifier),
     }
 }
 

@@ -1,12 +1,14 @@
 //! Cuts any kind of file, a field at a time.
 
-use memchr::memmem;
-
 use crate::cut::{Cut, Delimiters, RowList, Span};
-use crate::syntax::{FieldEnd, Syntax};
+use crate::simd::find16;
+use crate::syntax::{FieldEnd, Syntax, find_qualifier};
 
 pub struct Walker {
     may_start_delimiter: Box<[bool; 256]>,
+    /// Of the fields that a row starts with, as far as they have widths. The row's last is not among them.
+    widths: Vec<usize>,
+    row_end_start: u8,
 }
 
 enum Stop {
@@ -23,7 +25,29 @@ impl Walker {
             may_start_delimiter[usize::from(delimiter.bytes()[0])] = true;
         }
         may_start_delimiter[usize::from(b'\r')] = may_start_delimiter[usize::from(b'\n')];
-        Walker { may_start_delimiter }
+        let widths = syntax.field_ends.iter().map_while(|end| match end {
+            FieldEnd::Width(width) => Some(*width as usize),
+            FieldEnd::Delimiter(_) => None,
+        });
+        let row_end_start = match &syntax.row_end {
+            FieldEnd::Delimiter(delimiter) => delimiter.bytes()[0],
+            FieldEnd::Width(_) => u8::MAX,
+        };
+        Walker { may_start_delimiter, widths: widths.collect(), row_end_start }
+    }
+
+    /// From `start` up to this place, each byte is a character and no row delimiter begins.
+    #[inline]
+    fn plain_end(&self, text: &[u8], start: usize) -> usize {
+        let stops = [self.row_end_start, if self.row_end_start == b'\n' { b'\r' } else { self.row_end_start }];
+        let blocks = text[start..].as_chunks::<16>().0;
+        for (index, block) in blocks.iter().enumerate() {
+            let found = find16(block, stops) | find16(&block.map(|byte| byte & 0x80), [0x80]);
+            if found != 0 {
+                return start + 16 * index + found.trailing_zeros() as usize;
+            }
+        }
+        start + 16 * blocks.len()
     }
 
     pub fn cut(&self, syntax: &Syntax, text: &[u8], mut start: usize, at_end: bool, mut rows: RowList) -> Cut {
@@ -32,7 +56,17 @@ impl Walker {
         let mut delimiters = Vec::new();
         let (mut field, mut field_start) = (0, start);
         let mut in_quotes = false;
+        let mut plain_end = 0;
         while start < text.len() && !rows.is_full() {
+            if !self.widths.is_empty() && plain_end <= field_start {
+                plain_end = self.plain_end(text, field_start);
+            }
+            while let Some(end) =
+                self.widths.get(field).map(|width| field_start + width).filter(|&end| end <= plain_end)
+            {
+                delimiters.push(Span::new(end, end));
+                (field, field_start) = (field + 1, end);
+            }
             let row_end = match self.next_stop(syntax, text, field_start, field) {
                 Stop::Field(delimiter) => {
                     delimiters.push(delimiter);
@@ -71,7 +105,10 @@ impl Walker {
 
         let mut at = start;
         if let Some(&FieldEnd::Width(width)) = field_end {
-            for _ in 0..width {
+            let plain =
+                text.get(at..at + width as usize).filter(|field| field.is_ascii() && self.row_end_start == u8::MAX);
+            at += plain.map_or(0, <[u8]>::len);
+            for _ in at - start..width as usize {
                 let Some(&byte) = text.get(at) else { return Stop::TextEnd };
                 if self.may_start_delimiter[usize::from(byte)]
                     && let Some(len) = row_end_at(at)
@@ -86,10 +123,14 @@ impl Walker {
         let qualifier = &syntax.qualifier[..];
         while syntax.is_qualified(field) && text[at..].starts_with(qualifier) {
             at += qualifier.len();
-            let Some(len) = memmem::find(&text[at..], qualifier) else { return Stop::InQuotes };
+            let Some(len) = find_qualifier(&text[at..], qualifier) else { return Stop::InQuotes };
             at += len + qualifier.len();
         }
-        while let Some(len) = text[at..].iter().position(|&byte| self.may_start_delimiter[usize::from(byte)]) {
+        let next_candidate = |text: &[u8]| match field_end {
+            None if self.row_end_start == b'\n' => memchr::memchr2(b'\n', b'\r', text),
+            _ => text.iter().position(|&byte| self.may_start_delimiter[usize::from(byte)]),
+        };
+        while let Some(len) = next_candidate(&text[at..]) {
             at += len;
             let field_len = match field_end {
                 Some(FieldEnd::Delimiter(delimiter)) => delimiter.match_len(&text[at..]),

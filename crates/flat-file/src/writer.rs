@@ -2,20 +2,19 @@
 
 mod csv;
 mod declared;
-mod plain;
+mod slots;
 
 use std::path::Path;
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use encoding_rs::{Encoding, UTF_8};
-use memchr::memmem;
 use piton_expr::{Column, FaultKind, Field, RowFault, TextStyle};
 use piton_model::{CsvLayout, Diagnostic, FileFormat, FileLayout};
 
 use self::csv::CsvWriter;
 use self::declared::DeclaredWriter;
-use crate::syntax::text_style;
+use crate::syntax::{find_qualifier, text_style};
 use crate::{Reader, code_page};
 
 /// The index of a column, and what is wrong with one of its values.
@@ -130,24 +129,19 @@ impl Writer {
 }
 
 /// Appends `text` between qualifiers, doubling those inside it.
-fn push_quoted(mut text: &[u8], qualifier: &[u8], out: &mut Vec<u8>) {
-    if let &[quote] = qualifier {
-        out.push(quote);
-        while let Some(len) = memchr::memchr(quote, text) {
-            out.extend_from_slice(&text[..=len]);
-            out.push(quote);
-            text = &text[len + 1..];
-        }
-        out.extend_from_slice(text);
-        out.push(quote);
-        return;
-    }
+#[inline(always)]
+fn push_quoted(text: &[u8], qualifier: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(qualifier);
-    while let Some(len) = memmem::find(text, qualifier) {
+    push_doubling(text, qualifier, out);
+    out.extend_from_slice(qualifier);
+}
+
+#[inline(always)]
+fn push_doubling(mut text: &[u8], qualifier: &[u8], out: &mut Vec<u8>) {
+    while let Some(len) = find_qualifier(text, qualifier) {
         out.extend_from_slice(&text[..len + qualifier.len()]);
         out.extend_from_slice(qualifier);
         text = &text[len + qualifier.len()..];
     }
     out.extend_from_slice(text);
-    out.extend_from_slice(qualifier);
 }

@@ -36,6 +36,47 @@ pub fn read_iso_timestamp(text: &[u8]) -> Option<i64> {
     Some(midnight + time_ticks(two_digits(*h0, *h1)?, two_digits(*m0, *m1)?, two_digits(*s0, *s1)?)? + fraction)
 }
 
+/// Takes one or two digits off the start of `text`.
+#[inline]
+fn take_small(text: &[u8]) -> Option<(u32, &[u8])> {
+    match text {
+        [tens, ones, rest @ ..] if ones.is_ascii_digit() => Some((two_digits(*tens, *ones)?, rest)),
+        [ones, rest @ ..] => Some((two_digits(b'0', *ones)?, rest)),
+        [] => None,
+    }
+}
+
+/// Takes a valid date such as `31.1.2024` or `01/31/2024` off the start of `text`.
+#[inline]
+fn take_local_date(text: &[u8], day_first: bool) -> Option<(i32, &[u8])> {
+    let (first, [b'/' | b'.' | b'-', rest @ ..]) = take_small(text)? else { return None };
+    let (second, [b'/' | b'.' | b'-', y0, y1, y2, y3, rest @ ..]) = take_small(rest)? else { return None };
+    let (month, day) = if day_first { (second, first) } else { (first, second) };
+    Some((days_from_ymd(two_digits(*y0, *y1)? * 100 + two_digits(*y2, *y3)?, month, day)?, rest))
+}
+
+pub fn read_local_date(text: &[u8], day_first: bool) -> Option<i32> {
+    take_local_date(text, day_first).filter(|(_, rest)| rest.is_empty()).map(|(days, _)| days)
+}
+
+/// The ticks of such a date and perhaps ` h:mm[:ss][ AM]`.
+pub fn read_local_timestamp(text: &[u8], day_first: bool) -> Option<i64> {
+    let (days, time) = take_local_date(text, day_first)?;
+    let midnight = i64::from(days) * TICKS_PER_DAY;
+    let [b' ', time @ ..] = time else { return time.is_empty().then_some(midnight) };
+    let (hour, [b':', m0, m1, rest @ ..]) = take_small(time)? else { return None };
+    let (second, rest) = match rest {
+        [b':', s0, s1, rest @ ..] => (two_digits(*s0, *s1)?, rest),
+        _ => (0, rest),
+    };
+    let hour = match (hour, rest) {
+        (_, []) => hour,
+        (1..=12, [b' ', half @ (b'A' | b'P'), b'M']) => hour % 12 + if *half == b'P' { 12 } else { 0 },
+        _ => return None,
+    };
+    Some(midnight + time_ticks(hour, two_digits(*m0, *m1)?, second)?)
+}
+
 #[inline]
 fn time_ticks(hour: u32, minute: u32, second: u32) -> Option<i64> {
     (hour < 24 && minute < 60 && second < 60).then(|| i64::from(hour * 3600 + minute * 60 + second) * TICKS_PER_SECOND)
@@ -127,7 +168,10 @@ fn read_date(text: &str, style: &TextStyle) -> Result<i32, Option<String>> {
 
 /// Whether `text` starts like 20/12/2020, and fits only the order that its locale does not use. SSIS then takes that.
 pub fn is_swapped(text: &[u8], style: &TextStyle) -> bool {
-    let mut parts = text.split(|byte| b"-/., ".contains(byte)).filter(|part| !part.is_empty());
+    if text.first_chunk::<3>().is_some_and(|year| year.iter().all(u8::is_ascii_digit)) {
+        return false;
+    }
+    let mut parts = text.split(|byte| matches!(byte, b'-' | b'/' | b'.' | b',' | b' ')).filter(|part| !part.is_empty());
     let mut next = || match *parts.next()? {
         [ones] => two_digits(b'0', ones),
         [tens, ones] => two_digits(tens, ones),
@@ -136,22 +180,22 @@ pub fn is_swapped(text: &[u8], style: &TextStyle) -> bool {
     let Some((first, second)) = next().and_then(|first| Some((first, next()?))) else { return false };
     !style.strict
         && style.day_first.is_none()
-        && day_first(style).is_ok_and(|day_first| {
+        && (first > 12) != (second > 12)
+        && known_day_first(style).is_some_and(|day_first| {
             let (day, month) = if day_first { (first, second) } else { (second, first) };
             month > 12 && day <= 12
         })
 }
 
+pub fn known_day_first(style: &TextStyle) -> Option<bool> {
+    style.day_first.or_else(|| style.locale.conventions().filter(|_| !style.strict)?.day_first())
+}
+
 fn day_first(style: &TextStyle) -> Result<bool, String> {
-    match style.day_first {
-        Some(day_first) => Ok(day_first),
-        None if style.strict => Err("needs the order of its day and month: \
-                                     set `dates: day-first` or `dates: month-first`"
-            .into()),
-        None => style.locale.conventions().and_then(|conventions| conventions.day_first()).ok_or_else(|| {
-            format!("is ambiguous, because the order of day and month in locale {} is not known", style.locale.0)
-        }),
-    }
+    known_day_first(style).ok_or_else(|| match style.strict {
+        true => "needs the order of its day and month: set `dates: day-first` or `dates: month-first`".into(),
+        false => format!("is ambiguous, because the order of day and month in locale {} is not known", style.locale.0),
+    })
 }
 
 #[derive(Default)]
@@ -207,4 +251,27 @@ pub(super) fn read_offset(zone: &str) -> Option<i16> {
     };
     let minutes = number(hours, 2)? * 60 + number(minutes, 2).filter(|&minutes| minutes < 60)?;
     (minutes <= 14 * 60).then(|| minutes as i16 * if zone.starts_with('-') { -1 } else { 1 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tight_path_for_local_dates_agrees_with_the_general_one() {
+        let dates =
+            ["1/2/2024", "01.12.1999", "13-01-2024", "2/30/2024", "1/2/24", "1/2/20245", "0/1/2024", "1/2-0001"];
+        let times =
+            ["", " ", " 7:05", " 23:59:59", " 24:00", " 12:00 AM", " 12:01:02 PM", " 1:00 PM", " 13:00 PM", " 1:2"];
+        let mut taken = 0;
+        for text in dates.iter().flat_map(|date| times.map(|time| format!("{date}{time}"))) {
+            for day_first in [true, false] {
+                let style = TextStyle { day_first: Some(day_first), ..TextStyle::strict() };
+                let Some(ticks) = read_local_timestamp(text.as_bytes(), day_first) else { continue };
+                assert_eq!(read(&text, DataType::DbTimestamp, &style), Ok((ticks.into(), false)), "{text}");
+                taken += 1;
+            }
+        }
+        assert_eq!(taken, 7 * 6);
+    }
 }

@@ -46,6 +46,12 @@ fn spread(value: u64) -> u64 {
     tens | (twos - tens * 10) << 8
 }
 
+/// A number below [`EIGHT_DIGITS`], padded with zeros.
+#[inline(always)]
+pub fn eight(value: u64) -> [u8; 8] {
+    (spread(value) | ZEROS).to_le_bytes()
+}
+
 /// A number below [`EIGHT_DIGITS`], padded with zeros to a `width` from 1 to 8; and its length.
 #[inline(always)]
 fn spell(value: u64, width: usize) -> (u64, usize) {

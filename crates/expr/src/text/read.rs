@@ -1,6 +1,6 @@
 //! Reading columns from text. Each type has a tight path for its usual spelling, and the general one behind it.
 
-use arrow_buffer::NullBufferBuilder;
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::{TextStyle, date, fast, number};
 use crate::calendar::Moment;
@@ -19,6 +19,7 @@ pub fn parse_fields<'a>(
     let in_range = move |value: &i128| least <= *value && *value <= most;
     let scale = to.scale();
     let narrow = |int: i128| int as i64;
+    let day_first = (to.has_date() && !style.fast).then(|| date::known_day_first(style)).flatten();
     match to {
         _ if to.is_integer() && to != DataType::Ui8 => {
             let plain = |text: &[u8]| number::read_plain(text, None, 0).filter(in_range).map(narrow);
@@ -29,11 +30,13 @@ pub fn parse_fields<'a>(
             read_ints(fields, to, style, plain, |int| int, Column::from_ints)
         }
         DataType::DbDate => {
-            read_ints(fields, to, style, |text| date::read_iso_date(text).map(i64::from), narrow, Column::from_longs)
+            let plain = |text: &[u8]| date::read_iso_date(text).or_else(|| date::read_local_date(text, day_first?));
+            read_ints(fields, to, style, |text| plain(text).map(i64::from), narrow, Column::from_longs)
         }
         _ if to.has_date() => {
             let plain = |text: &[u8]| {
-                let moment = Moment { utc: date::read_iso_timestamp(text)?, offset: 0 };
+                let utc = date::read_iso_timestamp(text).or_else(|| date::read_local_timestamp(text, day_first?))?;
+                let moment = Moment { utc, offset: 0 };
                 moment.to(to).filter(|_| moment.surplus(to) == 0)
             };
             read_ints(fields, to, style, plain, |int| int, Column::from_ints)
@@ -58,26 +61,25 @@ fn read_ints<'a, T: Default>(
     style: &TextStyle,
     plain: impl Fn(&[u8]) -> Option<T>,
     narrow: impl Fn(i128) -> T,
-    build: fn(DataType, Vec<T>, Option<arrow_buffer::NullBuffer>) -> Column,
+    build: fn(DataType, Vec<T>, Option<NullBuffer>) -> Column,
 ) -> Computed {
-    let (mut null_rows, mut faults) = (Vec::new(), Vec::new());
+    let rows = fields.len();
+    let (mut null_bits, mut faults) = (Vec::<u64>::new(), Vec::new());
     let read = |(row, field): (usize, Option<&[u8]>)| match field.and_then(&plain) {
         Some(value) => value,
         None => {
             field.and_then(|bytes| read_int(bytes, row, to, style, &mut faults)).map(&narrow).unwrap_or_else(|| {
-                null_rows.push(row);
+                if null_bits.is_empty() {
+                    null_bits = vec![0; rows.div_ceil(64)];
+                }
+                null_bits[row / 64] |= (1_u64 << (row % 64)).to_le();
                 T::default()
             })
         }
     };
     let values: Vec<T> = fields.enumerate().map(read).collect();
-    let mut nulls = NullBufferBuilder::new(values.len());
-    for row in null_rows {
-        nulls.append_n_non_nulls(row - nulls.len());
-        nulls.append_null();
-    }
-    nulls.append_n_non_nulls(values.len() - nulls.len());
-    Computed { column: build(to, values, nulls.finish()), faults }
+    let nulls = (!null_bits.is_empty()).then(|| NullBuffer::new(!&BooleanBuffer::new(null_bits.into(), 0, rows)));
+    Computed { column: build(to, values, nulls), faults }
 }
 
 #[inline(never)]
@@ -113,6 +115,11 @@ fn read_other(bytes: &[u8], to: DataType, style: &TextStyle, point: Option<u8>, 
     if to == DataType::STRING {
         return output.values.push_text(text);
     }
+    if to == DataType::Guid
+        && let Some(guid) = read_guid(text)
+    {
+        return output.values.push_bytes(&guid);
+    }
     let cut = if to.is_text() {
         let (kept, cut) = fit(text, to);
         output.values.push_text(&kept);
@@ -138,7 +145,9 @@ fn read_general(text: &str, to: DataType, style: &TextStyle) -> Result<(Datum, O
     let datum = match to {
         _ if style.strict && text.trim().is_empty() => Datum::Null,
         DataType::Bool => Datum::Bool(read_bool(text, style)?),
-        DataType::Guid => Datum::Bytes(read_guid(text).ok_or_else(|| format!("{} is not a GUID", quoted(text)))?),
+        DataType::Guid => {
+            Datum::Bytes(read_guid(text).ok_or_else(|| format!("{} is not a GUID", quoted(text)))?.into())
+        }
         _ if to.is_binary() => {
             let mut bytes = read_hex(text)?;
             let limit = to.length().map_or(usize::MAX, |length| length as usize);
@@ -158,31 +167,57 @@ fn read_general(text: &str, to: DataType, style: &TextStyle) -> Result<(Datum, O
 }
 
 fn read_bool(text: &str, style: &TextStyle) -> Result<bool, String> {
-    let among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+    let trimmed = text.trim();
+    let among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(trimmed));
     match () {
         _ if among(&["1", "true", "t", "yes", "y"]) => Ok(true),
         _ if among(&["0", "false", "f", "no", "n"]) => Ok(false),
-        _ => match text.trim().parse::<i128>() {
+        _ => match trimmed.parse::<i128>() {
             Ok(number) if !style.strict => Ok(number != 0),
             _ => Err(format!("{} is not a boolean such as true, false, yes, no, 1 or 0", quoted(text))),
         },
     }
 }
 
-fn decode_hex(digits: &str) -> Option<Vec<u8>> {
-    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
-    digits.as_bytes().chunks(2).map(|pair| Some(digit(pair[0])? << 4 | digit(*pair.get(1)?)?)).collect()
+/// Fills `bytes` from exactly two digits for each. Which are letters cannot be predicted, so a table tells.
+fn decode_hex(digits: &[u8], bytes: &mut [u8]) -> Option<()> {
+    static VALUES: [u8; 256] = {
+        let (mut values, mut byte) = ([u8::MAX; 256], 0);
+        while byte < 256 {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                values[byte] = value as u8;
+            }
+            byte += 1;
+        }
+        values
+    };
+    let mut all = 0;
+    for (byte, pair) in bytes.iter_mut().zip(digits.as_chunks::<2>().0) {
+        let [high, low] = pair.map(|digit| VALUES[usize::from(digit)]);
+        (*byte, all) = (high << 4 | low, all | high | low);
+    }
+    (all < 16 && digits.len() == 2 * bytes.len()).then_some(())
 }
 
 pub(crate) fn read_hex(text: &str) -> Result<Vec<u8>, String> {
     let digits = text.trim();
     let digits = ["0x", "0X", "\\x"].iter().find_map(|prefix| digits.strip_prefix(prefix)).unwrap_or(digits);
-    decode_hex(digits).ok_or_else(|| format!("{} is not pairs of hexadecimal digits", quoted(text)))
+    let mut bytes = vec![0; digits.len() / 2];
+    decode_hex(digits.as_bytes(), &mut bytes)
+        .ok_or_else(|| format!("{} is not pairs of hexadecimal digits", quoted(text)))?;
+    Ok(bytes)
 }
 
-fn read_guid(text: &str) -> Option<Vec<u8>> {
+fn read_guid(text: &str) -> Option<[u8; 16]> {
     let text = text.trim();
     let text = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
-    let widths = || text.split('-').map(str::len);
-    (widths().eq([8, 4, 4, 4, 12]) || widths().eq([32])).then(|| decode_hex(&text.replace('-', "")))?
+    let (text, mut guid) = (text.as_bytes(), [0; 16]);
+    if text.len() == 36 && [8, 13, 18, 23].iter().all(|&at| text[at] == b'-') {
+        for (start, bytes) in [(0, 0..4), (9, 4..6), (14, 6..8), (19, 8..10), (24, 10..16)] {
+            decode_hex(&text[start..][..2 * bytes.len()], &mut guid[bytes])?;
+        }
+    } else {
+        decode_hex(text, &mut guid)?;
+    }
+    Some(guid)
 }

@@ -6,11 +6,10 @@ use std::io::Write;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Int32Type, Int64Type};
 use arrow_array::{BinaryViewArray, BooleanArray, StringViewArray};
-use chrono::Datelike;
 
 use super::TextStyle;
 use super::digits::{self, Short, write_scaled};
-use crate::calendar::{Moment, TICKS_PER_SECOND, date_of, date_time_of, split};
+use crate::calendar::{Moment, TICKS_PER_SECOND, date_of, date_time_of, split, ymd_of};
 use crate::{Column, DataType};
 
 /// Spells the rows of a column. The strict style is ISO 8601, and lossless.
@@ -71,10 +70,10 @@ impl<'a> TextWriter<'a> {
         }
     }
 
-    /// What [`Self::write`] appends, and its length, for most exact numbers and dates. The row may be null.
+    /// For most numbers and dates, puts what [`Self::write`] appends at the start of `slot`, and gives its length.
     #[inline(always)]
-    pub fn short(&self, row: usize) -> Option<Short> {
-        match &self.values {
+    pub fn short(&self, row: usize, slot: &mut [u8; 32]) -> Option<usize> {
+        let (text, len) = match &self.values {
             Values::I4(values) => digits::short(values[row].into(), 0, 0),
             Values::I8(values) => digits::short(values[row], 0, 0),
             Values::Exact(values, scale) if self.point.is_ascii() && !self.trims() => {
@@ -82,7 +81,9 @@ impl<'a> TextWriter<'a> {
             }
             Values::Date(values) => spell_date(values[row]),
             _ => None,
-        }
+        }?;
+        slot[..16].copy_from_slice(&text);
+        Some(len)
     }
 
     /// Whether zeros at the end of a fraction are left out.
@@ -121,7 +122,13 @@ impl<'a> TextWriter<'a> {
     fn write_float(&self, value: f64, out: &mut Vec<u8>) {
         let start = out.len();
         let plain = value == 0.0 || !value.is_finite() || (1e-5..1e15).contains(&value.abs());
-        let _ = match (self.data_type == DataType::R4, plain) {
+        let (is_single, mut buffer) = (self.data_type == DataType::R4, zmij::Buffer::new());
+        let _ = match (is_single, plain) {
+            // In this range the library uses no exponent.
+            _ if (1e-4..1e12).contains(&value.abs()) => {
+                let text = if is_single { buffer.format_finite(value as f32) } else { buffer.format_finite(value) };
+                out.write_all(text.strip_suffix(".0").unwrap_or(text).as_bytes())
+            }
             (true, true) => write!(out, "{}", value as f32),
             (true, false) => write!(out, "{:E}", value as f32),
             (false, true) => write!(out, "{value}"),
@@ -165,11 +172,9 @@ impl<'a> TextWriter<'a> {
         out.extend_from_slice(&[h0, h1, b':', m0, m1, b':', s0, s1]);
 
         let mut digits = [b'0'; 9];
-        (0..7).rev().fold(fraction, |rest, at| {
-            digits[at] += (rest % 10) as u8;
-            rest / 10
-        });
+        digits[..8].copy_from_slice(&digits::eight(u64::from(fraction) * 10));
         let (separator, width) = match data_type {
+            _ if strict && fraction == 0 => (b'.', 0),
             _ if strict => (b'.', digits.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1)),
             DataType::DbTimestamp => (b'.', if fraction == 0 { 0 } else { 9 }),
             DataType::FileTime => (b':', 3),
@@ -191,10 +196,17 @@ impl<'a> TextWriter<'a> {
         let braces = guid && !self.style.strict;
         let digits = if guid && self.style.strict { b"0123456789abcdef" } else { b"0123456789ABCDEF" };
         out.extend(braces.then_some(b'{'));
-        for (at, &byte) in bytes.iter().enumerate() {
-            out.extend((guid && matches!(at, 4 | 6 | 8 | 10)).then_some(b'-'));
-            out.extend_from_slice(&[digits[usize::from(byte >> 4)], digits[usize::from(byte & 15)]]);
+        let push = |bytes: &[u8], out: &mut Vec<u8>| {
+            out.extend(bytes.iter().flat_map(|byte| [byte >> 4, byte & 15].map(|half| digits[usize::from(half)])));
+        };
+        let mut rest = bytes;
+        for &len in if guid { &[4, 2, 2, 2][..] } else { &[] } {
+            let Some((group, after)) = rest.split_at_checked(len) else { break };
+            push(group, out);
+            out.push(b'-');
+            rest = after;
         }
+        push(rest, out);
         out.extend(braces.then_some(b'}'));
     }
 }
@@ -204,20 +216,18 @@ fn pair(value: u32) -> [u8; 2] {
     [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]
 }
 
-/// None for a year that has not four digits.
+/// None outside the years 1 to 9999.
 #[inline(always)]
 fn spell_date(days: i32) -> Option<Short> {
-    let date = date_of(days);
-    let year @ 0..=9999 = date.year() as u32 else { return None };
-    let ([y0, y1], [y2, y3], [m0, m1], [d0, d1]) =
-        (pair(year / 100), pair(year % 100), pair(date.month()), pair(date.day()));
+    let (year, month, day) = ymd_of(days)?;
+    let [y0, y1, y2, y3, m0, m1, d0, d1] = digits::eight((year * 10_000 + month * 100 + day).into());
     Some(([y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, 0, 0, 0, 0, 0, 0], 10))
 }
 
 #[inline]
 fn write_date(days: i32, out: &mut Vec<u8>) {
     match spell_date(days) {
-        Some((text, len)) => out.extend_from_slice(&text[..len]),
+        Some((text, _)) => out.extend_from_slice(&text[..10]),
         None => _ = write!(out, "{}", date_of(days)),
     }
 }

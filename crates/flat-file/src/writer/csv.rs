@@ -1,11 +1,14 @@
 //! Writes CSV that reads back as it was written.
 
+use std::iter::repeat_n;
+
 use arrow_array::Array;
 use memchr::memmem;
 use piton_expr::{Column, FaultKind, Field, RowFault, TextStyle, TextWriter};
 use piton_model::{CsvLayout, Diagnostic};
 
-use super::{Refusal, plain, push_quoted};
+use super::slots::{Joint, Slots};
+use super::{Refusal, push_quoted};
 use crate::syntax::{Padding, Syntax, USUAL_DELIMITERS, is_line_end};
 
 pub struct CsvWriter {
@@ -14,7 +17,7 @@ pub struct CsvWriter {
     qualifier: Vec<u8>,
     null_text: Option<Vec<u8>>,
     /// Set for the common format.
-    special_bytes: Option<plain::Special>,
+    slots: Option<Slots>,
 }
 
 impl CsvWriter {
@@ -27,9 +30,11 @@ impl CsvWriter {
         let is_plain = fields.len() > 1
             && layout.null.as_deref().is_none_or(str::is_empty)
             && layout.decimal.is_none_or(|decimal| !delimiter.contains(decimal));
-        let special_bytes = match (delimiter.as_bytes(), &qualifier[..]) {
+        let slots = match (delimiter.as_bytes(), &qualifier[..]) {
             (&[delimiter], b"\"") if is_plain && USUAL_DELIMITERS.contains(&delimiter) => {
-                Some([delimiter, b'"', b'\n', b'\r'])
+                let ends = repeat_n(delimiter, fields.len() - 1).chain([b'\n']);
+                let joints = ends.map(|end| Joint::new(&[end])).collect::<Option<_>>();
+                joints.map(|joints| Slots { joints, special: [delimiter, b'"', b'\n', b'\r'], least_len: 1 })
             }
             _ => None,
         };
@@ -38,7 +43,7 @@ impl CsvWriter {
             delimiter: delimiter.into(),
             qualifier,
             null_text: layout.null.clone().map(String::into_bytes),
-            special_bytes,
+            slots,
         };
         match &layout.null {
             Some(text) if writer.has_syntax(text.as_bytes()) => {
@@ -72,8 +77,14 @@ impl CsvWriter {
     ) -> Result<(), Refusal> {
         let empty_row = self.null_text.is_none().then(|| first_row_of_nulls(columns, rows)).flatten();
         let rows = empty_row.unwrap_or(rows);
-        match self.special_bytes.filter(|_| !columns.iter().any(|column| column.data_type.is_binary())) {
-            Some(special) => plain::write_rows(columns, rows, style, special, out),
+        match self.slots.as_ref().filter(|_| !columns.iter().any(|column| column.data_type.is_binary())) {
+            Some(slots) => {
+                let push_text = |_, text: &[u8], out: &mut Vec<u8>| match slots.needs_care(text) {
+                    true => push_quoted(text, b"\"", out),
+                    false => out.extend_from_slice(text),
+                };
+                slots.write_rows(columns, rows, style, push_text, out);
+            }
             None => self.write_any_rows(columns, rows, style, out)?,
         }
         empty_row.map_or(Ok(()), |row| {
@@ -141,5 +152,6 @@ impl CsvWriter {
 
 fn first_row_of_nulls(columns: &[Column], rows: usize) -> Option<usize> {
     let nulls: Vec<_> = columns.iter().map(|column| column.array.nulls()).collect::<Option<_>>()?;
-    (0..rows).find(|&row| nulls.iter().all(|nulls| nulls.is_null(row)))
+    let filled = nulls.iter().map(|nulls| nulls.inner().clone()).reduce(|any, valid| &any | &valid)?;
+    (!&filled).set_indices().next().filter(|&row| row < rows)
 }

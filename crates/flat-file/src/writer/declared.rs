@@ -2,16 +2,20 @@
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use piton_expr::{Column, FaultKind, Field, RowFault, TextStyle, TextWriter};
+use piton_expr::{Column, DataType, FaultKind, Field, RowFault, TextStyle, TextWriter};
 use piton_model::{ColumnEnd, DeclaredLayout, Diagnostic, FileColumn};
 
-use super::{Refusal, push_quoted};
+use super::slots::{Joint, Slots};
+use super::{Refusal, push_doubling, push_quoted};
+use crate::code_page::count_characters;
 use crate::syntax::Syntax;
 
 pub struct DeclaredWriter {
     columns: Vec<FileColumn>,
     syntax: Syntax,
     escape_qualifier: bool,
+    /// Set where the delimiters are short, and any qualifier is a double quote.
+    slots: Option<Slots>,
 }
 
 impl DeclaredWriter {
@@ -26,7 +30,17 @@ impl DeclaredWriter {
             let (given, declared) = (fields.len(), layout.columns.len());
             return Err(Diagnostic::new(format!("{given} columns are written to a flat file that has {declared}")));
         }
-        Ok(DeclaredWriter { columns: layout.columns.clone(), syntax, escape_qualifier })
+        let qualifier_of =
+            |index: usize| if syntax.qualified[index % fields.len()] { &syntax.qualifier[..] } else { &[] };
+        let joints = layout.columns.iter().enumerate().map(|(index, column)| match &column.end {
+            ColumnEnd::Delimiter(end) => {
+                Joint::new(&[qualifier_of(index), end.as_bytes(), qualifier_of(index + 1)].concat())
+            }
+            ColumnEnd::Width(_) => None,
+        });
+        let joints = joints.collect::<Option<_>>().filter(|_| matches!(syntax.qualifier[..], [] | [b'"']));
+        let slots = joints.map(|joints| Slots { joints, special: [b'"'; 4], least_len: 0 });
+        Ok(DeclaredWriter { columns: layout.columns.clone(), syntax, escape_qualifier, slots })
     }
 
     /// A name is cut to its column's width.
@@ -52,6 +66,23 @@ impl DeclaredWriter {
         style: &TextStyle,
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
+        let is_flag = |(column, declared): (&Column, &FileColumn)| {
+            column.data_type == DataType::Bool && declared.data_type.is_integer()
+        };
+        if let Some(slots) = self.slots.as_ref().filter(|_| !columns.iter().zip(&self.columns).any(is_flag)) {
+            let push_text = |index: usize, text: &[u8], out: &mut Vec<u8>| match self.escape_qualifier
+                && self.syntax.qualified[index]
+            {
+                true => push_doubling(text, b"\"", out),
+                false => out.extend_from_slice(text),
+            };
+            // A row's last joint opens the next row's first field.
+            let opening: &[u8] = if self.syntax.qualified[0] { b"\"" } else { b"" };
+            out.extend_from_slice(opening);
+            slots.write_rows(columns, rows, style, push_text, out);
+            out.truncate(out.len() - opening.len());
+            return Ok(());
+        }
         let sources: Vec<_> = (columns.iter().zip(&self.columns))
             .map(|(column, declared)| {
                 let as_integers = column.array.as_boolean_opt().filter(|_| declared.data_type.is_integer());
@@ -97,8 +128,8 @@ impl DeclaredWriter {
 
 /// Pads the field that begins at `start` to `width` characters.
 fn pad(out: &mut Vec<u8>, start: usize, width: usize) -> Result<(), String> {
-    let is_continuation = |byte: u8| byte & 0xc0 == 0x80;
-    let len = out[start..].iter().filter(|&&byte| !is_continuation(byte)).count();
+    let field = &out[start..];
+    let len = if field.is_ascii() { field.len() } else { count_characters(field) };
     if len > width {
         let text = String::from_utf8_lossy(&out[start..]);
         return Err(format!("`{text:.60}` has {len} characters, and its column in the file is {width} wide"));

@@ -13,6 +13,7 @@ use hashbrown::{HashMap, HashTable};
 use piton_expr::{Column, DataType, Datum, Locale, calendar, cast};
 use piton_model::Diagnostic;
 
+use super::integers::Integers;
 use crate::plan::Slot;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,6 +61,8 @@ pub enum Key<'a> {
     /// The null of a key with one column.
     Null,
     Integer(i64),
+    /// Arrow's view of a text that is short enough to lie in it, which is padded with zeros.
+    Short([u32; 4]),
     Bytes(&'a [u8]),
 }
 
@@ -74,8 +77,14 @@ pub fn each_key(keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool, mut
             integers.enumerate().for_each(|(row, integer)| each(row, integer.map(Key::Integer).or(null)));
         }
         [(column, KeyKind::Text)] => {
-            let texts = column.array.as_string_view().iter();
-            texts.enumerate().for_each(|(row, text)| each(row, text.map(|text| Key::Bytes(text.as_bytes())).or(null)));
+            let texts = column.array.as_string_view();
+            for (row, &view) in texts.views().iter().enumerate() {
+                let key = || match view as u32 {
+                    ..=12 => Key::Short([0, 32, 64, 96].map(|shift| (view >> shift) as u32)),
+                    _ => Key::Bytes(texts.value(row).as_bytes()),
+                };
+                each(row, texts.is_valid(row).then(key).or(null));
+            }
         }
         _ => {
             let mut bytes = Vec::new();
@@ -121,6 +130,9 @@ fn encode(column: &Column, kind: KeyKind, row: usize, out: &mut Vec<u8>) {
     if kind == KeyKind::Text {
         return out.extend(column.array.as_string_view().value(row).as_bytes());
     }
+    if let Some(integers) = column.array.as_primitive_opt::<Int64Type>().filter(|_| kind == KeyKind::Integer) {
+        return out.extend(i128::from(integers.value(row)).to_le_bytes());
+    }
     let mut print = |text: std::fmt::Arguments| out.write_fmt(text).expect("writing to memory cannot fail");
     match (column.value(row).datum, column.data_type) {
         (Datum::Int(mut digits), data_type) if kind == KeyKind::Number => {
@@ -149,15 +161,11 @@ fn encode(column: &Column, kind: KeyKind, row: usize, out: &mut Vec<u8>) {
     }
 }
 
-/// No reference has so many rows.
-const NO_ROW: u32 = u32::MAX;
-
 #[derive(Default)]
 pub struct Index {
     null: Option<u32>,
-    integers: HashMap<i64, u32, RandomState>,
-    /// Takes the place of `integers` where they lie close together: the least, and the row of each from there on.
-    dense: (i64, Vec<u32>),
+    integers: Integers,
+    short_texts: HashMap<[u32; 4], u32, RandomState>,
     others: HashTable<Stored>,
     /// The bytes of every key in `others`.
     arena: Vec<u8>,
@@ -165,6 +173,8 @@ pub struct Index {
 }
 
 struct Stored {
+    /// Kept so that growing the table does not visit every key.
+    hash: u64,
     start: usize,
     len: u32,
     row: u32,
@@ -177,32 +187,36 @@ impl Stored {
 }
 
 impl Index {
-    /// Returns false if an earlier row has the key.
-    pub fn insert(&mut self, key: Key, row: u32) -> bool {
+    /// Adds rows of the reference, the first of which has the number `first`. Returns those whose key an earlier row has.
+    pub fn extend(&mut self, keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool, first: u32) -> Vec<usize> {
+        if let [(column, KeyKind::Integer)] = keys {
+            let wide = cast(column, DataType::I8, Locale::EN_US).column;
+            self.integers.make_room(wide.array.as_primitive::<Int64Type>().iter().flatten());
+        }
+        let mut repeats = Vec::new();
+        each_key(keys, rows, nulls_match, |row, key| {
+            if key.is_some_and(|key| !self.insert(key, first + row as u32)) {
+                repeats.push(row);
+            }
+        });
+        repeats
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, key: Key, row: u32) -> bool {
         match key {
             Key::Null => *self.null.get_or_insert(row) == row,
-            Key::Integer(integer) => *self.integers.entry(integer).or_insert(row) == row,
+            Key::Integer(integer) => self.integers.insert(integer, row),
+            Key::Short(view) => *self.short_texts.entry(view).or_insert(row) == row,
             Key::Bytes(bytes) => {
                 let Self { others, arena, hasher, .. } = self;
-                let rehash = |stored: &Stored| hasher.hash_one(stored.bytes(arena));
-                let entry = others.entry(hasher.hash_one(bytes), |stored| stored.bytes(arena) == bytes, rehash);
+                let hash = hasher.hash_one(bytes);
+                let entry = others.entry(hash, |stored| stored.bytes(arena) == bytes, |stored| stored.hash);
                 let Entry::Vacant(vacant) = entry else { return false };
-                vacant.insert(Stored { start: arena.len(), len: bytes.len() as u32, row });
+                vacant.insert(Stored { hash, start: arena.len(), len: bytes.len() as u32, row });
                 arena.extend(bytes);
                 true
             }
-        }
-    }
-
-    /// Call it after the last insert. Surrogate keys then need no hash, and far less of the cache.
-    pub fn finish(&mut self) {
-        let (Some(&least), Some(&most)) = (self.integers.keys().min(), self.integers.keys().max()) else { return };
-        if most.abs_diff(least) < 4 * self.integers.len() as u64 {
-            let mut rows = vec![NO_ROW; most.abs_diff(least) as usize + 1];
-            std::mem::take(&mut self.integers)
-                .into_iter()
-                .for_each(|(key, row)| rows[key.abs_diff(least) as usize] = row);
-            self.dense = (least, rows);
         }
     }
 
@@ -224,11 +238,8 @@ impl Index {
     fn get(&self, key: Key) -> Option<u32> {
         match key {
             Key::Null => self.null,
-            Key::Integer(integer) if !self.dense.1.is_empty() => {
-                let place = usize::try_from(integer.checked_sub(self.dense.0)?).ok()?;
-                self.dense.1.get(place).copied().filter(|&row| row != NO_ROW)
-            }
-            Key::Integer(integer) => self.integers.get(&integer).copied(),
+            Key::Integer(integer) => self.integers.get(integer),
+            Key::Short(view) => self.short_texts.get(&view).copied(),
             Key::Bytes(bytes) => {
                 let found = self.others.find(self.hasher.hash_one(bytes), |stored| stored.bytes(&self.arena) == bytes);
                 found.map(|stored| stored.row)

@@ -2,12 +2,13 @@
 
 mod by_key;
 mod index;
+mod integers;
 
 use std::collections::BTreeSet;
 
 use arrow_array::{Array, UInt32Array};
 use by_key::ByKey;
-use index::{Index, each_key};
+use index::Index;
 pub use index::{KeyKind, are_equal, key_bytes};
 use piton_expr::{Column, FaultKind, Field, Locale, RowFault, TextStyle, TextWriter, cast, check_cast};
 use piton_model::{self as model, Diagnostic, Disposition, Dispositions, NoMatch, Output, Reference, SourceColumn};
@@ -19,6 +20,7 @@ use crate::plan::{Planner, Schema, Slot, Slots, pick};
 use crate::read::{Chunk, Course, Input};
 use crate::rows::{Rows, both, detach, join, longest_value, show};
 use crate::run::Context;
+use crate::workers::in_order;
 
 pub struct Lookup {
     pub reference: Source,
@@ -29,11 +31,28 @@ pub struct Lookup {
     unique_keys: bool,
     nulls_match: bool,
     pub by_key: Option<ByKey>,
+    held: Held,
+}
+
+/// What has been read of the reference.
+#[derive(Default)]
+struct Held {
     index: Index,
-    /// The rows of the reference so far.
     rows: u32,
     repeats: u64,
     digest: u64,
+    /// The most bytes of one value, for each copy.
+    longest: Vec<usize>,
+    /// For each copy, in pieces until the reference has been read, and then whole.
+    values: Vec<Vec<Column>>,
+}
+
+/// A chunk of the reference, as a worker leaves it.
+struct Part {
+    chunk: Chunk,
+    rows: Rows,
+    digest: u64,
+    values: Vec<(Column, usize)>,
 }
 
 pub struct Key {
@@ -49,8 +68,6 @@ struct Copied {
     from: Slot,
     to: Slot,
     faults: Dispositions,
-    /// In pieces until the reference has been read, and then whole.
-    values: Vec<Column>,
 }
 
 impl Lookup {
@@ -87,21 +104,18 @@ impl Lookup {
                 .map_err(|message| Diagnostic::new(format!("column `{external}`: {message}")))?;
             let to = planner.slots.add(name, column, data_type, from.private);
             schema.put(to.clone());
-            copies.push(Copied { field: field(external)?, from, to, faults: column.faults, values: Vec::new() });
+            copies.push(Copied { field: field(external)?, from, to, faults: column.faults });
         }
         Ok(Self {
             reference,
             reference_slots: inner.slots.0.len(),
             by_key,
-            index: Index::default(),
             keys,
             copies,
             no_match: lookup.no_match,
             unique_keys: lookup.unique_keys,
             nulls_match: lookup.nulls_match,
-            rows: 0,
-            repeats: 0,
-            digest: 0,
+            held: Held::default(),
         })
     }
 
@@ -122,67 +136,74 @@ impl Lookup {
     /// Reads the whole reference.
     pub fn fill(&mut self, mut input: Input, name: &str, context: &Context) -> Result<(), Diagnostic> {
         input.prepare(&mut self.reference)?;
-        input.read(&self.reference.wanted(), &Course::default(), false, context, |next, _| {
-            while let Some(chunk) = next()? {
-                if context.host.cancel().is_cancelled() {
-                    return Err(Diagnostic::new("the lookup was cancelled"));
-                }
-                self.absorb(&chunk, context.locale)?;
-            }
-            Ok(())
+        let (copies, locale) = (self.copies.len(), context.locale);
+        let mut held = Held { longest: vec![0; copies], values: vec![Vec::new(); copies], ..Held::default() };
+        let take = |part: Option<Result<Part, Diagnostic>>| match part {
+            _ if context.host.cancel().is_cancelled() => Err(Diagnostic::new("the lookup was cancelled")),
+            Some(part) => self.absorb(part?, &mut held),
+            None => Ok(()),
+        };
+        input.read(&self.reference.wanted(), &Course::default(), false, context, |next, interrupt| {
+            in_order(next, interrupt, |chunk| chunk.bytes, |chunk| self.prepare(chunk, locale), take)
         })??;
-        self.index.finish();
-        self.copies.iter_mut().for_each(|copy| copy.values = vec![join(copy.from.data_type, &copy.values)]);
-        if self.repeats > 0 {
-            let repeats = self.repeats;
+        for (copy, values) in self.copies.iter().zip(&mut held.values) {
+            *values = vec![join(copy.from.data_type, values)];
+        }
+        if held.repeats > 0 {
+            let repeats = held.repeats;
             context.warn(format!(
                 "{name}: {repeats} rows of the reference repeat an earlier key, whose first row is used"
             ));
         }
+        self.held = held;
         Ok(())
     }
 
-    fn absorb(&mut self, chunk: &Chunk, locale: Locale) -> Result<(), Diagnostic> {
-        let (rows, flags) = self.reference.load(chunk, self.reference_slots, locale);
+    fn prepare(&self, chunk: Chunk, locale: Locale) -> Result<Part, Diagnostic> {
+        let (rows, flags) = self.reference.load(&chunk, self.reference_slots, locale);
         if let Some((row, column, message)) = flags.first() {
             return Err(chunk.problem(row, column, message));
         }
-        let first = self.rows;
-        self.rows = u32::try_from(rows.len).ok().and_then(|rows| first.checked_add(rows)).ok_or_else(|| {
+        let values = self.copies.iter().map(|copy| rows.column(copy.from.index));
+        let values = values.map(|column| (detach(column), longest_value(column))).collect();
+        Ok(Part { chunk, digest: digest(&rows, self.reference_reads()), values, rows })
+    }
+
+    fn absorb(&self, Part { chunk, rows, digest, values }: Part, held: &mut Held) -> Result<(), Diagnostic> {
+        let first = held.rows;
+        held.rows = u32::try_from(rows.len).ok().and_then(|rows| first.checked_add(rows)).ok_or_else(|| {
             Diagnostic::new(format!("the reference has more than {} rows, which is the limit", u32::MAX))
         })?;
         let keys: Vec<_> = self.keys.iter().map(|key| (rows.column(key.reference.index), key.kind)).collect();
-        let mut repeated = None;
-        each_key(&keys, rows.len, self.nulls_match, |row, key| {
-            if key.is_some_and(|key| !self.index.insert(key, first + row as u32)) {
-                self.repeats += 1;
-                repeated.get_or_insert(row);
-            }
-        });
-        if let Some(row) = repeated.filter(|_| self.unique_keys) {
+        let repeats = held.index.extend(&keys, rows.len, self.nulls_match, first);
+        if let Some(&row) = repeats.first().filter(|_| self.unique_keys) {
             let key = describe(self.keys.iter().map(|key| &key.reference), &rows, row);
             let problem = chunk.problem(row, None, &format!("{key} is in the reference more than once"));
             return Err(problem.help("remove the repeated row, or add columns to the key until it is unique"));
         }
-        self.digest = self.digest.wrapping_add(digest(&rows, self.reference_reads()));
-        self.copies.iter_mut().for_each(|copy| copy.values.push(detach(rows.column(copy.from.index))));
+        held.repeats += repeats.len() as u64;
+        held.digest = held.digest.wrapping_add(digest);
+        for (copy, (column, longest)) in values.into_iter().enumerate() {
+            held.values[copy].push(column);
+            held.longest[copy] = held.longest[copy].max(longest);
+        }
         Ok(())
     }
 
     /// The most bytes that it can add to a row.
     pub fn widest_match(&self) -> usize {
-        self.copies.iter().flat_map(|copy| &copy.values).map(longest_value).sum()
+        self.held.longest.iter().sum()
     }
 
     /// Changes when the used part of the reference does, whatever the order of its rows.
     pub fn digest(&self) -> String {
-        format!("xxh3-sum:{:016x}", self.digest)
+        format!("xxh3-sum:{:016x}", self.held.digest)
     }
 
     pub fn apply(&self, rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
         let keys: Vec<_> = self.keys.iter().map(|key| (rows.column(key.incoming.index), key.kind)).collect();
-        let found = self.index.find(&keys, rows.len, self.nulls_match);
-        self.route(rows, &found, &self.copies.iter().map(|copy| &copy.values[0]).collect::<Vec<_>>(), outlet)
+        let found = self.held.index.find(&keys, rows.len, self.nulls_match);
+        self.route(rows, &found, &self.held.values.iter().flatten().collect::<Vec<_>>(), outlet)
     }
 
     /// `found` has each row's place in `values`, of which there is one for each copy.
