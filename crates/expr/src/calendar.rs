@@ -15,6 +15,8 @@ pub const DAYS: RangeInclusive<i32> = -719_162..=2_932_896;
 /// 1899-12-30, from which `DT_DATE` counts.
 pub(crate) const OLE_EPOCH: i32 = -25_569;
 const UNIX_EPOCH_FROM_CE: i32 = 719_163;
+/// From the first of March in the year 0. Counting years from March puts the leap day last.
+const UNIX_EPOCH_FROM_MARCH_0: i32 = 719_468;
 
 /// A `DT_DBTIMESTAMPOFFSET` value.
 pub fn pack_offset(utc_ticks: i64, minutes: i16) -> i128 {
@@ -35,13 +37,22 @@ pub fn days_of(date: NaiveDate) -> i32 {
 /// The days of a date in the years 1 to 9999.
 #[inline]
 pub fn days_from_ymd(year: u32, month: u32, day: u32) -> Option<i32> {
-    (1..=9999).contains(&year).then(|| NaiveDate::from_ymd_opt(year as i32, month, day)).flatten().map(days_of)
+    const LENGTHS: [u32; 12] = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let is_usual = day.wrapping_sub(1) < *LENGTHS.get(month.wrapping_sub(1) as usize)?;
+    if !(1..=9999).contains(&year) || !is_usual && NaiveDate::from_ymd_opt(year as i32, month, day).is_none() {
+        return None;
+    }
+    let is_early = u32::from(month <= 2);
+    let (year, month) = (year - is_early, month + 12 * is_early);
+    Some(
+        (1461 * year / 4 - year / 100 + year / 400 + (153 * month - 457) / 5 + day - 1) as i32
+            - UNIX_EPOCH_FROM_MARCH_0,
+    )
 }
 
-/// The year, month and day of one of [`DAYS`], without a branch. Counting years from March puts the leap day last.
+/// The year, month and day of one of [`DAYS`], without a branch.
 #[inline(always)]
 pub(crate) fn ymd_of(days: i32) -> Option<(u32, u32, u32)> {
-    const UNIX_EPOCH_FROM_MARCH_0: i32 = 719_468;
     let quarter_days = 4 * DAYS.contains(&days).then(|| days + UNIX_EPOCH_FROM_MARCH_0)? as u32 + 3;
     let (century, in_century) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
     let (year, day_of_year) = (100 * century + in_century / 1461, in_century % 1461 / 4);
@@ -142,6 +153,10 @@ mod tests {
         for days in DAYS {
             let date = date_of(days);
             assert_eq!(ymd_of(days), Some((date.year() as u32, date.month(), date.day())));
+            assert_eq!(days_from_ymd(date.year() as u32, date.month(), date.day()), Some(days));
+        }
+        for (year, month, day) in [(1900, 2, 29), (2024, 4, 31), (2024, 0, 1), (2024, 13, 1), (2024, 1, 0), (0, 1, 1)] {
+            assert_eq!(days_from_ymd(year, month, day), None);
         }
         assert_eq!([ymd_of(DAYS.start() - 1), ymd_of(DAYS.end() + 1), ymd_of(i32::MAX)], [None; 3]);
     }

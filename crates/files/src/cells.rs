@@ -129,12 +129,16 @@ impl Cell {
 }
 
 fn spell_number(number: f64, to: DataType, rounds: bool) -> String {
+    let shortest = number.to_string();
     if to.is_float() || number.fract() == 0.0 {
-        return number.to_string();
+        return shortest;
     }
     if rounds && to.is_exact() {
         return format!("{number:.*}", to.scale().into());
     }
     // Excel shows 15 digits, which hides the error of sums such as 0.1 + 0.2.
+    if shortest.len() <= "1.23456789012345".len() {
+        return shortest;
+    }
     format!("{number:.14e}").parse().unwrap_or(number).to_string()
 }

@@ -6,7 +6,7 @@ use std::iter::repeat_n;
 use piton_expr::{FaultKind, RowFault};
 
 use crate::cut::{Delimiters, Span};
-use crate::syntax::{Delimiter, FieldEnd, Syntax, find_qualifier, leading_line_end};
+use crate::syntax::{Delimiter, FieldEnd, SHORT_FIELD, Syntax, find_qualifier, leading_line_end};
 use crate::{Chunk, scan};
 
 /// How many fields a row may have.
@@ -196,6 +196,12 @@ impl<'a> Splitter<'a, '_> {
                 self.copies.extend_from_slice(&piece[..len]);
                 return Ok(Cell::new(copy_start, self.copies.len() - copy_start, Cell::QUOTED | Cell::COPIED));
             }
+            if let (&[quote], [inner @ .., last]) = (qualifier, rest)
+                && *last == quote
+                && push_undoubled(inner, quote, &mut self.copies)
+            {
+                return Ok(Cell::new(copy_start, self.copies.len() - copy_start, Cell::QUOTED | Cell::COPIED));
+            }
             let Some(after) = after.strip_prefix(qualifier) else { break };
             self.copies.extend_from_slice(piece);
             rest = after;
@@ -291,6 +297,25 @@ impl<'a> Splitter<'a, '_> {
             Ok(())
         }
     }
+}
+
+/// Appends `text` with one quote for each two, if it is short and all its quotes are in pairs.
+#[inline]
+fn push_undoubled(text: &[u8], quote: u8, out: &mut Vec<u8>) -> bool {
+    if text.len() > SHORT_FIELD {
+        return false;
+    }
+    let (start, mut end, mut is_open, mut is_sound) = (out.len(), out.len(), false, true);
+    out.extend_from_slice(&[0; SHORT_FIELD]);
+    for &byte in text {
+        is_sound &= !is_open | (byte == quote);
+        is_open = !is_open & (byte == quote);
+        out[end] = byte;
+        end += usize::from(!is_open);
+    }
+    is_sound &= !is_open;
+    out.truncate(if is_sound { end } else { start });
+    is_sound
 }
 
 fn counted(count: usize, noun: &str) -> String {

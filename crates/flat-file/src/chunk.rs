@@ -37,9 +37,11 @@ impl Chunk {
         self.rows.len()
     }
 
-    /// The length of its rows' text.
+    /// About the memory that it keeps in use. A window that grew for a long row is up to twice that row's length,
+    /// and what is written from it is as long again.
     pub fn bytes(&self) -> usize {
-        self.rows.last().map_or(0, |row| row.end as usize)
+        let len = self.rows.last().map_or(0, |row| row.end as usize);
+        if self.window.text.len() > 2 * crate::CHUNK_BYTES { self.window.text.len() + 2 * len } else { len }
     }
 
     /// The line of the file on which `row` begins, counting from 1.

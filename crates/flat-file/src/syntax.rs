@@ -8,6 +8,9 @@ use crate::simd::find16;
 /// The delimiters that are recognised without being named.
 pub const USUAL_DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
+/// Up to this length, quotes are doubled or undoubled a byte at a time, with no branch on where they are.
+pub const SHORT_FIELD: usize = 64;
+
 pub fn is_line_end(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }

@@ -14,7 +14,7 @@ use piton_model::{CsvLayout, Diagnostic, FileFormat, FileLayout};
 
 use self::csv::CsvWriter;
 use self::declared::DeclaredWriter;
-use crate::syntax::{find_qualifier, text_style};
+use crate::syntax::{SHORT_FIELD, find_qualifier, text_style};
 use crate::{Reader, code_page};
 
 /// The index of a column, and what is wrong with one of its values.
@@ -139,6 +139,15 @@ fn push_quoted(text: &[u8], qualifier: &[u8], out: &mut Vec<u8>) {
 #[inline(always)]
 fn push_doubling(mut text: &[u8], qualifier: &[u8], out: &mut Vec<u8>) {
     while let Some(len) = find_qualifier(text, qualifier) {
+        if let (&[quote], ..=SHORT_FIELD) = (qualifier, text.len()) {
+            let mut end = out.len();
+            out.extend_from_slice(&[quote; 2 * SHORT_FIELD]);
+            for &byte in text {
+                out[end] = byte;
+                end += 1 + usize::from(byte == quote);
+            }
+            return out.truncate(end);
+        }
         out.extend_from_slice(&text[..len + qualifier.len()]);
         out.extend_from_slice(qualifier);
         text = &text[len + qualifier.len()..];

@@ -5,8 +5,8 @@ use crate::exact::power_of_ten;
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const EIGHT_DIGITS: u64 = 100_000_000;
 
-/// Text of up to 16 bytes, and its length.
-pub type Short = ([u8; 16], usize);
+/// Text of up to 16 bytes, with the first in the lowest; and its length.
+pub type Short = (u128, usize);
 
 /// The value of 1 to 18 digits.
 #[inline(always)]
@@ -48,8 +48,8 @@ fn spread(value: u64) -> u64 {
 
 /// A number below [`EIGHT_DIGITS`], padded with zeros.
 #[inline(always)]
-pub fn eight(value: u64) -> [u8; 8] {
-    (spread(value) | ZEROS).to_le_bytes()
+pub fn eight(value: u64) -> u64 {
+    spread(value) | ZEROS
 }
 
 /// A number below [`EIGHT_DIGITS`], padded with zeros to a `width` from 1 to 8; and its length.
@@ -72,7 +72,7 @@ pub fn short(value: i64, scale: usize, point: u8) -> Option<Short> {
         }
         EIGHT_DIGITS..100_000_000_000_000 => {
             let (head, len) = spell(size / EIGHT_DIGITS, 1);
-            (u128::from(head) | u128::from(spread(size % EIGHT_DIGITS) | ZEROS) << (8 * len), len + 8)
+            (u128::from(head) | u128::from(eight(size % EIGHT_DIGITS)) << (8 * len), len + 8)
         }
         _ => return None,
     };
@@ -81,10 +81,7 @@ pub fn short(value: i64, scale: usize, point: u8) -> Option<Short> {
         let fraction = text >> whole;
         (text, len) = (text ^ (fraction ^ (fraction << 8 | u128::from(point))) << whole, len + 1);
     }
-    if value < 0 {
-        (text, len) = (text << 8 | u128::from(b'-'), len + 1);
-    }
-    Some((text.to_le_bytes(), len))
+    Some((std::hint::select_unpredictable(value < 0, text << 8 | u128::from(b'-'), text), len + usize::from(value < 0)))
 }
 
 /// A number with `scale` digits, at most 18, after the point.
@@ -143,7 +140,7 @@ mod tests {
                 write_scaled(value, scale, b',', &mut out);
                 assert_eq!(out, expected);
                 match short(value, scale, b',') {
-                    Some((text, len)) => assert_eq!(text[..len], expected),
+                    Some((text, len)) => assert_eq!(text.to_le_bytes()[..len], expected),
                     None => assert!(scale > 6 || expected.len() > 14),
                 }
             }

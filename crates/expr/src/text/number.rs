@@ -8,10 +8,8 @@ use crate::exact::power_of_ten;
 /// The unscaled value of the plainest spelling, such as `-12.34`, in at most 18 digits.
 #[inline(always)]
 pub fn read_plain(text: &[u8], point: Option<u8>, scale: u8) -> Option<i128> {
-    let (negative, text) = match text {
-        [b'-', rest @ ..] => (true, rest),
-        _ => (false, text),
-    };
+    let negative = *text.first()? == b'-';
+    let text = &text[usize::from(negative)..];
     // The point is most often where the type has it.
     let find = |point: u8| match text.len().checked_sub(usize::from(scale) + 1) {
         Some(usual) if text[usual] == point => Some(usual),
@@ -24,7 +22,7 @@ pub fn read_plain(text: &[u8], point: Option<u8>, scale: u8) -> Option<i128> {
             (whole * power_of_ten(places) as u64 + digits::read(&text[at + 1..])?, places)
         }
     };
-    let value = i128::from(if negative { -(value as i64) } else { value as i64 });
+    let value = i128::from(std::hint::select_unpredictable(negative, -(value as i64), value as i64));
     match scale.checked_sub(places)? {
         0 => Some(value),
         missing @ ..=18 => Some(value * power_of_ten(missing)),

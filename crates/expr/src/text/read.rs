@@ -55,7 +55,7 @@ pub fn parse_fields<'a>(
 }
 
 #[inline]
-fn read_ints<'a, T: Default>(
+fn read_ints<'a, T: Copy + Default>(
     fields: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
     to: DataType,
     style: &TextStyle,
@@ -64,20 +64,27 @@ fn read_ints<'a, T: Default>(
     build: fn(DataType, Vec<T>, Option<NullBuffer>) -> Column,
 ) -> Computed {
     let rows = fields.len();
-    let (mut null_bits, mut faults) = (Vec::<u64>::new(), Vec::new());
-    let read = |(row, field): (usize, Option<&[u8]>)| match field.and_then(&plain) {
-        Some(value) => value,
-        None => {
-            field.and_then(|bytes| read_int(bytes, row, to, style, &mut faults)).map(&narrow).unwrap_or_else(|| {
-                if null_bits.is_empty() {
-                    null_bits = vec![0; rows.div_ceil(64)];
+    let (mut values, mut null_bits, mut faults) = (vec![T::default(); rows], Vec::<u64>::new(), Vec::new());
+    for (row, (value, field)) in values.iter_mut().zip(fields).enumerate() {
+        if let Some(mut bytes) = field {
+            // The loop has one call of `plain`, so that it is inlined. A second round is for padded fields.
+            let read = loop {
+                match plain(bytes) {
+                    None if !style.fast && bytes.trim_ascii().len() < bytes.len() => bytes = bytes.trim_ascii(),
+                    None => break field.and_then(|bytes| read_int(bytes, row, to, style, &mut faults)).map(&narrow),
+                    read => break read,
                 }
-                null_bits[row / 64] |= (1_u64 << (row % 64)).to_le();
-                T::default()
-            })
+            };
+            if let Some(read) = read {
+                *value = read;
+                continue;
+            }
         }
-    };
-    let values: Vec<T> = fields.enumerate().map(read).collect();
+        if null_bits.is_empty() {
+            null_bits = vec![0; rows.div_ceil(64)];
+        }
+        null_bits[row / 64] |= (1_u64 << (row % 64)).to_le();
+    }
     let nulls = (!null_bits.is_empty()).then(|| NullBuffer::new(!&BooleanBuffer::new(null_bits.into(), 0, rows)));
     Computed { column: build(to, values, nulls), faults }
 }
@@ -124,7 +131,9 @@ fn read_other(bytes: &[u8], to: DataType, style: &TextStyle, point: Option<u8>, 
         let (kept, cut) = fit(text, to);
         output.values.push_text(&kept);
         cut
-    } else if let Some(value) = (to.is_float() && point == Some(b'.')).then(|| number::read_float(text, to)).flatten() {
+    } else if let Some(value) =
+        (to.is_float() && point == Some(b'.')).then(|| number::read_float(text.trim_ascii(), to)).flatten()
+    {
         return output.values.push_float(value);
     } else {
         match read_general(text, to, style) {

@@ -82,7 +82,7 @@ impl<'a> TextWriter<'a> {
             Values::Date(values) => spell_date(values[row]),
             _ => None,
         }?;
-        slot[..16].copy_from_slice(&text);
+        slot[..16].copy_from_slice(&text.to_le_bytes());
         Some(len)
     }
 
@@ -172,7 +172,7 @@ impl<'a> TextWriter<'a> {
         out.extend_from_slice(&[h0, h1, b':', m0, m1, b':', s0, s1]);
 
         let mut digits = [b'0'; 9];
-        digits[..8].copy_from_slice(&digits::eight(u64::from(fraction) * 10));
+        digits[..8].copy_from_slice(&digits::eight(u64::from(fraction) * 10).to_le_bytes());
         let (separator, width) = match data_type {
             _ if strict && fraction == 0 => (b'.', 0),
             _ if strict => (b'.', digits.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1)),
@@ -220,14 +220,15 @@ fn pair(value: u32) -> [u8; 2] {
 #[inline(always)]
 fn spell_date(days: i32) -> Option<Short> {
     let (year, month, day) = ymd_of(days)?;
-    let [y0, y1, y2, y3, m0, m1, d0, d1] = digits::eight((year * 10_000 + month * 100 + day).into());
-    Some(([y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, 0, 0, 0, 0, 0, 0], 10))
+    let digits = digits::eight((year * 10_000 + month * 100 + day).into());
+    let year_and_month = digits & 0xffff_ffff | (digits >> 32 & 0xffff) << 40 | u64::from_le_bytes(*b"\0\0\0\0-\0\0-");
+    Some((u128::from(year_and_month) | u128::from(digits >> 48) << 64, 10))
 }
 
 #[inline]
 fn write_date(days: i32, out: &mut Vec<u8>) {
     match spell_date(days) {
-        Some((text, _)) => out.extend_from_slice(&text[..10]),
+        Some((text, _)) => out.extend_from_slice(&text.to_le_bytes()[..10]),
         None => _ = write!(out, "{}", date_of(days)),
     }
 }

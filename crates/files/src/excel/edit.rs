@@ -210,7 +210,7 @@ impl Filling {
         rows: Option<raw::Reader>,
         count: u64,
         stamp: Option<&str>,
-        out: impl Write + Seek,
+        out: impl Write + Seek + Send,
     ) -> Result<(), Diagnostic> {
         self.carry_out(self.plan()?, rows, count, stamp, out).map_err(|error| cannot_write(&self.path, error))
     }
@@ -221,7 +221,7 @@ impl Filling {
         rows: Option<raw::Reader>,
         count: u64,
         stamp: Option<&str>,
-        out: impl Write + Seek,
+        out: impl Write + Seek + Send,
     ) -> Edited<()> {
         let Plan { mut package, part, outline, area, headings, columns, after } = plan;
         let last = u32::try_from(u64::from(after) + count).ok().filter(|&last| last <= MOST_ROWS);

@@ -5,6 +5,7 @@ use std::error::Error;
 use std::io::{BufRead, BufReader, Cursor, Read, Seek, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::mpsc::{SyncSender, sync_channel};
 
 use quick_xml::escape::escape;
 use roxmltree::{Document, Node};
@@ -207,13 +208,13 @@ impl Package {
     /// Writes it all, with `rewrite` turning the old content of `sheet` into the new.
     pub fn save(
         mut self,
-        out: impl Write + Seek,
+        out: impl Write + Seek + Send,
         sheet: &str,
         is_large: bool,
         rewrite: impl FnOnce(&mut dyn BufRead, &mut dyn Write) -> Edited<()>,
     ) -> Edited<()> {
         self.recalculate()?;
-        let (mut zip, options) = (ZipWriter::new(out), SimpleFileOptions::default().compression_level(Some(3)));
+        let (mut zip, options) = (ZipWriter::new(out), SimpleFileOptions::default().compression_level(Some(2)));
         for (name, text) in self.changed.iter().filter(|(name, _)| *name != sheet) {
             if let Some(text) = text {
                 zip.start_file(name, options)?;
@@ -228,12 +229,39 @@ impl Package {
             }
         }
         zip.start_file(sheet, options.large_file(is_large))?;
-        rewrite(&mut self.read(sheet)?, &mut zip)?;
+        let mut old = self.read(sheet)?;
+        write_behind(&mut zip, |new| rewrite(&mut old, new))?;
+        drop(old);
         self.uncalculated.insert(sheet.to_owned());
         self.notes.extend(self.uncalculated.iter().map(|part| format!("{CHANGED}{part}")));
         zip.set_comment(self.notes.join("\n"))?;
         Ok(zip.finish().map(drop)?)
     }
+}
+
+/// Lets another thread write, and so compress, what `make` gives.
+fn write_behind(out: &mut (impl Write + Send), make: impl FnOnce(&mut dyn Write) -> Edited<()>) -> Edited<()> {
+    struct Pieces(SyncSender<Vec<u8>>);
+
+    impl Write for Pieces {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.send(bytes.to_vec()).map(|()| bytes.len()).map_err(std::io::Error::other)
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let (sender, pieces) = sync_channel::<Vec<u8>>(8);
+    std::thread::scope(|scope| {
+        let write = move || pieces.into_iter().try_for_each(|piece| out.write_all(&piece));
+        let writer = std::thread::Builder::new().spawn_scoped(scope, write)?;
+        let made = make(&mut Pieces(sender));
+        // A failure to write is the cause of any failure to send.
+        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        made
+    })
 }
 
 fn named<'a, 'i>(root: Node<'a, 'i>, name: &'a str) -> impl Iterator<Item = Node<'a, 'i>> {

@@ -1,19 +1,22 @@
 //! SSIS's types as Parquet's, with nothing lost.
 
 use std::io::Write;
+use std::panic::resume_unwind;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, make_array};
+use arrow_array::{Array, ArrayRef, Int64Array, make_array};
 use arrow_schema::{DataType as Arrow, Field as ArrowField, Schema, TimeUnit};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowWriterOptions, compute_leaves};
 use parquet::basic::Compression;
+use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use piton_expr::calendar::unpack_offset;
-use piton_expr::{Column, DataType, Field, cast_exact};
+use piton_expr::{Batch, Column, DataType, Field, cast_exact};
 use piton_model::Diagnostic;
 
 use super::read::{metadata, noted};
@@ -21,6 +24,8 @@ use super::{STAMP_KEY, TYPES_KEY};
 use crate::{cannot_write, raw};
 
 const ROW_GROUP_BYTES: usize = 64 << 20;
+const ROW_GROUP_ROWS: usize = 1 << 20;
+const PARCEL_BYTES: u64 = 4 << 20;
 
 /// What a column of times needs, from the most widely readable form to the least.
 #[derive(Clone, Copy, Default)]
@@ -46,18 +51,69 @@ pub fn write(rows: &Path, length: u64, stamp: &str, target: &Path, out: impl Wri
         fields.iter().map(|Field { name, data_type }| format!("{data_type}\t{}\n", name.escape_debug())).collect();
     let notes =
         [(TYPES_KEY, types), (STAMP_KEY, stamp.to_owned())].map(|(key, value)| KeyValue::new(key.to_owned(), value));
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
-        .set_key_value_metadata(Some(notes.into()));
+    let properties =
+        WriterProperties::builder().set_compression(Compression::SNAPPY).set_key_value_metadata(Some(notes.into()));
     let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
-    let mut writer = ArrowWriter::try_new_with_options(out, schema.clone(), options).map_err(|error| failed(&error))?;
-    while let Some(batch) = reader.next_batch()? {
-        let arrays = batch.columns.iter().zip(schema.fields()).map(|(column, field)| array(column, field.data_type()));
-        let batch = RecordBatch::try_new(schema.clone(), arrays.collect()).map_err(|error| failed(&error))?;
-        writer.write(&batch).map_err(|error| failed(&error))?;
+    let writer = ArrowWriter::try_new_with_options(out, schema.clone(), options);
+    let (mut file, factory) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(|error| failed(&error))?;
+    let mut parcel = next_parcel(&mut reader)?;
+    while !parcel.is_empty() {
+        let mut columns =
+            factory.create_column_writers(file.flushed_row_groups().len()).map_err(|error| failed(&error))?;
+        let (mut rows, mut bytes) = (0, 0);
+        while !parcel.is_empty() && rows < ROW_GROUP_ROWS && bytes < ROW_GROUP_BYTES {
+            let next = encode(&parcel, &schema, &mut columns, || next_parcel(&mut reader));
+            rows += parcel.iter().map(|batch| batch.rows).sum::<usize>();
+            bytes = columns.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum();
+            parcel = next.map_err(|error| failed(&error))??;
+        }
+        let written = file.next_row_group().and_then(|mut group| {
+            columns.into_iter().try_for_each(|column| column.close()?.append_to_row_group(&mut group))?;
+            group.close()
+        });
+        written.map_err(|error| failed(&error))?;
     }
-    writer.close().map(drop).map_err(|error| failed(&error))
+    file.close().map(drop).map_err(|error| failed(&error))
+}
+
+/// Enough batches to be worth starting threads for, or none at the end.
+fn next_parcel(reader: &mut raw::Reader) -> Result<Vec<Batch>, Diagnostic> {
+    let (mut parcel, left) = (Vec::new(), reader.bytes_left());
+    while left - reader.bytes_left() < PARCEL_BYTES
+        && let Some(batch) = reader.next_batch()?
+    {
+        parcel.push(batch);
+    }
+    Ok(parcel)
+}
+
+/// Shares the columns among the cores. This thread first does what it has to do `meanwhile`.
+fn encode<T>(
+    parcel: &[Batch],
+    schema: &Schema,
+    columns: &mut [ArrowColumnWriter],
+    meanwhile: impl FnOnce() -> T,
+) -> Result<T, ParquetError> {
+    let helpers = thread::available_parallelism().map_or(0, |cores| cores.get() - 1).min(columns.len());
+    let jobs = Mutex::new(columns.iter_mut().zip(schema.fields()).enumerate());
+    let next_job = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let work = || {
+        while let Some((index, (writer, field))) = next_job() {
+            for batch in parcel {
+                let leaves = compute_leaves(field, &array(&batch.columns[index], field.data_type()))?;
+                leaves.iter().try_for_each(|leaf| writer.write(leaf))?;
+            }
+        }
+        Ok::<_, ParquetError>(())
+    };
+    thread::scope(|scope| {
+        let helpers = (0..helpers).map(|_| thread::Builder::new().spawn_scoped(scope, work));
+        let helpers = helpers.collect::<Result<Vec<_>, _>>()?;
+        let outcome = meanwhile();
+        work()?;
+        helpers.into_iter().try_for_each(|helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)))?;
+        Ok(outcome)
+    })
 }
 
 pub fn has_stamp(path: &Path, stamp: &str) -> bool {

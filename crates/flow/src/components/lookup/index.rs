@@ -1,20 +1,20 @@
 //! A hash index from keys to the rows of a reference. Keys are equal when their values are, whatever their types.
 
-use std::hash::BuildHasher;
 use std::io::Write;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Array, UInt32Array};
-use arrow_buffer::NullBufferBuilder;
-use foldhash::fast::RandomState;
-use hashbrown::hash_table::Entry;
-use hashbrown::{HashMap, HashTable};
+use arrow_array::{Array, Int64Array, UInt32Array};
+use arrow_buffer::BooleanBuffer;
 use piton_expr::{Column, DataType, Datum, Locale, calendar, cast};
 use piton_model::Diagnostic;
 
+use super::byte_keys::{ByteKeys, Probes};
 use super::integers::Integers;
 use crate::plan::Slot;
+
+/// No reference has so many rows.
+pub const NO_ROW: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyKind {
@@ -56,46 +56,10 @@ impl KeyKind {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Key<'a> {
-    /// The null of a key with one column.
-    Null,
-    Integer(i64),
-    /// Arrow's view of a text that is short enough to lie in it, which is padded with zeros.
-    Short([u32; 4]),
-    Bytes(&'a [u8]),
-}
-
-/// Calls `each` for every row, with None for a key that can match nothing.
-#[inline]
-pub fn each_key(keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool, mut each: impl FnMut(usize, Option<Key>)) {
-    let null = nulls_match.then_some(Key::Null);
-    match keys {
-        [(column, KeyKind::Integer)] => {
-            let wide = cast(column, DataType::I8, Locale::EN_US).column;
-            let integers = wide.array.as_primitive::<Int64Type>().iter();
-            integers.enumerate().for_each(|(row, integer)| each(row, integer.map(Key::Integer).or(null)));
-        }
-        [(column, KeyKind::Text)] => {
-            let texts = column.array.as_string_view();
-            for (row, &view) in texts.views().iter().enumerate() {
-                let key = || match view as u32 {
-                    ..=12 => Key::Short([0, 32, 64, 96].map(|shift| (view >> shift) as u32)),
-                    _ => Key::Bytes(texts.value(row).as_bytes()),
-                };
-                each(row, texts.is_valid(row).then(key).or(null));
-            }
-        }
-        _ => {
-            let mut bytes = Vec::new();
-            for row in 0..rows {
-                bytes.clear();
-                keys.iter().for_each(|&(column, kind)| encode_part(column, kind, row, &mut bytes));
-                let whole = keys.iter().all(|(column, _)| column.array.is_valid(row));
-                each(row, (whole || nulls_match).then_some(Key::Bytes(&bytes)));
-            }
-        }
-    }
+/// The keys of some rows, in the form that the index takes.
+enum Keys {
+    Integers(Int64Array),
+    Bytes(Probes),
 }
 
 /// Bytes that are the same for two rows of these columns only if their values are.
@@ -163,87 +127,64 @@ fn encode(column: &Column, kind: KeyKind, row: usize, out: &mut Vec<u8>) {
 
 #[derive(Default)]
 pub struct Index {
+    /// The row whose key, of one column, is null.
     null: Option<u32>,
     integers: Integers,
-    short_texts: HashMap<[u32; 4], u32, RandomState>,
-    others: HashTable<Stored>,
-    /// The bytes of every key in `others`.
-    arena: Vec<u8>,
-    hasher: RandomState,
-}
-
-struct Stored {
-    /// Kept so that growing the table does not visit every key.
-    hash: u64,
-    start: usize,
-    len: u32,
-    row: u32,
-}
-
-impl Stored {
-    fn bytes<'a>(&self, arena: &'a [u8]) -> &'a [u8] {
-        &arena[self.start..][..self.len as usize]
-    }
+    others: ByteKeys,
 }
 
 impl Index {
-    /// Adds rows of the reference, the first of which has the number `first`. Returns those whose key an earlier row has.
-    pub fn extend(&mut self, keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool, first: u32) -> Vec<usize> {
-        if let [(column, KeyKind::Integer)] = keys {
-            let wide = cast(column, DataType::I8, Locale::EN_US).column;
-            self.integers.make_room(wide.array.as_primitive::<Int64Type>().iter().flatten());
-        }
-        let mut repeats = Vec::new();
-        each_key(keys, rows, nulls_match, |row, key| {
-            if key.is_some_and(|key| !self.insert(key, first + row as u32)) {
-                repeats.push(row);
+    fn keys(&self, keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool) -> Keys {
+        let mut probes = Probes::default();
+        match keys {
+            [(column, KeyKind::Integer)] => {
+                return Keys::Integers(cast(column, DataType::I8, Locale::EN_US).column.array.as_primitive().clone());
             }
-        });
-        repeats
+            [(column, KeyKind::Text)] => probes.extend_texts(column.texts(), &self.others),
+            _ => {
+                let mut bytes = Vec::new();
+                for row in 0..rows {
+                    bytes.clear();
+                    keys.iter().for_each(|&(column, kind)| encode_part(column, kind, row, &mut bytes));
+                    let whole = keys.iter().all(|(column, _)| column.array.is_valid(row));
+                    probes.push((whole || nulls_match).then_some(&bytes), &self.others);
+                }
+            }
+        }
+        Keys::Bytes(probes)
     }
 
-    #[inline(always)]
-    fn insert(&mut self, key: Key, row: u32) -> bool {
-        match key {
-            Key::Null => *self.null.get_or_insert(row) == row,
-            Key::Integer(integer) => self.integers.insert(integer, row),
-            Key::Short(view) => *self.short_texts.entry(view).or_insert(row) == row,
-            Key::Bytes(bytes) => {
-                let Self { others, arena, hasher, .. } = self;
-                let hash = hasher.hash_one(bytes);
-                let entry = others.entry(hash, |stored| stored.bytes(arena) == bytes, |stored| stored.hash);
-                let Entry::Vacant(vacant) = entry else { return false };
-                vacant.insert(Stored { hash, start: arena.len(), len: bytes.len() as u32, row });
-                arena.extend(bytes);
-                true
+    /// Adds rows of the reference, the first of which has the number `first`. Returns those that repeat a key.
+    pub fn extend(&mut self, keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool, first: u32) -> Vec<usize> {
+        let keys = self.keys(keys, rows, nulls_match);
+        let (Index { null, integers, others }, number) = (self, |row: usize| first + row as u32);
+        let mut repeats_null = |row| nulls_match && *null.get_or_insert(number(row)) != number(row);
+        let mut repeats = |row, is_new: Option<bool>| is_new.map_or_else(|| repeats_null(row), |is_new| !is_new);
+        match keys {
+            Keys::Integers(keys) => {
+                integers.make_room(keys.iter().flatten());
+                let mut insert = |row| keys.is_valid(row).then(|| integers.insert(keys.value(row), number(row)));
+                (0..rows).filter(|&row| repeats(row, insert(row))).collect()
+            }
+            Keys::Bytes(probes) => {
+                others.make_room(rows);
+                (0..rows).filter(|&row| repeats(row, others.insert(&probes, row, number(row)))).collect()
             }
         }
     }
 
     /// For each row, its match in the reference or else null.
     pub fn find(&self, keys: &[(&Column, KeyKind)], rows: usize, nulls_match: bool) -> UInt32Array {
-        let mut found = vec![0; rows];
-        let mut missed = Vec::new();
-        each_key(keys, rows, nulls_match, |row, key| match key.and_then(|key| self.get(key)) {
-            Some(reference) => found[row] = reference,
-            None => missed.push(row),
-        });
-        let mut matched = NullBufferBuilder::new(rows);
-        matched.append_n_non_nulls(rows);
-        missed.into_iter().for_each(|row| matched.set_bit(row, false));
-        UInt32Array::new(found.into(), matched.finish())
-    }
-
-    #[inline(always)]
-    fn get(&self, key: Key) -> Option<u32> {
-        match key {
-            Key::Null => self.null,
-            Key::Integer(integer) => self.integers.get(integer),
-            Key::Short(view) => self.short_texts.get(&view).copied(),
-            Key::Bytes(bytes) => {
-                let found = self.others.find(self.hasher.hash_one(bytes), |stored| stored.bytes(&self.arena) == bytes);
-                found.map(|stored| stored.row)
-            }
+        let null = self.null.filter(|_| nulls_match).unwrap_or(NO_ROW);
+        let found: Vec<u32> = match self.keys(keys, rows, nulls_match) {
+            Keys::Integers(keys) => keys.iter().map(|key| key.map_or(null, |key| self.integers.get(key))).collect(),
+            Keys::Bytes(probes) => (0..rows).map(|row| self.others.get(&probes, row).unwrap_or(null)).collect(),
+        };
+        if !found.contains(&NO_ROW) {
+            return found.into();
         }
+        let matched = BooleanBuffer::collect_bool(rows, |row| found[row] != NO_ROW);
+        let found = found.into_iter().map(|row| if row == NO_ROW { 0 } else { row });
+        UInt32Array::new(found.collect(), Some(matched.into()))
     }
 }

@@ -3,8 +3,8 @@
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
-/// No reference has so many rows.
-const NO_ROW: u32 = u32::MAX;
+use super::index::NO_ROW;
+
 /// At so many places for each key, an array takes about the memory of a hash table.
 const MOST_PLACES_FOR_A_KEY: u64 = 8;
 
@@ -65,11 +65,8 @@ impl Integers {
     }
 
     #[inline(always)]
-    pub fn get(&self, key: i64) -> Option<u32> {
-        match self.dense.get(self.place(key)) {
-            Some(&row) => (row != NO_ROW).then_some(row),
-            None => self.scattered.get(&key).copied(),
-        }
+    pub fn get(&self, key: i64) -> u32 {
+        *self.dense.get(self.place(key)).or_else(|| self.scattered.get(&key)).unwrap_or(&NO_ROW)
     }
 }
 
@@ -97,7 +94,7 @@ mod tests {
                 }
             }
             for key in (0..2000).map(key_at).flat_map(|key| [key, key.wrapping_add(1), key.wrapping_sub(3000)]) {
-                assert_eq!(integers.get(key), expected.get(&key).copied());
+                assert_eq!(integers.get(key), expected.get(&key).copied().unwrap_or(NO_ROW));
             }
             assert!(integers.dense.len() <= 16 * 2000);
         }

@@ -1,6 +1,7 @@
 //! Lookup: a hash join on a reference that is read once, before the first row, or else a query for each key.
 
 mod by_key;
+mod byte_keys;
 mod index;
 mod integers;
 
