@@ -4,16 +4,55 @@ use std::path::Path;
 use std::time::Duration;
 
 use piton_checkpoint::RunInfo;
-use piton_model::Diagnostic;
+use piton_flow::Extent;
+use piton_model::{Diagnostic, Package, Step};
 
 /// Text in events has had its secrets taken out. A `path` is the names on the way to a step, joined by `\`.
 pub enum Event<'a> {
-    Began { run: &'a RunInfo, resumed: bool, checkpoint: Option<&'a Path> },
-    StepBegan { name: &'a str, path: &'a str },
-    StepEnded { name: &'a str, path: &'a str, outcome: StepOutcome, rows_read: Option<u64>, took: Duration },
-    StepSkipped { name: &'a str, path: &'a str },
-    Rows { path: &'a str, read: u64, committed: u64 },
-    Error { path: &'a str, diagnostic: &'a Diagnostic },
+    /// Comes just before `Began`.
+    Loaded(&'static Package),
+    Began {
+        run: &'a RunInfo,
+        resumed: bool,
+        checkpoint: Option<&'a Path>,
+    },
+    StepBegan {
+        name: &'a str,
+        path: &'a str,
+        step: &'a Step,
+    },
+    StepEnded {
+        name: &'a str,
+        path: &'a str,
+        outcome: StepOutcome,
+        rows_read: Option<u64>,
+        took: Duration,
+    },
+    StepSkipped {
+        name: &'a str,
+        path: &'a str,
+    },
+    Rows {
+        path: &'a str,
+        read: u64,
+        committed: u64,
+        extent: Extent,
+    },
+    /// A flow has finished, and these of its components gave or took this many rows.
+    Tallied {
+        path: &'a str,
+        components: &'a [(String, u64)],
+    },
+    /// A loop enters its body, with this many iterations behind it.
+    Iteration {
+        path: &'a str,
+        finished: u64,
+        total: Option<u64>,
+    },
+    Error {
+        path: &'a str,
+        diagnostic: &'a Diagnostic,
+    },
     Warning(&'a str),
     Note(&'a str),
     Logged(&'a crate::LogEntry),

@@ -19,14 +19,14 @@ pub use check::{Audit, StepGuarantee, audit};
 pub use context::{E_FAIL, local_path};
 pub use context::{evaluate_alone, is_windows_path, map_windows_path};
 pub use event::{Event, Observer, StepOutcome};
-pub use launch::validate;
 pub use launch::{
     Conclusion, FinishedRun, Mode, Request, RunStatus, Stopped, Surroundings, current_iteration, execute, reset,
     status, unfinished_runs, without_secrets,
 };
+pub use launch::{folder_name, validate};
 pub use library::Loader;
 pub use logs::{ExtraLogging, LogEntry};
-pub use piton_flow::Guarantee;
+pub use piton_flow::{Extent, Guarantee};
 pub use plan::{Action, Decision, Directives};
 pub use problem::{Problem, ProblemKind, Remedy};
 pub use tasks::rows_committed;

@@ -65,6 +65,7 @@ pub enum Report {
     Rows {
         read: u64,
         committed: u64,
+        extent: crate::Extent,
     },
     Warning(String),
     /// This many source rows were committed by earlier attempts.
@@ -104,6 +105,8 @@ pub struct Finished {
     pub rows_read: u64,
     /// Each Row Count's variable, with its count over all attempts.
     pub counts: Vec<(String, u64)>,
+    /// The components that are known to have given or taken this many rows, over all attempts.
+    pub tallies: Vec<(String, u64)>,
     pub recordsets: Vec<(String, Batch)>,
     /// The connection and name of each table written.
     pub tables: Vec<(String, String)>,

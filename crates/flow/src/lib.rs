@@ -24,5 +24,6 @@ pub use guarantee::{Guarantee, guarantee};
 pub use host::{Finished, Host, Overrule, Report, Restart, StopKind, Stopped};
 pub use plan::validate;
 pub use reach::Writes;
+pub use read::extent::Extent;
 pub use restart::Progress;
 pub use run::run;

@@ -13,7 +13,7 @@ use crate::guarantee::{recordset_obstacle, reread_obstacle};
 use crate::pass::pass;
 use crate::plan::{Plan, within};
 use crate::reach::{Turn, tables_read, turns};
-use crate::read::{Course, GatheredInput, Input};
+use crate::read::{Course, GatheredInput, Input, extent};
 use crate::restart::{Cut, Mark, Recalled, recall, start};
 use crate::workers::in_order;
 use crate::write::{FileTarget, Group, Retractions, Writer};
@@ -32,6 +32,8 @@ pub struct Context<'a> {
     pub obstacle: Option<String>,
     pub fills_recordset: bool,
     pub rows_read: Cell<u64>,
+    /// Of all sources, in bytes.
+    pub size: Cell<Option<u64>>,
     pub left_rows: Cell<bool>,
 }
 
@@ -60,6 +62,7 @@ pub fn run(flow: &Flow, locale: Locale, restart: &Restart, host: &dyn Host) -> R
         obstacle,
         fills_recordset: recordset_obstacle(flow).is_some(),
         rows_read: Cell::new(0),
+        size: Cell::new(None),
         left_rows: Cell::new(left_rows),
     };
     attempt(&context).map_err(|stopped| Stopped {
@@ -86,6 +89,7 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
 
     let turns = turns_of(&groups, context);
     let (mut plan, mut inputs) = open(&turns, context)?;
+    context.size.set(extent::total_size(&inputs));
     let mut sources: Vec<_> = inputs.iter_mut().map(|(_, input)| input).collect();
     let start = start(&plan, &groups, &files, &recalled, &mut sources, context)?;
     // Each attempt takes back the appends of the one before, so only the latest can have left any.
@@ -302,7 +306,13 @@ fn results(cut: Cut, groups: &[Group], files: &[FileTarget], context: &Context) 
         })
     };
     let targets = groups.iter().flat_map(|group| &group.targets);
+    let tallies =
+        (extent::sources(context.flow).zip(&cut.sources).map(|(source, end)| (source.name.clone(), end.rows)))
+            .chain(cut.tables.iter().map(|table| (table.component.clone(), table.rows)))
+            .chain(cut.files.iter().map(|file| (file.component.clone(), file.rows)))
+            .chain(cut.counts.iter().cloned());
     Finished {
+        tallies: tallies.collect(),
         rows_read: context.rows_read.get(),
         counts: cut.counts.into_iter().filter_map(|(name, rows)| Some((variable(&name)?, rows))).collect(),
         recordsets: cut.recordsets.into_iter().filter_map(|(name, batch)| Some((variable(&name)?, batch))).collect(),

@@ -52,10 +52,14 @@ impl Progress {
                 line(outcome_name(outcome), &format!("{path} ({rows}{})", duration(took)));
             }
             Event::StepSkipped { path, .. } => line("disabled", path),
-            Event::Rows { path, read, committed } if self.is_time_for_rows(path) => {
+            Event::Rows { path, read, committed, .. } if self.is_time_for_rows(path) => {
                 line("loading", &format!("{path}: {} read, {committed} committed", counted(read, "row")));
             }
-            Event::Rows { .. } | Event::Logged(_) => {}
+            Event::Rows { .. }
+            | Event::Logged(_)
+            | Event::Loaded(_)
+            | Event::Tallied { .. }
+            | Event::Iteration { .. } => {}
             Event::Error { path, diagnostic } => {
                 show(&Diagnostic::clone(diagnostic).context(format!("`{path}`")), "error")
             }
@@ -94,8 +98,8 @@ impl Progress {
 impl Observer for Progress {
     fn observe(&self, event: Event) {
         self.count(&event);
-        if self.json {
-            print_json(&as_json(&event));
+        if let Some(object) = self.json.then(|| as_json(&event)).flatten() {
+            print_json(&object);
         }
         self.tell(&event);
     }
@@ -105,8 +109,9 @@ impl Observer for Progress {
     }
 }
 
-fn as_json(event: &Event) -> Value {
-    match *event {
+fn as_json(event: &Event) -> Option<Value> {
+    Some(match *event {
+        Event::Loaded(_) | Event::Tallied { .. } | Event::Iteration { .. } => return None,
         Event::Began { run, resumed, checkpoint } => json!({
             "event": "run",
             "package": run.package_name,
@@ -117,7 +122,7 @@ fn as_json(event: &Event) -> Value {
             "resumed": resumed,
             "checkpoint": checkpoint.map(|file| file.to_string_lossy()),
         }),
-        Event::StepBegan { name, path } => json!({"event": "start", "name": name, "path": path}),
+        Event::StepBegan { name, path, .. } => json!({"event": "start", "name": name, "path": path}),
         Event::StepEnded { name, path, outcome, rows_read, took } => {
             let outcome = outcome_name(outcome);
             let mut step =
@@ -128,14 +133,14 @@ fn as_json(event: &Event) -> Value {
             step
         }
         Event::StepSkipped { name, path } => json!({"event": "skipped", "name": name, "path": path}),
-        Event::Rows { path, read, committed } => {
+        Event::Rows { path, read, committed, .. } => {
             json!({"event": "rows", "path": path, "read": read, "committed": committed})
         }
         Event::Error { path, diagnostic } => described(diagnostic, json!({"event": "error", "path": path})),
         Event::Warning(message) => json!({"event": "warning", "message": message}),
         Event::Logged(entry) => json!({"event": "log", "source": entry.source, "message": entry.message}),
         Event::Note(message) => json!({"event": "note", "message": message}),
-    }
+    })
 }
 
 fn outcome_name(outcome: StepOutcome) -> &'static str {

@@ -46,6 +46,7 @@ impl Attempt<'_> {
             if !is_inside && (frame.is_failing() || !self.begin_iteration(repeat, secret_rows.as_ref(), work)?) {
                 return Ok(());
             }
+            self.report_iteration(work);
             self.run_body(frame, &members)?;
             if frame.is_failing() {
                 return Ok(());
@@ -59,6 +60,22 @@ impl Attempt<'_> {
                 Change::IterationEnded { step: key.clone(), body: body.clone(), errors: frame.errors(), stamp },
             )?;
             is_inside = false;
+        }
+    }
+
+    fn report_iteration(&self, work: &Work) {
+        let site = work.frame.site;
+        let position = self.ledger.read(|state| {
+            let looping = state.steps.get(&site.key)?.looping.as_ref()?;
+            let total = match &looping.items {
+                Items::Files { files, .. } => Some(files.len() as u64),
+                Items::Rows(rows) => Some(rows.rows as u64),
+                _ => None,
+            };
+            Some((looping.finished, total))
+        });
+        if let Some((finished, total)) = position {
+            self.observer.observe(crate::Event::Iteration { path: &site.path, finished, total });
         }
     }
 

@@ -194,7 +194,7 @@ impl Attempt<'_> {
         }
         work.mark_begun();
         if !site.key.is_root() {
-            self.observer.observe(Event::StepBegan { name: &site.step.name, path: &site.path });
+            self.observer.observe(Event::StepBegan { name: &site.step.name, path: &site.path, step: site.step });
         }
         if !is_task {
             let entered = (site.is_package() && !site.key.is_root())

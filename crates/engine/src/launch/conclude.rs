@@ -52,6 +52,7 @@ impl Setup<'_> {
         };
         state.run = Some(run.clone());
         let ledger = self.open_ledger(state, &run)?;
+        observer.observe(Event::Loaded(self.root.package));
         discarded.iter().for_each(discard_files);
         let checkpoint = self.policy.place.as_ref().map(|place| place.file.as_path());
         observer.observe(Event::Began { run: &run, resumed: is_resumed, checkpoint });

@@ -22,8 +22,8 @@ pub use arguments::{properties, without_secrets};
 pub use inspect::{RunStatus, current_iteration, reset, status, unfinished_runs};
 use policy::Policy;
 pub use policy::is_asked;
-pub use registry::FinishedRun;
 use registry::Registry;
+pub use registry::{FinishedRun, folder_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {

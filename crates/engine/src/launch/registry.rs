@@ -53,14 +53,18 @@ pub fn slot(text: &str) -> String {
     definition::hash(text)[1..].to_owned()
 }
 
+/// What a package is called in the state folder. `member` is its name in a project.
+pub fn folder_name(package: &Path, member: Option<&str>) -> String {
+    let package =
+        package.canonicalize().or_else(|_| std::path::absolute(package)).unwrap_or_else(|_| package.to_owned());
+    let stem: String = package.file_stem().unwrap_or_default().to_string_lossy().chars().take(40).collect();
+    let member = member.map(|name| format!("\0{}", piton_model::package_key(name))).unwrap_or_default();
+    format!("{stem}-{}", slot(&format!("{}{member}", package.display())))
+}
+
 impl Registry {
     pub fn new(state_folder: Option<&Path>, request: &Request) -> Self {
-        let package = &request.package;
-        let package =
-            package.canonicalize().or_else(|_| std::path::absolute(package)).unwrap_or_else(|_| package.to_owned());
-        let stem: String = package.file_stem().unwrap_or_default().to_string_lossy().chars().take(40).collect();
-        let member = request.load.package_key().map(|name| format!("\0{name}")).unwrap_or_default();
-        let name = format!("{stem}-{}", slot(&format!("{}{member}", package.display())));
+        let name = folder_name(&request.package, request.load.package.as_deref());
         Self { folder: state_folder.map(|folder| folder.join("runs").join(name)) }
     }
 

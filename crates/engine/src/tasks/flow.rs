@@ -221,6 +221,7 @@ fn stop(stopped: Stopped, work: &Work, has_failed_to_save: bool) -> Stop {
 fn keep_results(finished: Finished, work: &Work) -> Result<(), Diagnostic> {
     let view = &work.view;
     work.set_rows_read(finished.rows_read);
+    work.attempt.observer.observe(Event::Tallied { path: &work.frame.site.path, components: &finished.tallies });
     for (variable, count) in finished.counts {
         view.write(&variable, Content::Scalar(Value::from(count.cast_signed())))?;
     }
@@ -326,8 +327,8 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
     fn report(&self, report: Report) {
         let (attempt, site) = (self.work.attempt, self.work.frame.site);
         match report {
-            Report::Rows { read, committed } => {
-                attempt.observer.observe(Event::Rows { path: &site.path, read, committed })
+            Report::Rows { read, committed, extent } => {
+                attempt.observer.observe(Event::Rows { path: &site.path, read, committed, extent })
             }
             Report::Warning(warning) => self.work.warn(warning),
             Report::Resumed { rows } => {

@@ -15,7 +15,7 @@ pub struct FileInput<'a> {
     pub name: Arc<str>,
     pub windows_name: Option<String>,
     pub reader: Reader,
-    path: PathBuf,
+    pub path: PathBuf,
     /// Readers that stand at verified positions, so that no byte is hashed twice.
     placed: Vec<(Position, Reader)>,
 }

@@ -1,5 +1,6 @@
 //! Files and queries, cut into chunks that end wherever a commit may.
 
+pub mod extent;
 mod feed;
 mod file;
 mod gathered;

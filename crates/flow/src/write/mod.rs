@@ -29,7 +29,7 @@ use crate::reach::Turn;
 use crate::read::Chunk;
 use crate::restart::{Commits, Cut, Progress, Reached, Recalled, Staged, Start};
 use crate::run::Context;
-use crate::{Report, Stopped};
+use crate::{Extent, Report, Stopped};
 
 pub struct Writer<'a, 'c> {
     context: &'a Context<'c>,
@@ -154,7 +154,8 @@ impl<'a, 'c> Writer<'a, 'c> {
 
     fn report(&self) {
         let (read, committed) = (self.context.rows_read.get(), self.progress.rows_committed());
-        self.context.host.report(Report::Rows { read, committed });
+        let extent = Extent::of(self.context.flow, &self.reached, self.context.size.get());
+        self.context.host.report(Report::Rows { read, committed, extent });
     }
 
     /// Returns the earliest bad row among those that waited for a database's answer.
