@@ -32,6 +32,7 @@ fn parts_of(site: &Site) -> Parts {
     };
     parts.insert("kind".to_owned(), kind.to_owned());
     flatten(String::new(), content, 0, &mut parts);
+    parts.retain(|name, _| !is_time_limit(name));
     flatten("disabled".to_owned(), json(&step.options.disabled), PART_DEPTH, &mut parts);
     if step.locale != Locale::EN_US {
         parts.insert("locale".to_owned(), step.locale.0.to_string());
@@ -40,6 +41,11 @@ fn parts_of(site: &Site) -> Parts {
         parts.entry(format!("{AFTER}{}", from.id)).or_default().push_str(&json(&constraint.condition).to_string());
     }
     parts
+}
+
+/// A task's time limit does not bear on what it did, so changing it is no edit. Older checkpoints have it as a part.
+pub fn is_time_limit(part: &str) -> bool {
+    ["sql.timeout", "process.timeout"].iter().any(|limit| part.starts_with(limit))
 }
 
 pub fn members(site: &Site) -> String {

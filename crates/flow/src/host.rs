@@ -57,6 +57,11 @@ pub trait Host: Sync {
     fn save(&self, progress: &Progress) -> Result<(), Diagnostic>;
     fn report(&self, report: Report);
     fn cancel(&self) -> &Cancel;
+
+    /// The flow was cancelled by a timeout, a failure that the package may go on past.
+    fn is_out_of_time(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,6 +125,8 @@ pub struct Stopped {
     pub rows_read: u64,
     /// Committed rows remain in a table.
     pub left_rows: bool,
+    /// A procedure was called for rows after the last commit, and its work may have outlasted the rollback.
+    pub left_calls: bool,
     /// What lets a refused flow go on as things are.
     pub overrule: Option<Overrule>,
 }
@@ -143,7 +150,7 @@ pub enum StopKind {
 
 impl Stopped {
     pub(crate) fn new(kind: StopKind, diagnostic: Diagnostic) -> Self {
-        Self { kind, diagnostic, rows_read: 0, left_rows: false, overrule: None }
+        Self { kind, diagnostic, rows_read: 0, left_rows: false, left_calls: false, overrule: None }
     }
 
     pub(crate) fn refused(message: String, help: impl Into<String>) -> Self {

@@ -126,6 +126,7 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
         Err(stopped) => {
             let mut stopped = classify(stopped, context.host);
             if let Some(caller) = writer.caller() {
+                stopped.left_calls = true;
                 stopped.diagnostic.message +=
                     &format!("\nwhat `{caller}` did for earlier rows may not have been undone");
             }

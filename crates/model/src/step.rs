@@ -39,6 +39,10 @@ pub struct StepOptions {
     pub always: bool,
     /// May run again when a kill has left its outcome unknown.
     pub repeatable: bool,
+    /// None for a step that is retried as its container says.
+    pub retry: Option<crate::Retry>,
+    /// Seconds; 0 sets no limit. SQL and programs have theirs in the task.
+    pub timeout: Setting<i64>,
     /// None for a step that logs as its parent does.
     pub logging: Option<crate::Logging>,
 }
@@ -55,6 +59,8 @@ impl Default for StepOptions {
             disable_handlers: false.into(),
             always: false,
             repeatable: false,
+            retry: None,
+            timeout: 0.into(),
             logging: None,
         }
     }

@@ -29,6 +29,7 @@ pub fn of_step(site: &Site) -> Uses {
         uses.setting(flag);
     }
     uses.setting(&options.max_errors);
+    uses.setting(&options.timeout);
     for log in options.logging.iter().flat_map(|logging| &logging.logs) {
         match log {
             piton_model::Log::File(location) => uses.location(location),

@@ -18,9 +18,7 @@ const UNMARKED: &str =
 /// None for the package itself, unless it owns a transaction.
 pub fn of(view: &View, asked: bool) -> Option<(Guarantee, String)> {
     let site = view.site;
-    let joins = |site: &&Site| site.step.options.transaction != TransactionOption::NotSupported;
-    let unit = site.scopes().take_while(joins).filter(|site| site.owns_transaction()).last();
-    let (guarantee, why) = match (&site.step.kind, unit) {
+    let (guarantee, why) = match (&site.step.kind, site.transaction_owner()) {
         (_, Some(unit)) if unit.key == site.key => transaction(asked, "it is one transaction"),
         (StepKind::Container { .. }, _) if site.is_package() || site.is_handler() => return None,
         (StepKind::Task(task), _) if matches!(**task, Task::Process(_)) => {

@@ -125,6 +125,12 @@ impl Checker<'_> {
             problems.extend(self.connection(name, &view, &scope));
         }
         problems.extend(self.second_database(site));
+        if step.options.retry.is_some_and(|retry| retry.times > 0) {
+            let is_in_transaction = site.transaction_owner().is_some_and(|owner| owner.key != site.key);
+            let obstacle = crate::control::retry::obstacle(&view, site, is_in_transaction);
+            problems
+                .extend(obstacle.map(|reason| Diagnostic::new(format!("it cannot have `retry`, because {reason}"))));
+        }
         self.audit
             .blockers
             .extend(problems.into_iter().map(|problem| problem.at(&step.span).context(format!("`{}`", site.label()))));

@@ -105,6 +105,12 @@ impl Site {
         self.step.options.transaction == TransactionOption::Required && self.has_members()
     }
 
+    /// The outermost step whose transaction this one takes part in, which may be itself.
+    pub fn transaction_owner(&self) -> Option<&Site> {
+        let joins = |site: &&Site| site.step.options.transaction != TransactionOption::NotSupported;
+        self.scopes().take_while(joins).filter(|site| site.owns_transaction()).last()
+    }
+
     /// Its handlers, as they would run for its own events.
     pub fn own_handlers(self: &Arc<Self>) -> impl Iterator<Item = Arc<Site>> {
         self.step.handlers.iter().map(|handler| self.handler(self, handler, ""))

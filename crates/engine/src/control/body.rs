@@ -32,7 +32,7 @@ impl Attempt<'_> {
             let (report, reports) = mpsc::channel();
             let mut running = 0;
             loop {
-                let may_start = running < self.rules.max_concurrent && !self.is_halted() && !frame.is_stopping();
+                let may_start = running < self.rules.max_concurrent && !self.is_cut_off(frame) && !frame.is_stopping();
                 if let Some(index) = schedule.ready.pop_front_if(|_| may_start) {
                     if running == 0 && (schedule.ready.is_empty() || self.rules.max_concurrent == 1) {
                         schedule.finish(index, run(index));
@@ -61,7 +61,7 @@ impl Attempt<'_> {
             }
         });
         let is_complete = !schedule.is_cut_short && schedule.ready.is_empty();
-        let has_failed_for_good = frame.is_condemned() && frame.is_stopping() && !self.is_halted();
+        let has_failed_for_good = frame.is_condemned() && frame.is_stopping() && !self.is_cut_off(frame);
         match schedule.error {
             _ if !is_complete && !has_failed_for_good => Err(Stop::Halted),
             Some(error) => Err(Stop::Failed(error)),

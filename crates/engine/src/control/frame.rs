@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use parking_lot::Mutex;
 use piton_checkpoint::Outcome;
 use piton_model::{Diagnostic, ForcedResult, TransactionOption};
+use piton_system::Cancel;
 
 use super::Unit;
 use crate::context::{Site, View};
@@ -16,6 +17,8 @@ pub struct Frame<'a> {
     pub options: Options,
     /// The transaction that this container owns.
     pub own_unit: Option<Unit>,
+    /// Set while a step that [cancels itself](Self::cancels_itself) does its work, which its own handlers are no part of.
+    pub(super) cancel: Mutex<Option<Cancel>>,
     /// Errors raised in this step: those counted here, those counted by the parent, and so on upwards.
     errors: Mutex<Vec<u64>>,
     /// A step below has failed this one, whatever its count.
@@ -57,6 +60,7 @@ impl<'a> Frame<'a> {
             parent,
             options,
             own_unit,
+            cancel: Mutex::default(),
             errors: Mutex::default(),
             is_condemned: false.into(),
             is_stopping: false.into(),
@@ -75,9 +79,18 @@ impl<'a> Frame<'a> {
 
     /// The open transaction that this step takes part in.
     pub fn unit(&self) -> Option<&Unit> {
+        self.unit_owner()?.own_unit.as_ref()
+    }
+
+    pub fn unit_owner(&self) -> Option<&Frame<'a>> {
         self.chain()
             .take_while(|frame| frame.site.step.options.transaction != TransactionOption::NotSupported)
-            .find_map(|frame| frame.own_unit.as_ref().filter(|unit| unit.is_open()))
+            .find(|frame| frame.own_unit.as_ref().is_some_and(Unit::is_open))
+    }
+
+    /// Whether its work may be stopped while the run goes on: by its timeout, or to try its transaction again.
+    pub fn cancels_itself(&self) -> bool {
+        self.site.step.options.timeout.fixed() != Some(&0) || self.own_unit.is_some()
     }
 
     pub fn is_in_loop(&self) -> bool {

@@ -40,7 +40,7 @@ impl Attempt<'_> {
         };
         let secret_rows = self.secret_rows(repeat, work)?;
         loop {
-            if self.is_halted() || frame.is_stopping() {
+            if self.is_cut_off(frame) || frame.is_stopping() {
                 return Err(Stop::Halted);
             }
             if !is_inside && (frame.is_failing() || !self.begin_iteration(repeat, secret_rows.as_ref(), work)?) {

@@ -7,7 +7,9 @@ mod frame;
 mod handlers;
 mod item_list;
 mod loops;
+pub mod retry;
 mod step;
+pub mod timeout;
 mod transaction;
 
 use std::collections::HashSet;
@@ -136,10 +138,12 @@ impl Attempt<'_> {
         self.observer.observe(Event::Note(&format!("{}: {note}", site.label())));
     }
 
-    /// Waits until fewer tasks run than the package allows.
-    fn take_slot(&self) -> Slot<'_> {
+    /// Waits until fewer tasks run than the package allows, or this one is cancelled.
+    fn take_slot(&self, frame: &Frame) -> Slot<'_> {
         let mut running = self.progress.running_tasks.lock();
-        self.progress.task_ended.wait_while(&mut running, |running| *running >= self.rules.max_concurrent);
+        while *running >= self.rules.max_concurrent && !self.is_cut_off(frame) {
+            self.progress.task_ended.wait_for(&mut running, retry::GLANCE);
+        }
         *running += 1;
         Slot(&self.progress)
     }

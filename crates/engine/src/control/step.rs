@@ -97,25 +97,34 @@ impl Attempt<'_> {
         let site = frame.site;
         let began = Instant::now();
         *site.began.lock() = Some(self.facts.clock());
-        let work = Work::new(self, frame);
+        let mut work = Work::new(self, frame);
         let is_resumed = self.ledger.read(|state| {
             state.steps.get(&site.key).is_some_and(|record| record.looping.is_some() || record.note.is_some())
                 || site.key.descendants(&state.steps).next().is_some()
         });
         // A step that has begun is past the question, whatever its variables now say.
-        let disabled = if is_resumed { Ok(false) } else { work.view.setting(&site.step.options.disabled) };
-        let result = match (unreadable, disabled) {
+        let disabled =
+            |work: &Work| if is_resumed { Ok(false) } else { work.view.setting(&site.step.options.disabled) };
+        let anew = || {
+            let work = Work::new(self, frame);
+            // Every try reads the same inputs, by which a resume knows its commit marker.
+            let _ = disabled(&work);
+            work
+        };
+        let result = match (unreadable, disabled(&work)) {
             (_, Ok(true)) => return self.skip(&work),
             (Some(problem), _) | (_, Err(problem)) => Err(Stop::Failed(problem)),
-            (None, Ok(false)) => self.open_and_work(&work),
+            (None, Ok(false)) => self.open_and_work(&mut work, anew),
         };
         let rows_read = work.rows_read();
         let forced_failure = || {
             let done = if site.step.task().is_some() { ", although its work was done" } else { "" };
             Diagnostic::new(format!("its result is forced to failure{done}"))
         };
-        let error = match result {
-            Err(Stop::Failed(problem)) if !self.cancel.is_cancelled() => Some(problem),
+        let is_final =
+            |problem| !self.cancel_around(frame).is_cancelled() && !self.set_transaction_back(frame, problem);
+        let error = match &result {
+            Err(Stop::Failed(problem)) if is_final(problem) => Some(problem.clone()),
             Err(_) => {
                 self.record(work.take_changes())?;
                 if work.has_begun() {
@@ -171,7 +180,7 @@ impl Attempt<'_> {
         Ok(verdict)
     }
 
-    fn open_and_work(&self, work: &Work) -> Result<(), Stop> {
+    fn open_and_work<'w>(&self, work: &mut Work<'w>, anew: impl Fn() -> Work<'w>) -> Result<(), Stop> {
         let (frame, site) = (work.frame, work.frame.site);
         if let Some(unsupported) = site.step.unsupported.first() {
             return Err(Diagnostic::new(format!("{} is not supported", unsupported.feature))
@@ -186,27 +195,33 @@ impl Attempt<'_> {
         if frame.is_failing() {
             return Ok(());
         }
+        self.try_as_allowed(work, anew)
+    }
+
+    pub(super) fn try_once(&self, work: &Work) -> Result<(), Stop> {
+        let (frame, site) = (work.frame, work.frame.site);
         let is_task = !site.has_members();
         // Tasks that wait for a transaction's locks must not keep it from finishing.
-        let _slot = (is_task && frame.unit().is_none()).then(|| self.take_slot());
-        if self.is_halted() || frame.is_stopping() {
+        let _slot = (is_task && frame.unit().is_none()).then(|| self.take_slot(frame));
+        if self.is_cut_off(frame) || frame.is_stopping() {
             return Err(Stop::Halted);
         }
-        work.mark_begun();
-        if !site.key.is_root() {
+        if !work.has_begun() && !site.key.is_root() {
             self.observer.observe(Event::StepBegan { name: &site.step.name, path: &site.path, step: site.step });
         }
+        work.mark_begun();
         if !is_task {
             let entered = (site.is_package() && !site.key.is_root())
                 .then(|| self.facts.inputs.portable(&site.package.path.to_string_lossy()).into());
             work.touch(|footprint| footprint.package = entered);
             self.record(work.footprint())?;
         }
-        self.in_transaction(work, || match &site.step.kind {
+        let perform = || match &site.step.kind {
             StepKind::Task(task) => tasks::run(task, work),
             StepKind::Container { repeat: None, .. } => self.run_body(frame, &site.members()),
             StepKind::Container { repeat: Some(repeat), .. } => self.run_loop(repeat, work),
-        })
+        };
+        self.within_limit(work, || self.in_transaction(work, perform))
     }
 
     /// The verdict that the frame's errors call for.

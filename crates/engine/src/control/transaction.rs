@@ -23,6 +23,10 @@ pub struct Unit {
     is_open: AtomicBool,
     /// Held by a task for as long as it uses the session.
     pub turn: Mutex<()>,
+    /// A failure in it would be followed by another try of the whole.
+    pub(super) will_retry: AtomicBool,
+    /// The failure that ends this try, which has been neither counted nor raised.
+    pub(super) setback: Mutex<Option<Diagnostic>>,
 }
 
 #[derive(Clone)]
@@ -105,7 +109,11 @@ impl Attempt<'_> {
         let Some(Joined { connection, address, session, has_markers }) = unit.joined.lock().take() else {
             return result;
         };
-        if result.is_err() || work.frame.is_failing() || work.frame.outcome() == Outcome::Failed {
+        if result.is_err()
+            || unit.setback.lock().is_some()
+            || work.frame.is_failing()
+            || work.frame.outcome() == Outcome::Failed
+        {
             // If this fails, the session is gone, and the server has rolled back.
             let _ = session.lock().rollback();
             self.note(site, "its transaction was rolled back");

@@ -177,6 +177,7 @@ impl Planner<'_> {
 
 fn present_definition(site: &Site, footprint: &Footprint) -> definition::Parts {
     let mut parts = definition::describe(site).clone();
+    parts.extend(footprint.definition.clone().into_iter().filter(|(part, _)| definition::is_time_limit(part)));
     if footprint.definition.contains_key(MEMBERS) {
         parts.insert(MEMBERS.to_owned(), definition::members(site));
     }

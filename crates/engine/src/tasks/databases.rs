@@ -43,16 +43,13 @@ impl Work<'_> {
     pub(super) fn retained(&self, connection: &str, address: &Address) -> Result<Option<Retained>, Diagnostic> {
         let attempt = self.attempt;
         let open = || {
-            attempt
-                .sessions
-                .retained(connection, address, attempt.cancel)
-                .map_err(|error| unreachable(connection, error))
+            attempt.sessions.retained(connection, address, &self.cancel).map_err(|error| unreachable(connection, error))
         };
         self.view.connection(connection)?.retain.then(open).transpose()
     }
 
     pub(super) fn new_session(&self, connection: &str, address: &Address) -> Result<Session, Diagnostic> {
-        self.attempt.sessions.open(address, self.attempt.cancel).map_err(|error| unreachable(connection, error))
+        self.attempt.sessions.open(address, &self.cancel).map_err(|error| unreachable(connection, error))
     }
 
     fn own_session(&self, connection: &str, address: &Address) -> Result<Session, Diagnostic> {
@@ -86,12 +83,12 @@ impl Work<'_> {
         }
         attempt.sessions.has_markers(address, || {
             let mut database = session.lock();
-            let _interrupt = attempt.cancel.on_cancel(database.interrupter());
+            let _interrupt = self.cancel.on_cancel(database.interrupter());
             let Err(failure) = attempt.sessions.marker_table.ensure(&mut **database) else {
                 let _ = attempt.record([Change::Marked { connection: connection.to_owned() }]);
                 return Ok(true);
             };
-            if attempt.cancel.is_cancelled() {
+            if self.cancel.is_cancelled() {
                 return Err(Diagnostic::new("cancelled"));
             }
             let (cause, ddl) = (failure.cause, failure.ddl);
@@ -211,7 +208,7 @@ impl Work<'_> {
         self.attempt.sessions.marker_table.settle(&mut **database, marker)
     }
 
-    /// Runs `action`, calling `interrupt` when the run is cancelled or the time is up.
+    /// Runs `action`, calling `interrupt` when the step is cancelled or the time is up.
     pub(super) fn interruptibly<T>(
         &self,
         interrupt: Box<dyn Fn() + Send + Sync>,
@@ -220,7 +217,7 @@ impl Work<'_> {
     ) -> T {
         let interrupt: std::sync::Arc<dyn Fn() + Send + Sync> = interrupt.into();
         let on_cancel = interrupt.clone();
-        let _guard = self.attempt.cancel.on_cancel(move || on_cancel());
+        let _guard = self.cancel.on_cancel(move || on_cancel());
         let Some(limit) = limit else { return action() };
         piton_system::with_time_limit(limit, || interrupt(), action).0
     }

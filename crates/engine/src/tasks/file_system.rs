@@ -183,7 +183,7 @@ fn perform(
 
 /// Each file appears whole or not at all.
 fn copy(source: &Path, target: &Path, work: &Work) -> io::Result<()> {
-    if work.attempt.cancel.is_cancelled() {
+    if work.cancel.is_cancelled() {
         return Err(ErrorKind::Interrupted.into());
     }
     if source.is_dir() {

@@ -199,6 +199,9 @@ fn stop(stopped: Stopped, work: &Work, has_failed_to_save: bool) -> Stop {
             if !stopped.left_rows && !has_progress {
                 work.withdraw();
             }
+            if stopped.left_calls {
+                work.leave_work_behind();
+            }
             let mut diagnostic = work.view.flow_error(stopped.diagnostic);
             if stopped.left_rows {
                 diagnostic.message.push_str("\nthe rows that it had committed were not undone");
@@ -338,6 +341,10 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
     }
 
     fn cancel(&self) -> &Cancel {
-        self.work.attempt.cancel
+        &self.work.cancel
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.work.cancel.is_cancelled() && !self.work.attempt.cancel.is_cancelled()
     }
 }

@@ -29,7 +29,7 @@ pub fn run(task: &MailTask, work: &Work) -> Result<(), Stop> {
     // A second sending has the first one's ID, by which mail programs drop it.
     let ticket = work.begin("mail", false)?.started.ticket;
     message.id = format!("<{}.{ticket}@piton.invalid>", work.attempt.facts.id);
-    server.send(&message, work.attempt.cancel)?;
+    server.send(&message, &work.cancel)?;
     work.touch(|footprint| footprint.acts = true);
     Ok(())
 }

@@ -25,8 +25,9 @@ pub fn run(task: &ProcessTask, work: &Work) -> Result<(), Stop> {
     let view = &work.view;
     let (name, mut command) = command(task, work)?;
     let input = task.input.as_ref().map(|input| view.setting(input)).transpose()?;
-    let (expected, seconds) = (view.setting(&task.success_code)?, view.setting(&task.timeout)?);
-    let deadline = Instant::now().checked_add(Duration::from_secs(seconds.unsigned_abs())).filter(|_| seconds > 0);
+    let expected = view.setting(&task.success_code)?;
+    let limit = work.attempt.time_limit(work.frame.site, &task.timeout)?;
+    let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
     command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
     if task.output_variable.is_some() {
         command.stdout(Stdio::piped());
@@ -47,16 +48,20 @@ pub fn run(task: &ProcessTask, work: &Work) -> Result<(), Stop> {
     std::thread::spawn(move || stdin.zip(input).map(|(mut stdin, input)| stdin.write_all(input.as_bytes())));
     let (status, output, errors) = std::thread::scope(|scope| {
         let (output, errors) = (scope.spawn(|| stdout.map(capture)), scope.spawn(|| stderr.map(capture)));
-        let is_to_stop =
-            || work.attempt.cancel.is_cancelled() || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let is_to_stop = || work.cancel.is_cancelled() || deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let status = wait(&mut child, || output.is_finished() && errors.is_finished(), is_to_stop);
         (status, output.join().ok().flatten(), errors.join().ok().flatten())
     });
     let has_succeeded = |code| task.any_code_succeeds || i64::from(code) == expected;
     note_end(work, matches!(&status, Ok(Some(status)) if status.code().is_some_and(has_succeeded)));
     let not_undone = "what it did before then was not undone";
+    if !matches!(&status, Ok(Some(status)) if status.code().is_some()) {
+        // It was stopped at some point of its work, and has not said that it failed.
+        work.leave_work_behind();
+    }
     let status = status.map_err(|error| Diagnostic::new(format!("cannot wait for `{name}`: {error}")))?;
     let Some(status) = status else {
+        let seconds = limit.unwrap_or_default().as_secs();
         return Err(Diagnostic::new(format!(
             "`{name}` was stopped after its timeout of {seconds} seconds; {not_undone}"
         ))
@@ -64,10 +69,11 @@ pub fn run(task: &ProcessTask, work: &Work) -> Result<(), Stop> {
     };
     for (variable, text) in [(&task.output_variable, output), (&task.error_variable, errors)] {
         if let Some((variable, text)) = variable.as_ref().zip(text) {
-            let text = text.map_err(|error| {
+            let text = text.inspect_err(|_| work.leave_work_behind()).map_err(|error| {
                 Diagnostic::new(format!("cannot keep the output of `{name}` in `{variable}`: {error}"))
             })?;
-            view.write(variable, Content::Scalar(Value::text(text.trim_end_matches(['\r', '\n']))))?;
+            let text = Content::Scalar(Value::text(text.trim_end_matches(['\r', '\n'])));
+            view.write(variable, text).inspect_err(|_| work.leave_work_behind())?;
         }
     }
     match status.code() {

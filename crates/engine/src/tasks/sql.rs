@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use piton_checkpoint::{Change, Content, Footprint, Started, VariableKey};
 use piton_connectors::database::{Address, Database, DbError, DbErrorKind, Rows, Savepoint, Session};
@@ -12,7 +12,7 @@ use piton_model::{Diagnostic, ForcedResult, ResultColumn, SqlResult, SqlTask, Te
 
 use super::sql_parameters::{Answer, Parameters};
 use super::{Work, read_text};
-use crate::control::Stop;
+use crate::control::{Stop, timeout};
 use crate::definition;
 
 const SAVEPOINT: &str = "piton_step";
@@ -80,6 +80,7 @@ pub fn run(task: &SqlTask, work: &Work) -> Result<(), Stop> {
             }
         }
         None if !is_enclosed && session.lock().in_transaction() => {
+            work.leave_work_behind();
             return Err(Diagnostic::new("it left a transaction open, which is rolled back as its connection closes")
                 .help("end it with COMMIT, or retain the connection so that a later step can")
                 .into());
@@ -197,6 +198,7 @@ impl<'a> Statements<'a> {
         result.map_err(|mut problem| {
             work.view.replace_writes(Vec::new());
             if may_commit {
+                work.leave_work_behind();
                 problem.message.push_str(
                     "\nit was not run in a transaction of piton's, so what it did before this error was not undone",
                 );
@@ -208,8 +210,7 @@ impl<'a> Statements<'a> {
     /// Sends every batch, and gives the results to their variables.
     fn execute(&self, database: &mut dyn Database, in_new_transaction: bool) -> Result<(), Diagnostic> {
         let work = self.work;
-        let seconds = work.view.setting(&self.task.timeout)?;
-        let limit = (seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs()));
+        let limit = work.attempt.time_limit(work.frame.site, &self.task.timeout)?;
         let began = Instant::now();
         let rows = work.interruptibly(database.interrupter(), limit, || {
             if in_new_transaction {
@@ -218,9 +219,7 @@ impl<'a> Statements<'a> {
             self.send_batches(database)
         });
         let rows = rows.map_err(|problem| match limit {
-            Some(limit) if began.elapsed() >= limit => {
-                Diagnostic::new(format!("it did not finish within its timeout of {seconds} seconds"))
-            }
+            Some(limit) if began.elapsed() >= limit => timeout::overdue(limit),
             _ => problem,
         })?;
         match (&self.task.result, rows) {
@@ -258,7 +257,7 @@ impl<'a> Statements<'a> {
             let markers = next..next + count;
             next += if are_shared { 0 } else { count };
             for _ in 0..batch.repeat {
-                if self.work.attempt.cancel.is_cancelled() {
+                if self.work.cancel.is_cancelled() {
                     return Err(Diagnostic::new("cancelled"));
                 }
                 let answer = self.parameters.send(database, &batch.text, markers.clone(), want);

@@ -8,6 +8,7 @@ use piton_checkpoint::{Change, Footprint, Started};
 use piton_connectors::database::{Address, Session};
 
 use piton_model::Task;
+use piton_system::Cancel;
 
 use super::sql::DEFINITION_RESOURCE;
 use crate::context::View;
@@ -18,6 +19,8 @@ pub struct Work<'a> {
     pub attempt: &'a Attempt<'a>,
     pub frame: &'a Frame<'a>,
     pub view: View<'a>,
+    /// Fires on a signal, and when the step or one around it runs out of time.
+    pub cancel: Cancel,
     /// The sessions that this step alone uses.
     pub(super) own_sessions: Mutex<Vec<(Address, Session)>>,
     gathered: Mutex<Gathered>,
@@ -32,6 +35,7 @@ struct Gathered {
     warnings: Vec<String>,
     files: Vec<String>,
     rows_read: Option<u64>,
+    may_have_left_work: bool,
 }
 
 /// An execution that an earlier attempt may have begun.
@@ -47,6 +51,7 @@ impl<'a> Work<'a> {
             attempt,
             frame,
             view,
+            cancel: if frame.cancels_itself() { Cancel::default() } else { attempt.cancel_around(frame) },
             own_sessions: Mutex::default(),
             gathered: Mutex::default(),
             has_begun: false.into(),
@@ -186,6 +191,23 @@ impl<'a> Work<'a> {
             Some(Task::Sql(_) | Task::Flow(_)) => *acts && !only_creates,
             Some(_) => true,
         }
+    }
+
+    /// Says that a failure has left work behind, or may have, which another try would do again.
+    pub fn leave_work_behind(&self) {
+        self.gathered.lock().may_have_left_work = true;
+    }
+
+    /// Whether another try of this failed step could double its work.
+    pub fn is_in_doubt(&self) -> bool {
+        let earlier = self.earlier().is_some_and(|started| started.asks);
+        let gathered = self.gathered.lock();
+        let asks = gathered.changes.iter().rev().find_map(|change| match change {
+            Change::Withdrawn { .. } => Some(false),
+            Change::Started { started, .. } => Some(started.asks),
+            _ => None,
+        });
+        gathered.may_have_left_work || asks.unwrap_or(earlier)
     }
 
     pub fn mark_begun(&self) {

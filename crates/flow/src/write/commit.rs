@@ -170,7 +170,7 @@ impl Writer<'_, '_> {
         // After an unknown outcome, a marker may hold a cut that is only here as an intent.
         let resumable = self.progress.cuts().next().is_some();
         for (file, mut growing) in std::mem::take(&mut self.files) {
-            if file.rejects && kind == StopKind::Failed {
+            if file.rejects && (kind == StopKind::Failed || self.context.host.is_out_of_time()) {
                 let written = growing.sync(None).map_err(|error| file.failed(error))?;
                 file.publish(&written, true, &mut self.progress, self.context)?;
             }

@@ -10,6 +10,7 @@ mod flow;
 mod ftp;
 mod loops;
 mod order;
+mod retry;
 mod setting;
 mod step;
 mod structured;

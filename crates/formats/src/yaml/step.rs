@@ -9,7 +9,7 @@ use piton_model::{
 use super::access::Fields;
 use super::connections::Connections;
 use super::tree::Node;
-use super::{declarations, loops, order, task};
+use super::{declarations, loops, order, retry, task};
 use crate::problems::{Loaded, all, both};
 use crate::{EVENTS, graph, id};
 
@@ -26,6 +26,8 @@ pub const CONTAINER_KEYS: &[&str] = &[
     "disabled",
     "disable_handlers",
     "log",
+    "retry",
+    "timeout",
 ];
 /// One for each of `EVENTS`, then the key that may group them.
 pub const HANDLER_KEYS: &[&str] = &["on_start", "on_end", "on_error", "on_warning", "on_task_failed", "handlers"];
@@ -142,6 +144,11 @@ fn options(fields: Fields, connections: &Connections) -> Loaded<StepOptions> {
         disable_handlers: fields.read_or("disable_handlers", false, Node::flag_setting)?,
         always: fields.flag("always", false)?,
         repeatable: fields.flag("repeatable", false)?,
+        retry: fields.read("retry", retry::retry)?,
+        timeout: match fields.get("sql").or(fields.get("run")) {
+            Some(_) => default.timeout,
+            None => fields.read_or("timeout", 0, retry::timeout)?,
+        },
         logging: fields.read("log", |node| logging(node, connections))?,
     })
 }

@@ -14,13 +14,13 @@ use crate::problems::{Loaded, all};
 
 /// Each task's key, with the settings that may stand beside it.
 pub const KINDS: &[(&str, &[&str])] = &[
-    ("sql", &["connection", "params", "into", "timeout", "procedure"]),
+    ("sql", &["connection", "params", "into", "procedure"]),
     ("flow", &[]),
     ("bulk_insert", &[]),
     ("workbook", &[]),
     ("ftp", &[]),
     ("set", &[]),
-    ("run", &["folder", "input", "output", "errors", "success_code", "timeout"]),
+    ("run", &["folder", "input", "output", "errors", "success_code"]),
     ("mail", &["connection"]),
     ("package", &["with"]),
     ("move", &[]),
@@ -81,7 +81,7 @@ fn sql(node: &Node, step: Fields, connections: &Connections) -> Loaded<SqlTask> 
             true => bindings(node).map(SqlResult::Row),
             false => node.variable().map(SqlResult::Rows),
         })?,
-        timeout: step.read_or("timeout", 0, Node::number_setting)?,
+        timeout: step.read_or("timeout", 0, super::retry::timeout)?,
     })
 }
 
@@ -173,7 +173,7 @@ fn process(node: &Node, step: Fields) -> Loaded<ProcessTask> {
         error_variable: step.read("errors", Node::variable)?,
         success_code: code.map_or(Ok(0.into()), Node::number_setting)?,
         any_code_succeeds,
-        timeout: step.read_or("timeout", 0, Node::number_setting)?,
+        timeout: step.read_or("timeout", 0, super::retry::timeout)?,
     })
 }
 

@@ -186,6 +186,7 @@ resumes! {
     child_package: scenarios::child_package(), Sqlite;
     transaction: scenarios::transaction(), Sqlite;
     handlers: scenarios::handlers(), Sqlite;
+    retries: scenarios::retries(), Sqlite;
     dtsx: scenarios::dtsx(true), Sqlite;
     into_table: scenarios::into_table(10), Sqlite;
     into_file: scenarios::into_file(10), Sqlite;

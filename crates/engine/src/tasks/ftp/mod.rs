@@ -43,7 +43,7 @@ pub fn run(task: &FtpTask, work: &Work) -> Result<(), Stop> {
     };
     work.attempt.sessions.close_idle();
     let Some(server) = server else { return job.on_this_machine() };
-    let mut client = Client::connect(&server, task.ascii, work.attempt.cancel)
+    let mut client = Client::connect(&server, task.ascii, &work.cancel)
         .map_err(|error| Diagnostic::new(format!("cannot log in to {}: {error}", job.server)))?;
     match task.operation {
         FtpOperation::Send => job.send(&mut client),

@@ -5,6 +5,7 @@ mod combining;
 mod control;
 mod database_rows;
 mod flows;
+mod retries;
 mod structured;
 mod transforms;
 
@@ -12,6 +13,7 @@ pub use combining::*;
 pub use control::*;
 pub use database_rows::*;
 pub use flows::*;
+pub use retries::*;
 pub use structured::*;
 pub use transforms::*;
 

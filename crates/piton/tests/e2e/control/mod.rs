@@ -4,5 +4,7 @@ mod bulk_insert;
 mod enumerators;
 mod errors;
 mod ftp;
+mod retries;
 mod system_variables;
+mod timeouts;
 mod windows;
