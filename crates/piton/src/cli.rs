@@ -9,11 +9,13 @@ use piton_checkpoint::{Argument, Arguments};
 use piton_engine::{is_windows_path, map_windows_path};
 use piton_model::{LoadOptions, Password};
 
+use crate::help;
+
 const CONNECTION_PREFIX: &str = "PITON_CONNECTION_";
 
 /// Runs SSIS and YAML packages, and restarts them where they failed.
 #[derive(Parser)]
-#[command(name = "piton", version, after_help = "`piton dtexec /?` lists the options for jobs that call dtexec.")]
+#[command(name = "piton", version, after_help = help::PITON)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -25,17 +27,32 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a package, resuming if its checkpoint settings say so
+    #[command(after_help = help::RUN)]
     Run(RunOptions),
     /// Continue the latest interrupted run, with its recorded arguments
+    #[command(after_help = help::RESUME)]
     Resume(ResumeOptions),
     /// Show what finished and what failed, for a package or for all unfinished runs
+    #[command(after_help = help::STATUS)]
     Status(StatusOptions),
     /// Discard a package's checkpoint
+    #[command(after_help = help::RESET)]
     Reset(ResetOptions),
     /// Validate packages without connecting, and say what a crash in each step would cost
+    #[command(after_help = help::CHECK)]
     Check(CheckOptions),
     /// Evaluate an SSIS expression
+    #[command(after_help = help::EVAL)]
     Eval(EvalOptions),
+    /// Write a small working project on SQLite; it overwrites nothing
+    Init {
+        /// The folder, which is created if it is missing
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Print the script that makes a shell complete piton's commands and options
+    #[command(after_help = help::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

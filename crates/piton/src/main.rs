@@ -4,6 +4,8 @@ mod check;
 mod cli;
 mod dtexec;
 mod eval;
+mod help;
+mod init;
 mod loader;
 mod next;
 mod output;
@@ -33,6 +35,8 @@ fn main() -> ExitCode {
             Command::Status(options) => status::status(&options, json),
             Command::Reset(options) => status::reset(&options, json),
             Command::Check(options) => check::check(&options, json),
+            Command::Init { folder } => init::init(&folder, json),
+            Command::Completions { shell } => help::completions(shell),
             Command::Eval(options) => eval::eval(&options, json),
         },
         Err(error) => usage::report(error),

@@ -7,6 +7,7 @@ mod database_rows;
 mod dtexec;
 mod examples;
 mod features;
+mod first_steps;
 mod logs;
 mod odbc;
 mod projects;

@@ -1,0 +1,57 @@
+//! The examples at the end of each command's help, and shell completions.
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::cli::Cli;
+use crate::output::print;
+use crate::problems::Exit;
+
+pub const PITON: &str = "Examples:
+  piton init demo                 # write a small project to try
+  piton check nightly.dtsx        # what is unsupported, and what a crash would cost
+  piton run nightly.dtsx
+  piton resume nightly.dtsx       # after a failure
+
+`piton help COMMAND` has more, and `piton dtexec /?` lists the options for jobs that call dtexec.";
+
+pub const RUN: &str = r"Examples:
+  piton run nightly.yaml --set region=north
+  piton run nightly.yaml --run-key 2026-03-01     # succeeds once for each key
+  piton run nightly.dtsx --connection Warehouse=postgres://etl@db/warehouse --map-path 'C:\Data=/srv/data'
+  piton run sales.ispac --package Load --commit-every 100000";
+
+pub const RESUME: &str = "Examples:
+  piton resume nightly.yaml --dry-run       # what would be kept and redone
+  piton resume nightly.yaml
+  piton resume nightly.yaml --from Load     # redo Load and the steps after it
+  piton resume nightly.yaml --done Upload   # take Upload as finished";
+
+pub const STATUS: &str = "Examples:
+  piton status                    # every unfinished run
+  piton status nightly.yaml --json";
+
+pub const RESET: &str = "Examples:
+  piton reset nightly.yaml
+  piton reset nightly.yaml --run-key 2026-03-01";
+
+pub const CHECK: &str = "Examples:
+  piton check nightly.dtsx
+  piton check packages --json     # a line for each package in the folder";
+
+pub const EVAL: &str = r#"Examples:
+  piton eval 'DATEADD("dd", -1, GETDATE())'
+  piton eval 'UPPER(@region)' --set region=north"#;
+
+pub const COMPLETIONS: &str = "Examples:
+  piton completions bash > ~/.local/share/bash-completion/completions/piton
+  piton completions zsh > ~/.zfunc/_piton
+  piton completions fish > ~/.config/fish/completions/piton.fish";
+
+pub fn completions(shell: Shell) -> Exit {
+    // The generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "piton", &mut script);
+    print(String::from_utf8_lossy(&script).trim_end());
+    Exit::Success
+}
