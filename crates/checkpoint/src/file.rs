@@ -23,10 +23,12 @@ pub fn read(path: &Path) -> Result<Option<RunState>, ReadError> {
     };
     check_head(&bytes)?;
     file.read_to_end(&mut bytes)?;
-    match live::read(&bytes)? {
-        Some(state) => Ok(Some(state)),
-        None => xml::read(&decode(&bytes)?).map(Some),
-    }
+    from_bytes(&bytes).map(Some)
+}
+
+/// Reads either form.
+pub fn from_bytes(bytes: &[u8]) -> Result<RunState, ReadError> {
+    live::read(bytes)?.map_or_else(|| xml::read(&decode(bytes)?), Ok)
 }
 
 /// Whether the file's root element is that of a checkpoint, of any version.
@@ -37,7 +39,11 @@ pub fn is_checkpoint(path: &Path) -> bool {
 
 /// Writes the orderly form, which people may edit.
 pub fn write(path: &Path, state: &RunState) -> io::Result<()> {
-    durable::replace(&follow_links(path), (xml::snapshot(state)? + xml::CLOSING_TAG).as_bytes()).map(drop)
+    durable::replace(&follow_links(path), orderly_text(state)?.as_bytes()).map(drop)
+}
+
+pub fn orderly_text(state: &RunState) -> io::Result<String> {
+    Ok(xml::snapshot(state)? + xml::CLOSING_TAG)
 }
 
 /// Succeeds if the file is already gone.

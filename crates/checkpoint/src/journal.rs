@@ -12,11 +12,52 @@ use crate::{Change, RunState, file};
 /// Entries may take this many bytes, or twice the snapshot's if that is more, before they are folded into a new one.
 const MIN_COMPACTED_LENGTH: usize = 4 << 20;
 
-/// Keeps a checkpoint in its live form. Once a call has failed every later one does, since what the disk then holds is
-/// unknown.
-pub struct Journal {
+/// What holds the text of a live checkpoint.
+pub trait Medium: Send {
+    /// Atomically and durably.
+    fn replace(&mut self, text: &str) -> io::Result<()>;
+
+    fn append(&mut self, text: &str) -> io::Result<()>;
+
+    fn sync(&mut self) -> io::Result<()>;
+
+    /// Whether each append is atomic and durable by itself.
+    fn commits_appends(&self) -> bool;
+}
+
+struct LiveFile {
     path: PathBuf,
-    file: File,
+    file: Option<File>,
+}
+
+impl LiveFile {
+    fn file(&self) -> io::Result<&File> {
+        self.file.as_ref().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+}
+
+impl Medium for LiveFile {
+    fn replace(&mut self, text: &str) -> io::Result<()> {
+        durable::replace(&self.path, text.as_bytes()).map(|file| self.file = Some(file))
+    }
+
+    fn append(&mut self, text: &str) -> io::Result<()> {
+        self.file()?.write_all(text.as_bytes())
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.file()?.sync_data()
+    }
+
+    fn commits_appends(&self) -> bool {
+        false
+    }
+}
+
+/// Keeps a checkpoint in its live form. Once a call has failed every later one does, since what the medium then holds
+/// is unknown.
+pub struct Journal {
+    medium: Box<dyn Medium>,
     cursor: Cursor,
     snapshot_length: usize,
     entries_length: usize,
@@ -27,18 +68,14 @@ pub struct Journal {
 impl Journal {
     /// Replaces the file atomically. `state` is durable when this returns.
     pub fn create(path: &Path, state: &RunState) -> io::Result<Journal> {
-        let path = file::follow_links(path);
+        Journal::on(Box::new(LiveFile { path: file::follow_links(path), file: None }), state)
+    }
+
+    /// As [`Journal::create`], on any medium.
+    pub fn on(mut medium: Box<dyn Medium>, state: &RunState) -> io::Result<Journal> {
         let (text, cursor) = Cursor::begin(state)?;
-        let file = durable::replace(&path, text.as_bytes())?;
-        Ok(Journal {
-            path,
-            file,
-            cursor,
-            snapshot_length: text.len(),
-            entries_length: 0,
-            is_synced: true,
-            failure: None,
-        })
+        medium.replace(&text)?;
+        Ok(Journal { medium, cursor, snapshot_length: text.len(), entries_length: 0, is_synced: true, failure: None })
     }
 
     /// Adds one entry, of which a reader sees all or nothing. It outlasts a kill at once, and a power cut after
@@ -48,8 +85,13 @@ impl Journal {
             if changes.is_empty() {
                 return Ok(());
             }
-            journal.is_synced = false;
-            journal.add_line(&journal.cursor.entry(changes)?)
+            let mut lines = journal.cursor.entry(changes)?;
+            journal.is_synced = journal.medium.commits_appends();
+            if journal.is_synced {
+                journal.cursor.advance();
+                lines += &journal.cursor.seal();
+            }
+            journal.add_line(&lines)
         })
     }
 
@@ -58,7 +100,7 @@ impl Journal {
             if journal.is_synced {
                 return Ok(());
             }
-            journal.file.sync_data()?;
+            journal.medium.sync()?;
             journal.is_synced = true;
             journal.add_line(&journal.cursor.seal())
         })
@@ -68,7 +110,10 @@ impl Journal {
     pub fn compact_if_due(&mut self, state: &RunState) -> io::Result<()> {
         self.guarded(|journal| {
             if journal.entries_length > MIN_COMPACTED_LENGTH.max(2 * journal.snapshot_length) {
-                *journal = Journal::create(&journal.path, state)?;
+                let (text, cursor) = Cursor::begin(state)?;
+                journal.medium.replace(&text)?;
+                (journal.cursor, journal.is_synced) = (cursor, true);
+                (journal.snapshot_length, journal.entries_length) = (text.len(), 0);
             }
             Ok(())
         })
@@ -77,7 +122,7 @@ impl Journal {
     fn add_line(&mut self, line: &str) -> io::Result<()> {
         self.cursor.advance();
         self.entries_length += line.len();
-        self.file.write_all(line.as_bytes())
+        self.medium.append(line)
     }
 
     fn guarded(&mut self, work: impl FnOnce(&mut Journal) -> io::Result<()>) -> io::Result<()> {

@@ -14,10 +14,10 @@ mod xml;
 
 pub use change::Change;
 pub use error::ReadError;
-pub use file::{is_checkpoint, read, remove, write};
-pub use journal::Journal;
+pub use file::{from_bytes, is_checkpoint, orderly_text, read, remove, write};
+pub use journal::{Journal, Medium};
 pub use key::StepKey;
-pub use lock::{Lock, LockError, holder};
+pub use lock::{Lock, LockError, describe_this_process, holder, lock_path};
 pub use run::*;
 pub use state::*;
 pub use variable::*;

@@ -43,7 +43,7 @@ impl Lock {
                 thread::sleep(PAUSE);
             } else if unix::is_same_file(&file, &path)? {
                 // The description is only for messages, and `reset` must work on a full disk.
-                let _ = file.set_len(0).and_then(|()| (&file).write_all(describe_this_process().as_bytes()));
+                let _ = file.set_len(0).and_then(|()| (&file).write_all((describe_this_process() + "\n").as_bytes()));
                 return Ok(Lock { file, path });
             }
         }
@@ -92,13 +92,13 @@ fn is_granted(attempt: Result<(), TryLockError>) -> io::Result<bool> {
     }
 }
 
-fn lock_path(checkpoint: &Path) -> PathBuf {
+pub fn lock_path(checkpoint: &Path) -> PathBuf {
     follow_links(checkpoint).with_added_extension("lock")
 }
 
-fn describe_this_process() -> String {
+pub fn describe_this_process() -> String {
     let host = whoami::hostname().unwrap_or_else(|_| "an unknown host".into());
-    format!("process {} on {host}, since {}\n", process::id(), chrono::Local::now().format("%Y-%m-%d %H:%M:%S %:z"))
+    format!("process {} on {host}, since {}", process::id(), chrono::Local::now().format("%Y-%m-%d %H:%M:%S %:z"))
 }
 
 impl fmt::Display for LockError {

@@ -1,6 +1,8 @@
 //! What identifies a run, across its attempts.
 
+use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use chrono::{DateTime, FixedOffset};
 use serde::{Deserialize, Serialize};
@@ -40,7 +42,11 @@ pub struct Arguments {
     pub connections: Vec<Argument>,
     /// Each Windows prefix with the folder that it stands for.
     pub path_maps: Vec<(String, PathBuf)>,
+    /// A file, or a database's URL without its password.
     pub checkpoint: Option<PathBuf>,
+    /// Never recorded.
+    #[serde(skip)]
+    pub checkpoint_database: Option<CheckpointDatabase>,
     pub run_key: Option<String>,
     pub commit_every: Option<u64>,
     pub repeat_interrupted: bool,
@@ -52,6 +58,20 @@ pub struct Arguments {
     /// In bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<usize>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct CheckpointDatabase {
+    /// With its password.
+    pub url: String,
+    /// How long this process may be silent before another can take its run.
+    pub lease: Duration,
+}
+
+impl fmt::Debug for CheckpointDatabase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CheckpointDatabase").field("lease", &self.lease).finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

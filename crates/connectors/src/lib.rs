@@ -1,5 +1,6 @@
 //! Databases, mail servers and FTP servers, behind small interfaces.
 
+pub mod checkpoint_tables;
 mod connection_string;
 pub mod database;
 pub mod ftp;
@@ -10,4 +11,4 @@ mod redact;
 pub mod sql;
 pub mod workbook;
 
-pub use redact::{is_secret_name, redact};
+pub use redact::{is_secret_name, redact, without_password};

@@ -13,6 +13,11 @@ pub fn redact(connection_value: &str) -> String {
     redacted
 }
 
+/// Takes out what [`redact`] has put in.
+pub fn without_password(redacted: &str) -> String {
+    redacted.replace(":***@", "@").replace("=***", "=")
+}
+
 pub(crate) fn is_secret(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     key.trim_start_matches("odbc:") == "pass"

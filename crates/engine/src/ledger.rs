@@ -1,7 +1,7 @@
 //! The one owner of a run's state, which writes every change to the checkpoint.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use piton_checkpoint::{Change, Content, Journal, RunState, VariableKey};
@@ -26,10 +26,11 @@ impl<'a> Ledger<'a> {
     pub fn open(
         state: RunState,
         path: Option<PathBuf>,
+        create: impl FnOnce(&Path, &RunState) -> io::Result<Journal>,
         optional: bool,
         observer: &'a dyn Observer,
     ) -> Result<Self, Problem> {
-        let journal = path.as_ref().map(|path| Journal::create(path, &state)).transpose();
+        let journal = path.as_ref().map(|path| create(path, &state)).transpose();
         let inner = Mutex::new(Inner { state, journal: None });
         let ledger = Self { inner, path: path.unwrap_or_default(), optional, observer };
         match journal {

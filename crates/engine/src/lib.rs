@@ -23,7 +23,7 @@ pub use launch::{
     Conclusion, FinishedRun, Mode, Request, RunStatus, Stopped, Surroundings, current_iteration, execute, reset,
     status, unfinished_runs, without_secrets,
 };
-pub use launch::{folder_name, validate};
+pub use launch::{folder_name, unfinished_in_database, validate};
 pub use library::Loader;
 pub use logs::{ExtraLogging, LogEntry};
 pub use piton_flow::{Extent, Guarantee};

@@ -6,17 +6,25 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use piton_checkpoint::StepKey;
-use piton_connectors::database::{Address, DbError, Session};
+use piton_connectors::database::{Address, Confirm, DbError, Session};
 use piton_connectors::markers::MarkerTable;
 use piton_system::Cancel;
 
 /// A server or firewall may drop a session that has been idle for long, which a new one never suffers.
 const LONGEST_IDLE: Duration = Duration::from_secs(5);
 
+/// Keeps an attempt's sessions apart from those of earlier ones.
+pub struct Fence {
+    /// What this attempt's sessions are marked with.
+    pub own: String,
+    /// The marks whose sessions must be dead before this attempt uses a database.
+    pub earlier: Vec<String>,
+    /// Where the run can be taken from a process that is still alive.
+    pub confirm: Option<Confirm>,
+}
+
 pub struct Sessions {
-    run: String,
-    /// The runs whose sessions must be dead before this attempt uses a database.
-    dead_runs: Vec<String>,
+    fence: Fence,
     fenced: Mutex<HashSet<String>>,
     idle: Mutex<Vec<(Address, Instant, Session)>>,
     retained: Mutex<HashMap<(String, String), Retained>>,
@@ -42,10 +50,9 @@ pub struct RetainedState {
 }
 
 impl Sessions {
-    pub fn new(run: &str, dead_runs: Vec<String>, marker_table: &str) -> Self {
+    pub fn new(fence: Fence, marker_table: &str) -> Self {
         Self {
-            run: run.to_owned(),
-            dead_runs,
+            fence,
             fenced: Mutex::default(),
             idle: Mutex::default(),
             retained: Mutex::default(),
@@ -67,11 +74,16 @@ impl Sessions {
         // The lock keeps this attempt's other sessions from being taken for a dead one's.
         let mut fenced = self.fenced.lock();
         if !fenced.contains(&address.identity()) {
-            self.dead_runs.iter().try_for_each(|run| database.fence(run, true))?;
+            self.fence.earlier.iter().try_for_each(|mark| database.end_sessions(mark))?;
             fenced.insert(address.identity());
         }
         drop(fenced);
-        database.fence(&self.run, false)?;
+        database.fence(&self.fence.own, false)?;
+        // In this order: whoever takes the run after the confirmation will find the mark, and end the session.
+        if let Some(confirm) = &self.fence.confirm {
+            confirm()?;
+            database.confirm_new_marks(confirm.clone());
+        }
         Ok(Arc::new(Mutex::new(database)))
     }
 

@@ -76,8 +76,8 @@ pub struct PackageOptions {
     /// Rewrite Windows paths, as in 'C:\Data=/srv/data'; `;` separates several
     #[arg(long = "map-path", value_name = "FROM=TO", env = "PITON_MAP_PATH", value_delimiter = ';', value_parser = path_map)]
     pub path_maps: Vec<(String, PathBuf)>,
-    /// Turn checkpoints on, and keep them in this file
-    #[arg(long, value_name = "FILE", env = "PITON_CHECKPOINT", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
+    /// Turn checkpoints on, and keep them in this file, or in a postgres:// or sqlserver:// database
+    #[arg(long, value_name = "FILE_OR_URL", env = "PITON_CHECKPOINT", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
     pub checkpoint: Option<String>,
     /// Name this run, such as by its date; each key has its own checkpoint, and succeeds only once
     #[arg(long, value_name = "KEY", env = "PITON_RUN_KEY", value_parser = NonEmptyStringValueParser::new())]
@@ -189,12 +189,19 @@ impl PackageOptions {
             }
         };
         let connections = environment.map(Ok).chain(self.connections.iter().map(given("--connection")));
-        let checkpoint = self.checkpoint.as_deref().map(|text| self.checkpoint_file(text)).transpose();
+        let (checkpoint, checkpoint_database) = match self.checkpoint.as_deref() {
+            Some(url) if crate::checkpoint_url::is_url(url) => {
+                crate::checkpoint_url::parse(url).map(|(shown, database)| (Some(shown), Some(database)))?
+            }
+            Some(text) => (Some(self.checkpoint_file(text).map_err(|cause| format!("--checkpoint: {cause}"))?), None),
+            None => (None, None),
+        };
         Ok(Arguments {
             sets: self.sets.iter().map(given("--set")).collect::<Result<_, _>>()?,
             connections: connections.collect::<Result<_, _>>()?,
             path_maps: self.path_maps.clone(),
-            checkpoint: checkpoint.map_err(|cause| format!("--checkpoint: {cause}"))?,
+            checkpoint,
+            checkpoint_database,
             run_key: self.run_key.clone(),
             commit_every: self.commit_every,
             memory: self.memory,
@@ -206,9 +213,6 @@ impl PackageOptions {
     fn checkpoint_file(&self, text: &str) -> Result<PathBuf, String> {
         let file = match text {
             _ if is_windows_path(text) => map_windows_path(text, &self.path_maps).map_err(|problem| problem.message)?,
-            _ if text.contains("://") || text.starts_with("sqlite:") => {
-                return Err("keeping a checkpoint in a database is not supported yet; name a file".to_owned());
-            }
             _ => std::path::absolute(text).map_err(|error| error.to_string())?,
         };
         let is_folder = file.is_dir() || text.ends_with(['/', '\\']);

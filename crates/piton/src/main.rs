@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod checkpoint_url;
 mod cli;
 mod dtexec;
 mod eval;

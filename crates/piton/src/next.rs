@@ -86,6 +86,8 @@ impl<'a> Commands<'a> {
             _ if repeated.is_some() => format!("{effect}; replace VALUE"),
             _ => format!("{effect}; secrets are not kept, so repeat your {}", names.join(" and ")),
         };
+        let lacks_password = crate::checkpoint_url::lacks_password(&self.arguments);
+        let effect = if lacks_password { format!("{effect}; put the password back into --checkpoint") } else { effect };
         Next { command: words.join(" "), effect }
     }
 

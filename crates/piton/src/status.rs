@@ -19,6 +19,14 @@ pub fn status(options: &StatusOptions, json: bool) -> Exit {
     let Some(path) = &options.package else {
         let runs = match options.common.arguments() {
             Err(cause) => return bad_command_line(cause, json),
+            Ok(Arguments { checkpoint_database: Some(database), run_key, .. }) => {
+                match piton_engine::unfinished_in_database(&database, run_key.as_deref()) {
+                    Ok(runs) => runs,
+                    Err(problem) => {
+                        return refuse(&[problem], &Commands::recorded(Path::new(""), Arguments::default()), json);
+                    }
+                }
+            }
             Ok(Arguments { checkpoint: Some(file), .. }) => RunStatus::of(file).into_iter().collect(),
             Ok(arguments) => {
                 state_folder().map(|folder| piton_engine::unfinished_runs(&folder, &arguments)).unwrap_or_default()

@@ -39,6 +39,9 @@ pub use upsert::{Upsert, empty_table};
 
 pub type Session = Arc<parking_lot::Mutex<Box<dyn Database>>>;
 
+/// Fails if the run is no longer this process's.
+pub type Confirm = Arc<dyn Fn() -> Result<(), DbError> + Send + Sync>;
+
 /// Takes some rows of a result: their columns, and how many they are.
 pub type EachBatch<'a> = dyn FnMut(Vec<Computed>, usize) -> ControlFlow<()> + 'a;
 
@@ -181,6 +184,19 @@ pub trait Database: Send {
 
     /// Marks the session as this run's. `take_over` first ends, and waits out, every other session of that run.
     fn fence(&mut self, run_id: &str, take_over: bool) -> Result<(), DbError>;
+
+    /// Ends, and waits out, the other sessions that [`Self::fence`] has marked so. Only PostgreSQL and SQL Server can.
+    fn end_sessions(&mut self, _run_id: &str) -> Result<(), DbError> {
+        Ok(())
+    }
+
+    /// Whether [`Self::end_sessions`] would find any.
+    fn has_sessions(&mut self, _run_id: &str) -> Result<bool, DbError> {
+        Ok(false)
+    }
+
+    /// Has `confirm` called whenever the session has been without its mark, once it has it again.
+    fn confirm_new_marks(&mut self, _confirm: Confirm) {}
 
     /// The name of an existing table or view, to put into a statement.
     fn table_name(&mut self, table: &str) -> Result<String, DbError>;

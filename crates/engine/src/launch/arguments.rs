@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use piton_checkpoint::{Argument, Arguments, Content};
+use piton_connectors::without_password;
 use piton_expr::Value;
 use piton_model::Diagnostic;
 
@@ -121,6 +122,7 @@ fn inherit(recorded: &Arguments, given: &Arguments) -> Arguments {
         connections: ranked.into_iter().map(|(_, argument)| argument).collect(),
         path_maps: recorded.path_maps.iter().filter(|map| !is_replaced(map)).chain(&given.path_maps).cloned().collect(),
         checkpoint: given.checkpoint.clone().or_else(|| recorded.checkpoint.clone()),
+        checkpoint_database: given.checkpoint_database.clone(),
         run_key: recorded.run_key.clone(),
         commit_every: given.commit_every.or(recorded.commit_every),
         memory: given.memory.or(recorded.memory),
@@ -128,8 +130,4 @@ fn inherit(recorded: &Arguments, given: &Arguments) -> Arguments {
         package: given.package.clone(),
         configurations: if given.configurations.is_empty() { recorded } else { given }.configurations.clone(),
     }
-}
-
-fn without_password(redacted: &str) -> String {
-    redacted.replace(":***@", "@").replace("=***", "=")
 }

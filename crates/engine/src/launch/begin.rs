@@ -21,13 +21,18 @@ const MAX_SIDE_BY_SIDE: usize = 100;
 impl Setup<'_> {
     pub(super) fn begin(mut self) -> Result<Conclusion, Vec<Problem>> {
         let request = self.request;
-        let _lock = self.take_place()?;
+        let record = self.policy.record.clone().filter(|_| !request.dry_run);
+        let _lease = record.as_ref().map(|record| record.take(self.surroundings.cancel)).transpose()?;
+        let _lock = if record.is_none() { self.take_place()? } else { None };
         let (mut own, parked) = self.read_saved()?;
+        if let Some((record, state)) = record.as_ref().zip(own.as_ref()) {
+            self.shut_out_earlier_owners(record, state)?;
+        }
         if let Some(finished) = self.finish_leftover_success(&mut own)? {
             return Ok(Conclusion::AlreadyFinished(finished));
         }
         let is_keyed = self.run_key().is_some() && !request.fresh && own.is_none() && request.mode == Mode::Run;
-        if let Some(finished) = is_keyed.then(|| self.registry.finished(&self.inputs().recorded)).flatten() {
+        if let Some(finished) = is_keyed.then(|| self.finished()).transpose()?.flatten() {
             let then = Arguments { sets: finished.sets.clone(), ..Arguments::default() };
             if let Some(change) = arguments::changed_parameter(&self.root, &then, self.inputs()) {
                 // Reporting success would pass one region's load off as another's.
@@ -37,6 +42,7 @@ impl Setup<'_> {
             }
             return Ok(Conclusion::AlreadyFinished(finished));
         }
+        let is_in_place = own.is_some();
         let (resumed, replaced) = match (request.mode, self.policy.usage) {
             _ if request.fresh => (None, own.or(parked)),
             (Mode::Resume, _) => match own.or(parked) {
@@ -52,7 +58,7 @@ impl Setup<'_> {
             None => self.check_other_identities()?,
         }
         self.check_package()?;
-        self.plan_and_run(resumed, replaced)
+        self.plan_and_run(resumed, replaced, is_in_place)
     }
 
     pub(super) fn check_package(&self) -> Result<(), Vec<Problem>> {
@@ -66,6 +72,7 @@ impl Setup<'_> {
         mut self,
         resumed: Option<RunState>,
         replaced: Option<RunState>,
+        is_in_place: bool,
     ) -> Result<Conclusion, Vec<Problem>> {
         let earlier_run = resumed.as_ref().and_then(|saved| saved.run.clone());
         let run = self.next_attempt(earlier_run.clone());
@@ -76,7 +83,6 @@ impl Setup<'_> {
             dead.map_or(Ok(()), end_leftover_programs).map_err(cannot)?;
         }
         let starts_over = self.request.fresh || !self.request.directives.from.is_empty();
-        let is_in_place = self.policy.place.as_ref().is_some_and(|place| place.file.exists());
         let given_up =
             dead.filter(|state| starts_over && is_in_place && state.steps.values().any(is_half_committed)).cloned();
         let is_resumed = resumed.is_some();
@@ -128,6 +134,7 @@ impl Setup<'_> {
             },
             None => {
                 let file = self.policy.place.as_ref().map(|place| place.file.to_string_lossy()).unwrap_or_default();
+                let file = self.policy.record.as_ref().map_or(file, |record| record.portable_name().into());
                 let marker_key = slot(&format!("{file}\0{}", self.root.step.id));
                 let id = uuid::Uuid::new_v4().to_string();
                 RunInfo {
@@ -182,6 +189,9 @@ impl Setup<'_> {
 
     /// What the checkpoint's own file holds, or else what was parked for it.
     fn read_saved(&self) -> Result<(Option<RunState>, Option<RunState>), Problem> {
+        if let Some(record) = &self.policy.record {
+            return record.read();
+        }
         let Some(place) = self.policy.place.as_ref().filter(|place| !place.is_unasked) else { return Ok((None, None)) };
         let own = read(&place.file)?;
         own.iter().try_for_each(|state| check_owner(&place.file, state, &self.root))?;

@@ -1,24 +1,20 @@
 //! Runs one attempt under its checkpoint, and leaves the checkpoint as the ending calls for.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
 
 use piton_checkpoint::{Change, Ending, Outcome, RunInfo, RunState, StepKey, Verdict};
 use piton_connectors::database::Address;
 use piton_connectors::markers::MarkerTable;
 use piton_model::{CheckpointUsage, Diagnostic};
-use piton_system::durable;
 
 use super::inspect::current_iteration;
-use super::registry::Entry;
 use super::{Conclusion, FinishedRun, Setup, Stopped};
 use crate::context::View;
 use crate::control::{Attempt, Halted, Progress, Rules};
-use crate::ledger::Ledger;
 use crate::logs::Logs;
 use crate::plan::Tree;
-use crate::sessions::Sessions;
+use crate::sessions::{Fence, Sessions};
 use crate::tasks::discard_files;
 use crate::{Event, Problem, ProblemKind, Remedy};
 
@@ -56,7 +52,7 @@ impl Setup<'_> {
         discarded.iter().for_each(discard_files);
         let checkpoint = self.policy.place.as_ref().map(|place| place.file.as_path());
         observer.observe(Event::Began { run: &run, resumed: is_resumed, checkpoint });
-        let sessions = Sessions::new(&run.id, dead_runs, self.marker_table());
+        let sessions = self.sessions(&run, dead_runs);
         let (facts, library, cancel) = (&self.facts, self.library, self.surroundings.cancel);
         let progress = Progress::default();
         let logs = Logs::new(&self.request.logging, &self.root);
@@ -68,6 +64,7 @@ impl Setup<'_> {
         attempt.close_logs();
         let recorded = ledger.announce(vec![Change::Clock(facts.clock()), Change::Ended(ending)]);
         let (state, has_file) = ledger.close();
+        self.policy.record.as_ref().and_then(|record| record.loss()).map_or(Ok(()), Err)?;
         let mut problems = std::mem::take(&mut *attempt.progress.problems.lock());
         if ending == Ending::Succeeded {
             recorded?;
@@ -80,7 +77,7 @@ impl Setup<'_> {
             && problems.iter().all(would_double)
             && !attempt.progress.has_changed_data.load(SeqCst);
         if let Some((earlier, place)) = given_up.zip(self.policy.place.as_ref()).filter(|_| is_undone)
-            && piton_checkpoint::write(&place.file, &earlier).is_ok()
+            && self.rewrite(place, &earlier, false).is_ok()
         {
             return Err(problems.into_iter().map(|problem| offer_earlier_run(problem, is_resumed)).collect());
         }
@@ -91,41 +88,12 @@ impl Setup<'_> {
         Ok(Conclusion::Stopped(Box::new(stopped)))
     }
 
-    fn open_ledger(&self, state: RunState, run: &RunInfo) -> Result<Ledger<'_>, Problem> {
-        let (place, observer) = (self.policy.place.as_ref(), self.surroundings.observer);
-        // Left in place, an earlier success would make `resume` report this run as finished.
-        let mut entered = self.registry.unfinish(self.run_key(), self.policy.own_file.as_deref());
-        if let Some(place) = place {
-            let entry =
-                Entry { checkpoint: place.file.clone(), run_key: run.arguments.run_key.clone(), started: run.started };
-            entered = entered.and_then(|()| self.registry.enter(&place.slot, &entry));
-        }
-        if let Err(error) = entered {
-            let cause = format!("cannot write to the state folder: {error}");
-            if self.policy.asked && (self.policy.own_file.is_none() || self.run_key().is_some()) {
-                return Err(Problem::new(
-                    ProblemKind::Failed,
-                    Diagnostic::new(cause).help("make room there, or set PITON_STATE_DIR"),
-                ));
-            }
-            self.warn(&format!("{cause}; `resume` and `status` may not find this run"));
-        }
-        let ledger = Ledger::open(
-            state,
-            place.map(|place| place.file.clone()),
-            place.is_some_and(|place| place.is_unasked),
-            observer,
-        )?;
-        if let Some(parked) = place.and_then(|place| self.registry.parked(&place.slot)).filter(|parked| parked.exists())
-        {
-            piton_checkpoint::remove(&parked)
-                .map_err(|error| Problem::failed(format!("cannot remove {}: {error}", parked.display())))?;
-        }
-        Ok(ledger)
-    }
-
-    fn marker_table(&self) -> &str {
-        self.root.package.checkpoint.marker_table.as_deref().unwrap_or(MarkerTable::DEFAULT_NAME)
+    fn sessions(&self, run: &RunInfo, dead_runs: Vec<String>) -> Sessions {
+        let fence = match &self.policy.record {
+            Some(record) => record.fence(),
+            None => Fence { own: run.id.clone(), earlier: dead_runs, confirm: None },
+        };
+        Sessions::new(fence, self.root.package.checkpoint.marker_table.as_deref().unwrap_or(MarkerTable::DEFAULT_NAME))
     }
 
     /// Removes all that a run which has succeeded kept for a restart.
@@ -137,17 +105,16 @@ impl Setup<'_> {
     ) -> Result<(), Problem> {
         let (Some(place), Some(run)) = (&self.policy.place, &state.run) else { return Ok(()) };
         let key = run.arguments.run_key.as_deref();
-        if let Err(error) = self.registry.finish(key, self.policy.own_file.as_deref(), finished) {
-            let cause = format!("the run has succeeded, but that cannot be noted in the state folder: {error}");
+        if let Err(cause) = self.note_success(key, finished) {
             if key.is_some() && self.policy.asked {
                 return Err(Problem::failed(cause).with([Remedy::Resume]));
             }
             self.warn(&cause);
         }
-        self.remove_markers(state, run, sessions.unwrap_or(&Sessions::new(&run.id, Vec::new(), self.marker_table())));
+        self.remove_markers(state, run, sessions.unwrap_or(&self.sessions(run, Vec::new())));
         let notes = state.steps.values().filter_map(|record| record.note.as_ref());
         notes.chain(state.abandoned.values().flat_map(|abandoned| &abandoned.notes)).for_each(discard_files);
-        if let Err(error) = piton_checkpoint::remove(&place.file).and_then(|()| self.registry.vacate(&place.slot)) {
+        if let Err(error) = self.remove_checkpoint(place) {
             self.warn(&format!(
                 "the run has succeeded, but its checkpoint {} cannot be removed: {error}",
                 place.file.display()
@@ -222,7 +189,8 @@ impl Setup<'_> {
             .policy
             .place
             .as_ref()
-            .is_some_and(|place| !place.is_unasked && Some(&place.file) == checkpoint.as_ref());
+            .is_some_and(|place| !place.is_unasked && Some(&place.file) == checkpoint.as_ref())
+            && !(parks && self.policy.record.is_some());
         remedies.retain(|remedy| checkpoint.is_some() || *remedy == Remedy::Run);
         let run_resumes = is_in_place && self.policy.usage != CheckpointUsage::Never;
         let iterations =
@@ -237,28 +205,6 @@ impl Setup<'_> {
             arguments: self.inputs().recorded.clone(),
             remedies,
         }
-    }
-
-    /// Writes the checkpoint's orderly form, and gives its place.
-    fn save(&self, state: &RunState, parks: bool, problems: &[Problem]) -> Option<PathBuf> {
-        let place = self.policy.place.as_ref()?;
-        if let Some(parked) = self.registry.parked(&place.slot).filter(|_| parks) {
-            let written = parked
-                .parent()
-                .map_or(Ok(()), durable::create_folder)
-                .and_then(|()| piton_checkpoint::write(&parked, state));
-            match written.and_then(|()| piton_checkpoint::remove(&place.file)) {
-                Ok(()) => return Some(parked),
-                Err(error) => self.warn(&format!("cannot move the checkpoint to the state folder: {error}")),
-            }
-        }
-        // If this fails, the live form is still there.
-        if let Err(error) = piton_checkpoint::write(&place.file, state)
-            && problems.is_empty()
-        {
-            self.warn(&format!("cannot rewrite the checkpoint {}: {error}", place.file.display()));
-        }
-        Some(place.file.clone())
     }
 }
 

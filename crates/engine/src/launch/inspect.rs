@@ -105,9 +105,12 @@ pub fn status(
     surroundings: &Surroundings,
 ) -> Result<(Vec<RunStatus>, Option<FinishedRun>), Vec<Problem>> {
     let registry = Registry::new(surroundings.state_folder.as_deref(), request);
+    let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
+    if let Some((_, record)) = Setup::in_database(request, surroundings, &library, &registry)? {
+        return Ok((record.unfinished()?, record.finished()?));
+    }
     let mut runs = statuses(&registry, &request.arguments);
     if runs.is_empty() {
-        let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
         match Setup::new(request, surroundings, &library, &registry, None) {
             Ok(setup) => runs.extend(setup.policy.own_file.and_then(RunStatus::of)),
             Err(problems) => drop(finished_despite(problems, &registry, request)?),
@@ -119,13 +122,16 @@ pub fn status(
 /// Discards the checkpoints that have the request's run key, and gives their files.
 pub fn reset(request: &Request, surroundings: &Surroundings) -> Result<Vec<PathBuf>, Vec<Problem>> {
     let registry = Registry::new(surroundings.state_folder.as_deref(), request);
+    let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
+    if let Some((setup, record)) = Setup::in_database(request, surroundings, &library, &registry)? {
+        return Ok(Vec::from_iter(record.reset(&setup)?));
+    }
     let arguments = &request.arguments;
     let mut entries = entries_for(&registry, arguments);
     let other_keys: Vec<_> = entries.iter().filter_map(|(_, entry)| entry.run_key.clone()).collect();
     entries.retain(|(_, entry)| entry.run_key == arguments.run_key || arguments.checkpoint.is_some());
     let mut places: Vec<_> =
         entries.into_iter().map(|(slot, entry)| Place { file: entry.checkpoint, slot, is_unasked: false }).collect();
-    let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
     // A package that no longer loads can still have its recorded runs discarded.
     let setup = match Setup::new(request, surroundings, &library, &registry, None) {
         Err(problems) if places.is_empty() => return Err(problems),
@@ -137,9 +143,8 @@ pub fn reset(request: &Request, surroundings: &Surroundings) -> Result<Vec<PathB
         .filter(|file| file.exists())
         .map(Place::named);
     places.extend(own.filter(|own| places.iter().all(|place| place.file != own.file)));
-    if let Some(key) = other_keys.first().filter(|_| places.is_empty()) {
-        let keyed = Diagnostic::new(format!("the unfinished runs all have keys: {}", other_keys.join(", ")));
-        return Err(Problem::bad_argument(keyed.help(format!("name one, as in --run-key '{key}'"))).into());
+    if places.is_empty() {
+        all_have_keys(&other_keys)?;
     }
     for place in &places {
         discard(place, &registry, setup.as_ref())?;
@@ -150,12 +155,27 @@ pub fn reset(request: &Request, surroundings: &Surroundings) -> Result<Vec<PathB
     Ok(places.into_iter().map(|place| place.file).collect())
 }
 
+/// Refuses a `reset` that names none of the runs with these keys.
+pub fn all_have_keys(keys: &[String]) -> Result<(), Problem> {
+    let Some(key) = keys.first() else { return Ok(()) };
+    let keyed = Diagnostic::new(format!("the unfinished runs all have keys: {}", keys.join(", ")));
+    Err(Problem::bad_argument(keyed.help(format!("name one, as in --run-key '{key}'"))))
+}
+
+/// The next run must still know of rows that are left, and of markers to remove. Also gives the notes to discard.
+pub fn what_outlasts_reset(mut state: RunState) -> std::io::Result<(RunState, Vec<serde_json::Value>)> {
+    let notes = give_up_loads(&mut state, &StepKey::ROOT, false);
+    end_leftover_programs(&state)?;
+    let RunState { package_id, abandoned, marked_connections, .. } = state;
+    Ok((RunState { package_id, abandoned, marked_connections, ..RunState::default() }, notes))
+}
+
 fn discard(place: &Place, registry: &Registry, setup: Option<&Setup>) -> Result<(), Problem> {
     let _lock = lock(&place.file)?;
     let parked = registry.parked(&place.slot);
     let file = parked.as_ref().filter(|_| !place.file.exists()).unwrap_or(&place.file);
     let is_in_state_folder = registry.unnamed(&place.slot).as_ref() == Some(file) || parked.as_ref() == Some(file);
-    let mut state = match read(file) {
+    let state = match read(file) {
         Ok(state) => state.unwrap_or_default(),
         Err(_) if is_in_state_folder || piton_checkpoint::is_checkpoint(file) => RunState::default(),
         Err(problem) => return Err(problem),
@@ -163,14 +183,10 @@ fn discard(place: &Place, registry: &Registry, setup: Option<&Setup>) -> Result<
     if let Some(setup) = setup.filter(|_| !is_in_state_folder && !state.package_id.is_empty()) {
         check_owner(file, &state, &setup.root)?;
     }
-    let notes = give_up_loads(&mut state, &StepKey::ROOT, false);
     let cannot = |error| {
         Problem::new(ProblemKind::Failed, Diagnostic::new(format!("cannot discard {}: {error}", file.display())))
     };
-    end_leftover_programs(&state).map_err(cannot)?;
-    // The next run must still know of rows that are left, and of markers to remove.
-    let RunState { package_id, abandoned, marked_connections, .. } = state;
-    let left = RunState { package_id, abandoned, marked_connections, ..RunState::default() };
+    let (left, notes) = what_outlasts_reset(state).map_err(cannot)?;
     registry.leave(&place.slot).map_err(cannot)?;
     if let Some(parked) = &parked {
         let written = || {

@@ -3,9 +3,11 @@
 mod arguments;
 mod begin;
 mod conclude;
+mod database;
 mod inspect;
 mod policy;
 mod registry;
+mod store;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use crate::context::{Inputs, RunFacts, Site};
 use crate::library::Library;
 use crate::{Decision, Directives, Loader, Observer, Problem, ProblemKind, Remedy};
 pub use arguments::{properties, without_secrets};
+pub use database::unfinished_in_database;
 pub use inspect::{RunStatus, current_iteration, reset, status, unfinished_runs};
 use policy::Policy;
 pub use policy::is_asked;
@@ -102,6 +105,9 @@ pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclus
     let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
     let registry = Registry::new(surroundings.state_folder.as_deref(), request);
     let interrupted = match request.mode {
+        Mode::Resume if let Some((_, record)) = Setup::in_database(request, surroundings, &library, &registry)? => {
+            record.latest_interrupted()?
+        }
         Mode::Resume => inspect::latest_interrupted(&registry, &request.arguments)?,
         Mode::Run => None,
     };
@@ -119,8 +125,10 @@ pub fn execute(request: &Request, surroundings: &Surroundings) -> Result<Conclus
             None => return setup.nothing_to_resume(),
         }
     }
-    let arguments = Some(Box::new(setup.inputs().recorded.clone()));
+    let (arguments, record) = (Some(Box::new(setup.inputs().recorded.clone())), setup.policy.record.clone());
     setup.begin().map_err(|problems| {
+        // Whatever else went wrong followed from losing the checkpoint.
+        let problems = record.and_then(|record| record.loss()).map_or(problems, Vec::from);
         problems.into_iter().map(|problem| Problem { arguments: arguments.clone(), ..problem }).collect()
     })
 }
@@ -153,6 +161,20 @@ impl<'a> Setup<'a> {
         Ok(Self { request, surroundings, library, registry, root, facts, policy })
     }
 
+    /// None unless `--checkpoint` names a database, where runs are found by the package's ID and not by its path.
+    fn in_database(
+        request: &'a Request,
+        surroundings: &'a Surroundings<'a>,
+        library: &'a Library<'a>,
+        registry: &'a Registry,
+    ) -> Result<Option<(Self, Arc<database::Record>)>, Vec<Problem>> {
+        if request.arguments.checkpoint_database.is_none() {
+            return Ok(None);
+        }
+        let setup = Self::new(request, surroundings, library, registry, None)?;
+        Ok(setup.policy.record.clone().map(|record| (setup, record)))
+    }
+
     fn inputs(&self) -> &Inputs {
         &self.facts.inputs
     }
@@ -166,7 +188,7 @@ impl<'a> Setup<'a> {
     }
 
     fn nothing_to_resume(&self) -> Result<Conclusion, Vec<Problem>> {
-        if let Some(finished) = self.registry.finished(&self.inputs().recorded) {
+        if let Some(finished) = self.finished()? {
             return Ok(Conclusion::AlreadyFinished(finished));
         }
         let key = self.run_key().map(|key| format!(" with the key `{key}`")).unwrap_or_default();

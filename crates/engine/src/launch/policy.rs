@@ -1,11 +1,13 @@
 //! What the package's checkpoint settings and the command line come to.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use piton_checkpoint::RunState;
 use piton_model::{CheckpointUsage, Diagnostic};
 
+use super::database::Record;
 use super::inspect::Found;
 use super::registry::{Registry, slot};
 use crate::context::{RunFacts, Site, View};
@@ -25,6 +27,8 @@ pub struct Policy {
     pub place: Option<Place>,
     /// Where this package and these arguments would be recorded unasked.
     pub unasked_slot: String,
+    /// Where the checkpoint is in a database. The place's file is then only what messages call it.
+    pub record: Option<Arc<Record>>,
 }
 
 #[derive(Clone)]
@@ -50,7 +54,11 @@ impl Policy {
             usage => usage,
         };
         let asked = saves || is_imposed;
+        let in_database = |database| Record::new(database, root.step, arguments.run_key.as_deref()).map(Arc::new);
+        let record = arguments.checkpoint_database.as_ref().map(in_database).transpose()?;
+        record.iter().flat_map(|record| record.secrets()).for_each(|secret| facts.inputs.secrets.add(secret));
         let own_file = match &arguments.checkpoint {
+            _ if record.is_some() => None,
             Some(file) => Some(file.clone()),
             None if asked || usage != CheckpointUsage::Never => {
                 let name = view.setting(&settings.file).map_err(failed)?;
@@ -62,6 +70,7 @@ impl Policy {
         let (identity, unasked_slot) = (identity(root, facts), unasked_slot(root, facts));
         let unnamed = |slot: String, is_unasked| Some(Place { file: registry.unnamed(&slot)?, slot, is_unasked });
         let place = match (resumed, &own_file) {
+            _ if let Some(record) = &record => Some(Place::called(record.label())),
             (Some(found), _) => Some(Place { file: found.file.clone(), slot: found.slot.clone(), is_unasked: false }),
             (_, Some(file)) if asked || usage == CheckpointUsage::Always || file.exists() => Some(Place::named(file)),
             _ if asked || usage == CheckpointUsage::Always => {
@@ -75,12 +84,12 @@ impl Policy {
             _ if settings.native => None,
             _ => unnamed(unasked_slot.clone(), true),
         };
-        Ok(Self { usage, asked, follows_ssis: !settings.native && !is_imposed, own_file, place, unasked_slot })
+        Ok(Self { usage, asked, follows_ssis: !settings.native && !is_imposed, own_file, place, unasked_slot, record })
     }
 
     pub fn unrecorded(root: &Site, facts: &RunFacts) -> Self {
         let (usage, unasked_slot) = (CheckpointUsage::Never, unasked_slot(root, facts));
-        Self { usage, asked: false, follows_ssis: true, own_file: None, place: None, unasked_slot }
+        Self { usage, asked: false, follows_ssis: true, own_file: None, place: None, unasked_slot, record: None }
     }
 }
 
@@ -103,7 +112,11 @@ impl Place {
         let is_plain = !file.components().any(|part| part == std::path::Component::ParentDir);
         let spelled: PathBuf =
             if is_plain { file.components().collect() } else { real_folder().unwrap_or_else(|| file.to_owned()) };
-        Self { slot: slot(&spelled.to_string_lossy()), file: spelled, is_unasked: false }
+        Self::called(spelled)
+    }
+
+    fn called(file: PathBuf) -> Self {
+        Self { slot: slot(&file.to_string_lossy()), file, is_unasked: false }
     }
 }
 

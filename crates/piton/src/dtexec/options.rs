@@ -60,6 +60,7 @@ impl Job {
             "CheckFile" => {
                 let file = if value.is_empty() { PathBuf::new() } else { absolute(&local(&value)?)? };
                 self.request.arguments.checkpoint = None;
+                self.request.arguments.checkpoint_database = None;
                 self.property("CheckpointFileName", file.display());
             }
             "CheckPointing" => {

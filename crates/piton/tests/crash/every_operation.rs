@@ -159,6 +159,23 @@ fn a_torn_append_is_cut_off() {
     }
 }
 
+#[test]
+fn with_the_checkpoint_in_a_database() {
+    let scenarios: [fn() -> Known; 6] = [
+        scenarios::parallel_branches,
+        scenarios::file_loop,
+        scenarios::child_package,
+        scenarios::transaction,
+        scenarios::long_journal,
+        || scenarios::into_tables_and_file(10),
+    ];
+    for scenario in scenarios {
+        let mut trials = Trials::new(scenario(), Engine::SqliteWithRemoteCheckpoint);
+        trials.expect_resume_after_crashes("kill-after", |_| 0, 4);
+        crashes_during_resume(trials);
+    }
+}
+
 macro_rules! resumes {
     ($($name:ident: $known:expr, $engine:ident;)*) => {$(
         mod $name {

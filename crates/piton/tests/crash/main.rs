@@ -14,4 +14,5 @@ mod lost_reply;
 mod random_kills;
 mod random_packages;
 mod scenarios;
+mod takeovers;
 mod world;

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 pub const PACKAGE: &str = "package.yaml";
 const SQLITE_FILE: &str = "data.db";
+const EMPTY_POSTGRES: &str = "DROP SCHEMA public CASCADE; CREATE SCHEMA public";
 
 pub const FAILED: i32 = 1;
 pub const NOT_FOUND: i32 = 4;
@@ -27,6 +28,8 @@ pub enum Engine {
     /// With a write-ahead log, as piton creates it.
     Sqlite,
     SqliteWithJournal,
+    /// With the checkpoint in PostgreSQL.
+    SqliteWithRemoteCheckpoint,
     Postgres,
     SqlServer,
     /// Through ODBC.
@@ -92,6 +95,7 @@ pub struct Results(pub BTreeMap<String, Vec<String>>);
 pub struct World {
     root: TempDir,
     server: Option<TestDatabase>,
+    checkpoint: Option<TestDatabase>,
     package: String,
     arguments: Vec<String>,
     url: String,
@@ -103,23 +107,26 @@ impl World {
     pub fn new(scenario: &Scenario, engine: Engine) -> World {
         let spare = || SPARE_DATABASES.lock().unwrap().pop();
         let server = match engine {
-            Engine::Sqlite | Engine::SqliteWithJournal => None,
+            Engine::Sqlite | Engine::SqliteWithJournal | Engine::SqliteWithRemoteCheckpoint => None,
             Engine::Postgres => Some(spare().unwrap_or_else(Postgres::database)),
             Engine::MariaDb => Some(Odbc::mariadb()),
             Engine::SqlServer => Some(SqlServer::database().unwrap()),
         };
+        let checkpoint =
+            (engine == Engine::SqliteWithRemoteCheckpoint).then(|| spare().unwrap_or_else(Postgres::database));
+        checkpoint.iter().for_each(|database| database.execute(EMPTY_POSTGRES));
         let url = server.as_ref().map_or(format!("sqlite:{SQLITE_FILE}"), |database| database.url());
         let root = TempDir::new().unwrap();
         let (package, arguments) = (scenario.files[0].0.clone(), scenario.arguments.clone());
-        let world = World { root, server, package, arguments, url, story: String::new() };
+        let world = World { root, server, checkpoint, package, arguments, url, story: String::new() };
         for (name, content) in &scenario.files {
             fs::create_dir_all(world.path(name).parent().unwrap()).unwrap();
             fs::write(world.path(name), engine.translate(content)).unwrap();
         }
         let preparation = match engine {
-            Engine::Sqlite => "PRAGMA journal_mode = WAL",
+            Engine::Sqlite | Engine::SqliteWithRemoteCheckpoint => "PRAGMA journal_mode = WAL",
             Engine::SqliteWithJournal => "PRAGMA journal_mode = DELETE",
-            Engine::Postgres => "DROP SCHEMA public CASCADE; CREATE SCHEMA public",
+            Engine::Postgres => EMPTY_POSTGRES,
             Engine::MariaDb => "DO 0",
             Engine::SqlServer => "SET NOCOUNT ON",
         };
@@ -152,6 +159,9 @@ impl World {
         command.args([verb, &self.package, "--json"]).args(self.arguments.iter().filter(|_| verb == "run"));
         command.current_dir(self.path("")).env_clear().env("PATH", env::var_os("PATH").unwrap_or_default());
         command.env("PITON_STATE_DIR", self.root.path().join("disk/state")).env("DATABASE", &self.url);
+        if let Some(database) = &self.checkpoint {
+            command.env("PITON_CHECKPOINT", database.url()).env("TMPDIR", self.root.path());
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -276,7 +286,10 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        SPARE_DATABASES.lock().unwrap().extend(self.server.take_if(|server| server.is_postgres()));
+        SPARE_DATABASES
+            .lock()
+            .unwrap()
+            .extend(self.server.take_if(|server| server.is_postgres()).into_iter().chain(self.checkpoint.take()));
     }
 }
 

@@ -1,6 +1,7 @@
 //! The real binary, driven as a user drives it.
 
 mod articles;
+mod cluster;
 mod control;
 mod corpus;
 mod database_rows;

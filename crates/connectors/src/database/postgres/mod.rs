@@ -26,8 +26,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::names::match_columns;
 use super::{
-    Answers, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable,
-    Repeated, Rows, TableColumn, bind, holding, repeated::one_by_one,
+    Answers, Confirm, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader,
+    OwnTable, Repeated, Rows, TableColumn, bind, holding, repeated::one_by_one,
 };
 use crate::sql::{Statement, statements};
 pub use config::Config;
@@ -44,6 +44,7 @@ pub struct Postgres {
     first_search_path: Vec<String>,
     /// The statement that marks the session as its run's.
     fence: String,
+    confirm: Option<Confirm>,
 }
 
 /// The spellings that results are read in.
@@ -69,6 +70,7 @@ impl Postgres {
             database: config.database.clone(),
             first_search_path: Vec::new(),
             fence: String::new(),
+            confirm: None,
         };
         let setup = format!("SELECT unnest(current_schemas(false)); {OUTPUT_SETTINGS}; {}", make_durable(false));
         let schemas = db.rows(&setup, &[]).map_err(|error| login::unreachable(config, error))?;
@@ -107,6 +109,21 @@ impl Postgres {
     }
 }
 
+fn lock_key(run_id: &str) -> u64 {
+    xxh3_64(format!("piton run {run_id}").as_bytes()) >> 1
+}
+
+fn other_sessions(run_id: &str) -> String {
+    let key = lock_key(run_id);
+    format!(
+        "pg_catalog.pg_locks WHERE locktype = 'advisory' AND objsubid = 1 \
+         AND classid::int8 = {} AND objid::int8 = {} AND pid <> pg_backend_pid() \
+         AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())",
+        key >> 32,
+        key & 0xffff_ffff,
+    )
+}
+
 fn interrupter(interrupted: &Arc<AtomicBool>) -> Box<dyn Fn() + Send + Sync> {
     let interrupted = interrupted.clone();
     Box::new(move || interrupted.store(true, Ordering::SeqCst))
@@ -130,6 +147,7 @@ impl Database for Postgres {
         }
         let setup = format!("{OUTPUT_SETTINGS}; {}; {}", make_durable(false), self.fence);
         let restored = self.wire.start_call().and_then(|()| self.wire.run(&setup));
+        let restored = restored.and_then(|()| self.confirm.as_ref().map_or(Ok(()), |confirm| confirm()));
         result.and_then(|batch| restored.map(|()| batch))
     }
 
@@ -194,14 +212,15 @@ impl Database for Postgres {
     /// Every session of a run shares one advisory lock, which the server frees only after that session's transaction
     /// has ended one way or the other.
     fn fence(&mut self, run_id: &str, take_over: bool) -> Result<(), DbError> {
-        let key = xxh3_64(format!("piton run {run_id}").as_bytes()) >> 1;
-        let end_others = format!(
-            "SELECT pg_terminate_backend(pid) FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND objsubid = 1 \
-             AND classid::int8 = {} AND objid::int8 = {} AND pid <> pg_backend_pid() \
-             AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())",
-            key >> 32,
-            key & 0xffff_ffff,
-        );
+        if take_over {
+            self.end_sessions(run_id)?;
+        }
+        self.ready()?.fence = format!("SELECT pg_advisory_lock_shared({}::int8)", lock_key(run_id));
+        self.wire.run(&self.fence)
+    }
+
+    fn end_sessions(&mut self, run_id: &str) -> Result<(), DbError> {
+        let end_others = format!("SELECT pg_terminate_backend(pid) FROM {}", other_sessions(run_id));
         let explain = |error: DbError| match error.kind {
             DbErrorKind::Rejected => {
                 DbError { message: format!("an earlier session of this run cannot be ended: {error}"), ..error }
@@ -209,14 +228,21 @@ impl Database for Postgres {
             _ => error,
         };
         self.ready()?;
-        while take_over && !self.rows(&end_others, &[]).map_err(explain)?.is_empty() {
+        while !self.rows(&end_others, &[]).map_err(explain)?.is_empty() {
             if self.wire.is_interrupted() {
                 return Err(DbError::cancelled());
             }
             std::thread::sleep(Duration::from_millis(10));
         }
-        self.fence = format!("SELECT pg_advisory_lock_shared({key}::int8)");
-        self.wire.run(&self.fence)
+        Ok(())
+    }
+
+    fn has_sessions(&mut self, run_id: &str) -> Result<bool, DbError> {
+        Ok(!self.ready()?.rows(&format!("SELECT pid FROM {}", other_sessions(run_id)), &[])?.is_empty())
+    }
+
+    fn confirm_new_marks(&mut self, confirm: Confirm) {
+        self.confirm = Some(confirm);
     }
 
     fn table_name(&mut self, table: &str) -> Result<String, DbError> {

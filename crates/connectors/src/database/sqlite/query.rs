@@ -142,7 +142,7 @@ impl Sqlite {
         }
         let mut batch = Batch { rows: grid.rows(), ..Batch::default() };
         grid.columns.resize_with(query.column_count(), Default::default);
-        for (cells, (name, declared)) in grid.columns.iter().zip(declared_columns(&query)) {
+        for (cells, (name, declared)) in grid.columns.iter().zip(declared_columns(query)) {
             let column = cells.to_fitting_column(declared, Survey::default());
             batch.columns.push(column.map_err(|cause| DbError::other(format!("column `{name}`: {cause}")))?);
             batch.names.push(name);

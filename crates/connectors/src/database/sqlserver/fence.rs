@@ -35,6 +35,10 @@ impl Link {
         }
     }
 
+    pub fn is_run_joined(&mut self, lock: &str) -> Result<bool, DbError> {
+        Ok(self.number(&format!("SELECT APPLOCK_TEST('public', '{lock}', 'Exclusive', 'Session')"), &[])? == Some(0))
+    }
+
     /// Ends the run's other sessions if the login may, and in any case waits until they are gone.
     pub fn take_over_run(&mut self, lock: &str) -> Result<(), DbError> {
         let others = format!(

@@ -22,8 +22,8 @@ pub use values::rounded;
 
 use super::names::match_columns;
 use super::{
-    Answers, Call, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable,
-    Repeated, Rows, Savepoint, TableColumn, holding, rejects,
+    Answers, Call, Confirm, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader,
+    OwnTable, Repeated, Rows, Savepoint, TableColumn, holding, rejects,
 };
 use crate::sql::{Kind, classify};
 use catalog::quote;
@@ -112,6 +112,18 @@ impl Database for SqlServer {
             }
             db.link.join_run(db.run_lock.insert(lock))
         })
+    }
+
+    fn end_sessions(&mut self, run_id: &str) -> Result<(), DbError> {
+        self.own_work(|db| db.link.take_over_run(&fence::lock_name(run_id)))
+    }
+
+    fn has_sessions(&mut self, run_id: &str) -> Result<bool, DbError> {
+        self.own_work(|db| db.link.is_run_joined(&fence::lock_name(run_id)))
+    }
+
+    fn confirm_new_marks(&mut self, confirm: Confirm) {
+        self.confirm = Some(confirm);
     }
 
     fn table_name(&mut self, table: &str) -> Result<String, DbError> {

@@ -10,7 +10,7 @@ use super::catalog::quote;
 use super::config::Config;
 use super::link::{Link, lost};
 use super::login::{log_in, unreachable};
-use crate::database::{DbError, DbErrorKind, Dialect, TableColumn};
+use crate::database::{Confirm, DbError, DbErrorKind, Dialect, TableColumn};
 use crate::sql::{Kind, classify, tsql};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,7 @@ pub struct SqlServer {
     /// A script may have left temporary tables or settings, which a new session would lack.
     has_state: bool,
     pub(super) run_lock: Option<String>,
+    pub(super) confirm: Option<Confirm>,
     pub(super) pieces: usize,
     pub(super) expects_rejections: bool,
     /// The columns of the tables that were looked up since a script ran that was not being repeated.
@@ -53,6 +54,7 @@ impl SqlServer {
             delays_commits: false,
             has_state: false,
             run_lock: None,
+            confirm: None,
             pieces: 0,
             expects_rejections: false,
             known_columns: HashMap::new(),
@@ -87,7 +89,8 @@ impl SqlServer {
         self.database = text("piton_database").unwrap_or_default();
         self.schema = text("piton_schema").unwrap_or_else(|| "dbo".to_owned());
         self.delays_commits = fact("delayed_durability").and_then(|value| value.as_i64()) == Some(FORCED);
-        self.run_lock.as_ref().map_or(Ok(()), |lock| self.link.join_run(lock))
+        self.run_lock.as_ref().map_or(Ok(()), |lock| self.link.join_run(lock))?;
+        self.confirm.as_ref().map_or(Ok(()), |confirm| confirm())
     }
 
     /// Stopping a statement can cost the session, which matters only if it holds something.

@@ -1,0 +1,182 @@
+//! Becoming the one owner of a checkpoint in a database, staying it, and giving it up.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use piton_checkpoint::Lock;
+use piton_connectors::checkpoint_tables::{Head, Lines, Update};
+use piton_connectors::database::{DbError, DbErrorKind};
+use piton_model::Diagnostic;
+use piton_system::Cancel;
+
+use super::Record;
+use crate::sessions::Fence;
+use crate::{Problem, ProblemKind, Remedy};
+
+/// A server takes a moment to notice that a killed process's connection has closed.
+const TIME_TO_NOTICE: Duration = Duration::from_millis(300);
+const PAUSE: Duration = Duration::from_millis(20);
+const RENEWALS_PER_LEASE: u32 = 6;
+
+#[derive(Default)]
+pub struct Tenure {
+    pub description: String,
+    /// The epochs of earlier owners, whose sessions must be ended.
+    pub earlier: Vec<String>,
+    /// The process that last wrote the checkpoint, unless it is known to have ended.
+    pub survivor: Option<String>,
+    pub is_writer: bool,
+    pub has_succeeded: bool,
+    has_sessions: bool,
+}
+
+/// Keeps the ownership until it is dropped.
+pub struct Lease {
+    record: Arc<Record>,
+    renewer: Option<(Sender<()>, JoinHandle<()>)>,
+    /// See [`witness`].
+    witness: Option<Lock>,
+}
+
+impl Record {
+    /// Does not wait for a holder. `cancel` is set off if the ownership is lost.
+    pub fn take(self: &Arc<Self>, cancel: &Cancel) -> Result<Lease, Problem> {
+        let description = piton_checkpoint::describe_this_process();
+        let run_key = self.run_key.as_deref().unwrap_or_default();
+        self.server.ask(|tables| {
+            tables.provide(&self.slot, &self.package, &self.package_name, run_key)?;
+            tables.attend(&self.epoch)
+        })?;
+        let witness = Lock::acquire(&witness(&self.epoch)).ok();
+        let earlier = self.replace_owner(&description)?;
+        *self.tenure.lock() = Tenure { description, earlier, ..Tenure::default() };
+        let lease = Lease { record: self.clone(), renewer: Some(self.keep_renewing(cancel.clone())), witness };
+        self.find_survivor()?;
+        Ok(lease)
+    }
+
+    /// Gives the epochs to fence.
+    fn replace_owner(&self, description: &str) -> Result<Vec<String>, Problem> {
+        let began = Instant::now();
+        loop {
+            let head = self.head()?;
+            let is_held = self.server.is_held(&head)?;
+            let fences = format!("{} {}", head.fences, self.epoch);
+            let update = Update {
+                slot: &self.slot,
+                epoch: &head.epoch,
+                lease: self.lease,
+                // Its owner may renew it at the last moment.
+                only_if_expired: head.lease.is_none(),
+                columns: &[("epoch", &self.epoch), ("holder", description), ("fences", fences.trim())],
+                lines: Lines::Keep,
+            };
+            if !is_held && self.server.ask(|tables| tables.update(&update))? {
+                return Ok(head.fences.split_whitespace().map(str::to_owned).collect());
+            }
+            if began.elapsed() > TIME_TO_NOTICE && (is_held || head.slot.is_empty()) {
+                return Err(self.held_by(&head));
+            }
+            thread::sleep(PAUSE);
+        }
+    }
+
+    fn held_by(&self, head: &Head) -> Problem {
+        let held = Diagnostic::new(format!("the checkpoint {} is held by {}", self.label().display(), head.holder));
+        let seconds = head.lease.unwrap_or_default() + 1;
+        let help = format!("if that process is frozen or cut off, its lease runs out within {seconds} seconds");
+        Problem::new(ProblemKind::Refused, held.help(help)).with([Remedy::Status])
+    }
+
+    fn find_survivor(&self) -> Result<(), Problem> {
+        let writer = self.head()?.writer;
+        match writer.split_once(' ') {
+            Some((epoch, _)) if has_died_here(epoch) => self.update(&[("writer", "")], Lines::Keep)?,
+            writer => self.tenure.lock().survivor = writer.map(|(_, description)| description.to_owned()),
+        }
+        let earlier = self.tenure.lock().earlier.clone();
+        for epoch in earlier.iter().filter(|epoch| has_died_here(epoch)) {
+            let _ = fs::remove_file(piton_checkpoint::lock_path(&witness(epoch)));
+        }
+        Ok(())
+    }
+
+    fn keep_renewing(self: &Arc<Self>, cancel: Cancel) -> (Sender<()>, JoinHandle<()>) {
+        let (record, (running, ended)) = (self.clone(), mpsc::channel());
+        let renew = move || {
+            while ended.recv_timeout(record.lease / RENEWALS_PER_LEASE) == Err(RecvTimeoutError::Timeout) {
+                if record.update(&[], Lines::Keep).is_err() {
+                    cancel.cancel();
+                }
+            }
+        };
+        (running, thread::spawn(renew))
+    }
+
+    /// Happens only while this process is the owner. After one failure it is not, since the outcome may be unknown.
+    pub(super) fn update(&self, columns: &[(&'static str, &str)], lines: Lines) -> Result<(), Problem> {
+        self.loss().map_or(Ok(()), Err)?;
+        let update =
+            Update { slot: &self.slot, epoch: &self.epoch, lease: self.lease, only_if_expired: false, columns, lines };
+        let loss = match self.server.ask(|tables| tables.update(&update)) {
+            Ok(true) => return Ok(()),
+            Ok(false) => {
+                let holder = self.head().map(|head| head.holder).ok().filter(|holder| !holder.is_empty());
+                let (label, holder) = (self.label(), holder.unwrap_or_else(|| "another process".to_owned()));
+                let cause = format!("the checkpoint {} was taken over by {holder}", label.display());
+                let help = "this process was frozen or cut off for longer than its lease, and has stopped";
+                Problem::new(ProblemKind::Refused, Diagnostic::new(cause).help(help)).with([Remedy::Status])
+            }
+            Err(problem) => problem.with([Remedy::Resume]),
+        };
+        Err(self.loss.get_or_init(|| loss).clone())
+    }
+
+    pub fn loss(&self) -> Option<Problem> {
+        self.loss.get().cloned()
+    }
+
+    /// For the sessions that this owner opens.
+    pub fn fence(self: &Arc<Self>) -> Fence {
+        let (record, mut tenure) = (self.clone(), self.tenure.lock());
+        tenure.has_sessions = true;
+        let confirm = move || {
+            record.update(&[], Lines::Keep).map_err(|loss| DbError::new(DbErrorKind::Other, loss.diagnostic.message))
+        };
+        Fence { own: self.epoch.clone(), earlier: tenure.earlier.clone(), confirm: Some(Arc::new(confirm)) }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some((running, renewer)) = self.renewer.take() {
+            drop(running);
+            let _ = renewer.join();
+        }
+        let record = &self.record;
+        let Tenure { mut earlier, is_writer, has_succeeded, has_sessions, .. } =
+            std::mem::take(&mut *record.tenure.lock());
+        // A server may still be working on a commit whose session was lost.
+        earlier.extend(has_sessions.then(|| record.epoch.clone()));
+        let fences = if has_succeeded { String::new() } else { earlier.join(" ") };
+        let mut columns = vec![("holder", ""), ("fences", &fences)];
+        columns.extend((is_writer || has_succeeded).then_some(("writer", "")));
+        if record.update(&columns, Lines::Keep).is_err_and(|loss| loss.kind == ProblemKind::Failed) {
+            // The database cannot be told that this process has ended, so the file must stay to show it.
+            std::mem::forget(self.witness.take());
+        }
+    }
+}
+
+/// An owner locks this on its own machine. A closed connection does not prove a death, but an abandoned lock does.
+fn witness(epoch: &str) -> PathBuf {
+    std::env::temp_dir().join(format!("piton-owner-{}", super::slot(epoch)))
+}
+
+fn has_died_here(epoch: &str) -> bool {
+    File::open(piton_checkpoint::lock_path(&witness(epoch))).is_ok_and(|file| file.try_lock_shared().is_ok())
+}

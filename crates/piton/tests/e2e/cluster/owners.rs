@@ -1,0 +1,161 @@
+//! Owners that are alive, killed, frozen or cut off.
+
+use piton_testkit::Postgres;
+
+use super::Cluster;
+use crate::support::{Outcome, Project, Running, wait_until};
+
+/// `Wait` sleeps inside its transaction, after it has added its row.
+const SLEEPING: &str = r#"
+  - { name: First, sql: "INSERT INTO log VALUES ('First')" }
+  - { name: Wait, sql: "INSERT INTO log VALUES ('Wait'); INSERT INTO log SELECT '' FROM pause, pg_sleep(seconds)" }
+  - { name: Third, sql: "INSERT INTO log VALUES ('Third')" }"#;
+const PROGRAM: &str = r#"
+  - { name: Wait, repeatable: true, run: [sh, -c, "touch waiting; until [ -e go ] || [ ! -e waiting ]; do sleep 0.02; done"] }
+  - { name: Last, sql: "INSERT INTO log VALUES ('Last')" }"#;
+
+impl Cluster {
+    fn sessions(&self, test: &str) -> u64 {
+        self.db.count(&format!("pg_stat_activity WHERE datname = current_database() AND {test}"))
+    }
+
+    /// Only this first run sleeps.
+    fn start_sleeping(&self, seconds: u32) -> Running {
+        self.db.execute(&format!("CREATE TABLE pause AS SELECT {seconds} AS seconds"));
+        let mut run = self.here.spawn("run p.yaml");
+        run.wait_until("the statement runs", |_| self.sessions("wait_event = 'PgSleep'") == 1);
+        self.db.execute("DELETE FROM pause");
+        run
+    }
+
+    fn start_program(&self) -> Running {
+        let mut run = self.here.spawn("run p.yaml");
+        run.wait_until("the program runs", |_| self.here.has("waiting"));
+        run
+    }
+}
+
+fn once_the_lease_has_run_out(project: &Project, line: &str) -> Outcome {
+    wait_until("the lease runs out", || project.piton("status p.yaml").json()[0]["state"] == "interrupted");
+    project.piton(line)
+}
+
+#[test]
+fn rule_11_a_live_owner_is_named_and_a_killed_one_is_replaced_at_once() {
+    for cluster in Cluster::each(SLEEPING) {
+        let run = cluster.start_sleeping(60);
+        let holder = format!("process {}", run.id());
+        for command in ["run", "run --fresh", "resume", "reset"] {
+            cluster.there.piton(&format!("{command} p.yaml")).refuses().says(&holder).says("its lease runs out");
+        }
+        cluster.there.piton_plain("status p.yaml").succeeds().prints(&holder);
+        run.kill();
+        cluster.there.piton("run p.yaml").succeeds().restored(&["First"]);
+        assert_eq!(cluster.log(), ["First", "Third", "Wait"]);
+    }
+}
+
+#[test]
+fn an_owner_keeps_its_lease_through_a_long_statement() {
+    let mut cluster = Cluster::new(Postgres::database(), SLEEPING);
+    cluster.here.set_env("PITON_LEASE", "2s");
+    let run = cluster.start_sleeping(60);
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    cluster.there.piton("run p.yaml").refuses().says("is held by");
+    run.signal(libc::SIGTERM);
+    run.finish().exits(3);
+    cluster.there.piton("run p.yaml").succeeds().restored(&["First"]);
+}
+
+#[test]
+fn an_owner_frozen_in_an_open_transaction_commits_nothing_when_it_wakes() {
+    for (command, log) in [("run p.yaml", &["First", "Third", "Wait"][..]), ("reset p.yaml", &["First"])] {
+        for mut cluster in Cluster::each(SLEEPING) {
+            cluster.here.set_env("PITON_LEASE", "1s");
+            let run = cluster.start_sleeping(1);
+            run.signal(libc::SIGSTOP);
+            once_the_lease_has_run_out(&cluster.there, command).succeeds();
+            let row = || cluster.store.lines("SELECT epoch, holder, kind, finished, last_line FROM piton_checkpoints");
+            let before = row();
+            run.signal(libc::SIGCONT);
+            run.finish().refuses().says("was taken over");
+            assert_eq!(cluster.log(), log);
+            assert_eq!(row(), before);
+            assert_eq!(cluster.store.count("piton_checkpoint_lines"), 0);
+        }
+    }
+}
+
+#[test]
+fn a_frozen_owners_procedure_is_ended_before_anyone_is_asked_about_it() {
+    let steps = r#"
+  - { name: Call, sql: "DO $$ BEGIN PERFORM pg_sleep(seconds) FROM pause; INSERT INTO log VALUES ('Call'); END $$" }"#;
+    let mut cluster = Cluster::new(Postgres::database(), steps);
+    cluster.here.set_env("PITON_LEASE", "1s");
+    let run = cluster.start_sleeping(60);
+    run.signal(libc::SIGSTOP);
+    once_the_lease_has_run_out(&cluster.there, "run p.yaml").refuses().says("not known whether its work was done");
+    assert_eq!(cluster.sessions("wait_event = 'PgSleep'"), 0);
+    cluster.there.piton("resume p.yaml --from Call").succeeds();
+    run.signal(libc::SIGCONT);
+    run.finish().refuses();
+    assert_eq!(cluster.log(), ["Call"]);
+}
+
+#[test]
+fn an_owner_that_loses_its_checkpoints_connection_stops() {
+    let mut cluster = Cluster::new(Postgres::database(), SLEEPING);
+    cluster.here.set_env("PITON_LEASE", "1s");
+    let run = cluster.start_sleeping(60);
+    cluster.store.execute(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
+         WHERE datname = current_database() AND application_name = 'piton'",
+    );
+    run.finish().fails().says("cannot use the checkpoint").says("piton resume");
+    cluster.there.piton("run p.yaml").succeeds().restored(&["First"]);
+    assert_eq!(cluster.log(), ["First", "Third", "Wait"]);
+}
+
+#[test]
+fn a_step_that_cannot_be_fenced_is_refused_while_its_process_may_live() {
+    let mut cluster = Cluster::new(Postgres::database(), PROGRAM);
+    cluster.here.set_env("PITON_LEASE", "1s");
+    let run = cluster.start_program();
+    let Cluster { here, there, .. } = &cluster;
+    let holder = format!("process {}", run.id());
+    run.signal(libc::SIGSTOP);
+    for (machine, command) in [(there, "run"), (there, "run --fresh"), (there, "reset"), (here, "resume")] {
+        let refusal = once_the_lease_has_run_out(machine, &format!("{command} p.yaml")).refuses();
+        refusal.says(&holder).says("`Wait`, which runs a program");
+    }
+    run.kill();
+    there.write("go", "");
+    there.piton("run p.yaml").refuses().says(&holder);
+    there.piton("resume p.yaml --force").succeeds().says("accepted by --force");
+    assert_eq!(cluster.log(), ["Last"]);
+}
+
+#[test]
+fn on_its_own_machine_a_killed_owner_is_known_to_have_ended() {
+    let cluster = Cluster::new(Postgres::database(), PROGRAM);
+    cluster.start_program().kill();
+    cluster.here.write("go", "");
+    cluster.here.piton("run p.yaml").succeeds();
+    assert_eq!(cluster.here.list("tmp"), ["empty"]);
+}
+
+#[test]
+fn files_and_sqlite_cannot_be_fenced() {
+    let outputs = [("csv: out.csv", "changes files"), ("table: copy, connection: local", "writes to `local`")];
+    for (output, cause) in outputs {
+        let source = "sql: SELECT 1 AS n FROM pause CROSS JOIN pg_sleep(seconds), connection: db";
+        let steps = format!("\n  - {{ name: Load, flow: [{{ read: {{ {source} }} }}, {{ write: {{ {output} }} }}] }}");
+        let cluster = Cluster::new(Postgres::database(), &steps);
+        for machine in [&cluster.here, &cluster.there] {
+            machine.edit("p.yaml", "{ db:", "{ local: 'sqlite:db.sqlite', db:");
+            machine.db.execute("CREATE TABLE copy (n integer)");
+        }
+        cluster.start_sleeping(60).kill();
+        cluster.there.piton("run p.yaml").refuses().says(&format!("`Load`, which {cause}"));
+    }
+}
