@@ -146,3 +146,15 @@ fn a_file_that_cannot_be_opened_says_why() {
         assert_has(&error.message, cause);
     }
 }
+
+#[test]
+fn a_statement_in_a_transaction_can_change_more_than_its_undo_log_keeps_in_memory() {
+    let rows = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)";
+    let schema = format!("CREATE TABLE t (a integer NOT NULL, b); {rows} INSERT INTO t SELECT i, zeroblob(900) FROM n");
+    on(&Sqlite::database(), &schema, |oracle, db| {
+        db.begin().unwrap();
+        db.execute("UPDATE t SET a = a + 1; UPDATE t SET a = a + 1", &[], Rows::None).unwrap();
+        db.commit().unwrap();
+        assert_eq!(oracle.lines("SELECT min(a), count(*) FROM t"), ["3|5000"]);
+    });
+}

@@ -69,6 +69,8 @@ impl Sqlite {
         if self.connection.query_one("PRAGMA page_count", [], |row| row.get::<_, i64>(0))? == 0 {
             self.connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")?;
         }
+        // A short log is soon written over, and syncing that costs less than syncing a file that has grown.
+        self.connection.execute_batch("PRAGMA wal_autocheckpoint = 128")?;
         // This comes last, as SQLite turns the kilobytes into pages of the size that they have now.
         self.connection.execute_batch("PRAGMA cache_size = -16384")
     }
@@ -76,7 +78,8 @@ impl Sqlite {
 
 /// Keeps a small statement's undo log in memory. By default every piece of a load would write one to a file.
 fn configure_library() {
-    const UNDO_BYTES: std::ffi::c_int = 1 << 20;
+    // A longer log spills in one write of this size, and SQLite takes one of 128 KiB or more for a full disk.
+    const UNDO_BYTES: std::ffi::c_int = 127 << 10;
     static ONCE: Once = Once::new();
     // SAFETY: each option takes one int. Every session waits here before its first call of SQLite, and a library that
     // is already in use declines the change.
