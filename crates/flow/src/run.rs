@@ -124,7 +124,7 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     match outcome.and_then(|()| writer.finish()) {
         Ok(cut) => Ok(results(cut, &groups, &files, context)),
         Err(stopped) => {
-            let mut stopped = classify(stopped, context.host);
+            let mut stopped = classify(writer.await_first_half().err().unwrap_or(stopped), context.host);
             if let Some(caller) = writer.caller() {
                 stopped.left_calls = true;
                 stopped.diagnostic.message +=

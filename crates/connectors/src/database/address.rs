@@ -125,6 +125,11 @@ impl Address {
         }
     }
 
+    /// Whether [`Database::begin_parallel_load`] can succeed.
+    pub fn loads_in_parallel(&self) -> bool {
+        matches!(self.place, Place::Postgres(_))
+    }
+
     /// Whether connecting would create the database.
     pub fn is_missing_file(&self) -> bool {
         matches!(&self.place, Place::Sqlite(path) if !path.exists())

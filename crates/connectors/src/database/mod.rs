@@ -261,6 +261,12 @@ pub trait Database: Send {
     /// Whether the table has `at_least` rows, and one that a load of `last_row` could have made.
     fn holds(&mut self, table: &str, at_least: u64, last_row: &[(String, Value)]) -> Result<Holding, DbError>;
 
+    /// Begins a transaction that has its lock on the table, if another session can load it meanwhile: neither would
+    /// wait for the other's rows, and no value would show which came first. Otherwise it leaves no transaction open.
+    fn begin_parallel_load(&mut self, _table: &str) -> Result<bool, DbError> {
+        Ok(false)
+    }
+
     /// Whether the table is known to have a trigger that can change the values of a new row.
     fn rewrites_rows(&mut self, table: &str) -> Result<bool, DbError>;
 }

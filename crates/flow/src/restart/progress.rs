@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use piton_connectors::markers::Marker;
 use piton_expr::{Batch, Value};
 use piton_flat_file::Position;
 use piton_system::durable;
@@ -163,6 +164,17 @@ impl Mark {
 impl Cut {
     pub fn mark(&self) -> Mark {
         if self.complete { Mark::END } else { Mark::after(&self.sources) }
+    }
+
+    pub fn marker(&self, restart: &crate::Restart) -> Marker {
+        Marker {
+            checkpoint: restart.checkpoint.clone(),
+            step: restart.step.clone(),
+            run: restart.run.clone(),
+            ticket: restart.ticket,
+            complete: self.complete,
+            payload: serde_json::to_string(self).expect("a cut has only text keys and Unicode paths"),
+        }
     }
 
     pub fn source_rows(&self) -> u64 {

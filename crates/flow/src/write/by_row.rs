@@ -122,8 +122,7 @@ impl Writer<'_, '_> {
             faults.push(fault);
         } else if sink.keys.is_empty() {
             match sink.loader.encode(&rows.gather(&destination.slots), rows.len) {
-                Ok(encoded) => self
-                    .in_time(node, |transaction| transaction.load(plan, node, encoded, rows.clone(), chunk, context))?,
+                Ok(encoded) => self.load(encoded, super::Sent { node, rows: rows.clone(), chunk: chunk.clone() })?,
                 Err((column, fault)) => faults.push((Some(column), fault)),
             }
         } else {

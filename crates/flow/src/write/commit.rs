@@ -7,6 +7,7 @@ use piton_expr::Batch;
 use piton_model::{Commit, ComponentKind, Diagnostic};
 
 use super::Writer;
+use super::relay::Sessions;
 use super::transaction::{CommitError, Transaction};
 use crate::components::Operator;
 use crate::restart::{Cut, Mark};
@@ -17,10 +18,10 @@ const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Writer<'_, '_> {
     pub(super) fn commit_if_due(&mut self) -> Result<(), Stopped> {
-        let rows = Mark::after(&self.reached).rows;
+        let (rows, ends_round) = (Mark::after(&self.reached).rows, self.pass_on()?);
         self.commit_those(|transaction| match transaction.group.commit {
             Commit::All => false,
-            Commit::Timed => transaction.since.elapsed() >= COMMIT_INTERVAL,
+            Commit::Timed => ends_round || transaction.since.elapsed() >= COMMIT_INTERVAL,
             Commit::Rows(every) => rows.is_multiple_of(every),
         })
     }
@@ -39,15 +40,20 @@ impl Writer<'_, '_> {
         if groups.is_empty() {
             return Ok(());
         }
+        let began = Instant::now();
         self.flush()?;
-        let cut = self.cut(false)?;
+        self.sessions.note_wait(began);
+        let (cut, took) = (self.cut(false)?, self.transactions[0].since.elapsed());
         groups.into_iter().try_for_each(|group| self.commit(group, &cut))?;
+        if took >= COMMIT_INTERVAL || matches!(self.sessions, Sessions::Two(_)) {
+            self.choose_sessions(took);
+        }
         self.report();
         Ok(())
     }
 
     /// The state of all but the tables, made durable.
-    fn cut(&mut self, complete: bool) -> Result<Cut, Diagnostic> {
+    pub(super) fn cut(&mut self, complete: bool) -> Result<Cut, Diagnostic> {
         let mut cut =
             Cut { sources: self.reached.clone(), complete, obstacle: self.context.obstacle.clone(), ..Cut::default() };
         // A lost file can be written again, but not always from the same rows as a table.
@@ -77,6 +83,7 @@ impl Writer<'_, '_> {
     }
 
     fn commit(&mut self, group: usize, cut: &Cut) -> Result<(), Stopped> {
+        self.await_first_half()?;
         let mut cut = Cut { tables: self.transactions[group].loaded.clone(), ..cut.clone() };
         let secret = cut.recordsets.extract_if(.., |(_, rows)| self.context.host.holds_secret(rows));
         cut.withheld = secret.map(|(component, _)| component).collect();

@@ -6,6 +6,7 @@ mod file;
 mod group;
 mod publish;
 mod rejection;
+mod relay;
 mod structured;
 mod timeout;
 mod transaction;
@@ -19,6 +20,8 @@ pub use group::Group;
 use piton_expr::Column;
 use piton_model::Diagnostic;
 pub use publish::Retractions;
+use rejection::Sent;
+use relay::Sessions;
 pub use structured::FileWriter;
 pub use timeout::timed;
 use transaction::Transaction;
@@ -46,6 +49,7 @@ pub struct Writer<'a, 'c> {
     turns: Vec<Turn>,
     /// A command may have run although it seemed to fail.
     has_lost_a_reply: bool,
+    sessions: Sessions,
 }
 
 #[derive(Clone, Default)]
@@ -76,6 +80,7 @@ impl<'a, 'c> Writer<'a, 'c> {
             progress: Progress::default(),
             turns,
             has_lost_a_reply: false,
+            sessions: Sessions::Undecided(Default::default()),
         };
         for (node, tally) in plan.nodes.iter().zip(&mut writer.tallies) {
             let counted = start.from.counts.iter().find(|(component, _)| *component == node.component.name);
@@ -172,7 +177,7 @@ impl<'a, 'c> Writer<'a, 'c> {
         chunk: &Arc<Chunk>,
         waiting: &mut by_row::Waiting,
     ) -> Result<Option<BadRow>, Diagnostic> {
-        let (plan, context) = (self.plan, self.context);
+        let plan = self.plan;
         let mut bad_rows = Vec::new();
         for (node, piece) in pieces {
             match piece {
@@ -187,9 +192,7 @@ impl<'a, 'c> Writer<'a, 'c> {
                         self.files.iter_mut().find(|(file, _)| file.node == node).expect("each file is begun");
                     growing.write(&bytes, rows).map_err(|error| file.failed(error))?;
                 }
-                Piece::Bulk(encoded, rows) => {
-                    self.in_time(node, |transaction| transaction.load(plan, node, encoded, rows, chunk, context))?
-                }
+                Piece::Bulk(encoded, rows) => self.load(encoded, Sent { node, rows, chunk: chunk.clone() })?,
                 Piece::Gathered(rows) => {
                     plan.gathering(node).add(rows).map_err(|error| within(plan.nodes[node].component, error))?
                 }
@@ -206,6 +209,7 @@ impl<'a, 'c> Writer<'a, 'c> {
     }
 
     pub fn flush(&mut self) -> Result<(), Diagnostic> {
+        self.load_held()?;
         self.transactions.iter_mut().try_for_each(|transaction| transaction.flush(self.plan, self.context))
     }
 

@@ -1,6 +1,5 @@
 //! One group's open transaction: the rows that go into it, and its end.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::Array;
@@ -15,7 +14,6 @@ use super::rejection::{Sent, explain};
 use crate::components::{Destination, TableSink};
 use crate::databases::Connected;
 use crate::plan::{Plan, within};
-use crate::read::Chunk;
 use crate::restart::{Cut, Loaded, Manner, Mark};
 use crate::rows::Rows;
 use crate::run::Context;
@@ -103,26 +101,27 @@ impl<'a> Transaction<'a> {
         if self.group.is_sent_as_written() { Ok(()) } else { self.session(context).map(drop) }
     }
 
-    pub fn load(
-        &mut self,
-        plan: &Plan,
-        node: usize,
-        encoded: Encoded,
-        rows: Rows,
-        chunk: &Arc<Chunk>,
-        context: &Context,
-    ) -> Result<(), Diagnostic> {
+    pub fn is_open(&self) -> bool {
+        self.open
+    }
+
+    pub fn note_all(&mut self, plan: &Plan, Sent { node, rows, .. }: &Sent, context: &Context) {
+        let (destination, sink) = plan.table(*node);
+        self.note(*node, destination, sink, rows, 0..rows.len, context);
+    }
+
+    /// For rows that have been noted.
+    pub fn load(&mut self, plan: &Plan, encoded: Encoded, sent: Sent, context: &Context) -> Result<(), Diagnostic> {
         if self.staged(plan).is_some() {
             self.flush(plan, context)?;
         }
-        let (destination, sink) = plan.table(node);
-        self.note(node, destination, sink, &rows, 0..rows.len, context);
+        let (node, (_, sink)) = (sent.node, plan.table(sent.node));
         let mut session = self.session(context).map_err(|error| within(plan.nodes[node].component, error))?;
         let outcome = session.load(&*sink.loader, encoded);
         // Memory that is freed at once is used again while it is in cache.
         let answered = !session.answers_loads_late();
         drop(session);
-        self.unanswered.push(Sent { node, rows, chunk: chunk.clone() });
+        self.unanswered.push(sent);
         outcome.map_err(|error| self.explain(error, plan, context))?;
         if answered { self.flush(plan, context) } else { self.flush_if_full(plan, context) }
     }
@@ -250,14 +249,7 @@ impl<'a> Transaction<'a> {
         let (restart, Some(connected)) = (context.restart, self.connected(context)) else { return Ok(()) };
         let component = &context.flow.components[self.group.targets[0].node];
         let failed = |error: DbError| within(component, Diagnostic::from(error).context("cannot commit"));
-        let marker = Marker {
-            checkpoint: restart.checkpoint.clone(),
-            step: restart.step.clone(),
-            run: restart.run.clone(),
-            ticket: restart.ticket,
-            complete: cut.complete,
-            payload: serde_json::to_string(cut).expect("a cut has only text keys and Unicode paths"),
-        };
+        let marker = cut.marker(restart);
         let stale = std::mem::take(&mut self.stale);
         let mut prepare = || {
             let mut session = self.session(context)?;
@@ -321,6 +313,10 @@ impl<'a> Transaction<'a> {
 }
 
 fn unknown(cause: Diagnostic) -> CommitError {
+    CommitError::Unknown(in_doubt(cause))
+}
+
+pub fn in_doubt(cause: Diagnostic) -> Stopped {
     let message = format!("{cause}; whether the commit happened is not known");
-    CommitError::Unknown(Stopped::new(StopKind::Unknown, Diagnostic { message, ..cause }))
+    Stopped::new(StopKind::Unknown, Diagnostic { message, ..cause })
 }

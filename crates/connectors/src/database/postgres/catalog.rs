@@ -184,6 +184,19 @@ impl Postgres {
         Ok(!self.rows(sql, &[table.oid.into()])?.is_empty())
     }
 
+    pub(super) fn lock_for_parallel_load(&mut self, table: &Table) -> Result<bool, DbError> {
+        self.rows(&format!("LOCK TABLE ONLY {} IN ROW EXCLUSIVE MODE", table.name), &[])?;
+        // Foreign keys are triggers. At a stricter level, the second of two updates of one marker would fail.
+        let sql = "SELECT 1 FROM pg_catalog.pg_class c WHERE oid = ?::int8::oid AND relkind = 'r'
+            AND NOT (relhastriggers OR relhasrules OR relrowsecurity)
+            AND NOT EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion))
+            AND current_setting('transaction_isolation') = 'read committed'";
+        let varies = |Target { column, constant_default, .. }: &Target| {
+            column.identity || column.has_default && !column.generated && constant_default.is_none()
+        };
+        Ok(!self.rows(sql, &[table.oid.into()])?.is_empty() && !self.targets(table)?.iter().any(varies))
+    }
+
     /// Looks through the table's `pages` from the last, where a load leaves its latest rows.
     pub(super) fn has_row(&mut self, table: &Table, row: &[(&Target, &Value)], pages: i64) -> Result<bool, DbError> {
         let (mut tests, mut params) = (Vec::new(), Vec::new());

@@ -315,6 +315,16 @@ impl Database for Postgres {
         self.ready().map(drop)
     }
 
+    fn begin_parallel_load(&mut self, table: &str) -> Result<bool, DbError> {
+        let table = self.ready()?.find_table(table)?;
+        self.begin()?;
+        let is_possible = self.lock_for_parallel_load(&table);
+        if !matches!(is_possible, Ok(true)) {
+            self.rollback()?;
+        }
+        is_possible
+    }
+
     fn rewrites_rows(&mut self, table: &str) -> Result<bool, DbError> {
         let table = self.ready()?.find_table(table)?;
         self.has_rewriting_trigger(&table)

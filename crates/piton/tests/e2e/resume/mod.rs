@@ -12,3 +12,4 @@ mod reloads;
 pub mod story;
 mod time;
 mod transactions;
+mod two_sessions;
