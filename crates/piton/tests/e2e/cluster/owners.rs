@@ -28,6 +28,13 @@ impl Cluster {
         run
     }
 
+    fn end_checkpoint_session(&self) {
+        self.store.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
+         WHERE datname = current_database() AND application_name = 'piton'",
+        );
+    }
+
     fn start_program(&self) -> Running {
         let mut run = self.here.spawn("run p.yaml");
         run.wait_until("the program runs", |_| self.here.has("waiting"));
@@ -107,10 +114,7 @@ fn an_owner_that_loses_its_checkpoints_connection_stops() {
     let mut cluster = Cluster::new(Postgres::database(), SLEEPING);
     cluster.here.set_env("PITON_LEASE", "1s");
     let run = cluster.start_sleeping(60);
-    cluster.store.execute(
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
-         WHERE datname = current_database() AND application_name = 'piton'",
-    );
+    cluster.end_checkpoint_session();
     run.finish().fails().says("cannot use the checkpoint").says("piton resume");
     cluster.there.piton("run p.yaml").succeeds().restored(&["First"]);
     assert_eq!(cluster.log(), ["First", "Third", "Wait"]);
@@ -157,5 +161,33 @@ fn files_and_sqlite_cannot_be_fenced() {
         }
         cluster.start_sleeping(60).kill();
         cluster.there.piton("run p.yaml").refuses().says(&format!("`Load`, which {cause}"));
+    }
+}
+
+#[test]
+fn a_session_that_opens_after_the_checkpoint_was_lost_is_never_used() {
+    let mut cluster = Cluster::new(Postgres::database(), SLEEPING);
+    // No renewal tells it, and the server keeps it waiting for its first session.
+    cluster.here.set_env("PITON_LEASE", "1h");
+    cluster.here.set_env("DB", format!("{}?options=-cpost_auth_delay%3D5", cluster.db.url()));
+    let mut run = cluster.here.spawn("run p.yaml");
+    run.wait_for_start("First");
+    cluster.end_checkpoint_session();
+    run.finish().fails().says("cannot use the checkpoint");
+    assert!(!cluster.db.has_table("piton_commits"));
+}
+
+#[test]
+fn of_processes_that_start_together_one_runs_each_key() {
+    for cluster in Cluster::each(SLEEPING) {
+        cluster.db.execute("CREATE TABLE pause (seconds integer)");
+        let machines = [&cluster.here, &cluster.there, &cluster.there];
+        let runs = machines.map(|machine| ["a", "b"].map(|key| machine.spawn(&format!("run p.yaml --run-key {key}"))));
+        for outcome in runs.into_iter().flatten().map(Running::finish) {
+            if outcome.code != Some(0) {
+                outcome.refuses().says("is held by");
+            }
+        }
+        assert_eq!(cluster.log(), ["First", "First", "Third", "Third", "Wait", "Wait"]);
     }
 }
