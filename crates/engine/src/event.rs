@@ -38,6 +38,11 @@ pub enum Event<'a> {
         committed: u64,
         extent: Extent,
     },
+    /// A flow goes on after this many rows, which it had committed.
+    Continued {
+        path: &'a str,
+        rows: u64,
+    },
     /// A flow has finished, and these of its components gave or took this many rows.
     Tallied {
         path: &'a str,

@@ -84,7 +84,8 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     let recalled = recall(&groups, context)?;
     context.left_rows.set(recalled.iter().flat_map(|recalled| &recalled.cut).any(Cut::has_table_rows));
     if let Some(cut) = conclude(&groups, &files, &recalled, context)? {
-        return Ok(results(cut, &groups, &files, context));
+        let commits = recalled.iter().flat_map(|recalled| &recalled.cut);
+        return Ok(results(cut, commits, &groups, &files, context));
     }
 
     let turns = turns_of(&groups, context);
@@ -122,7 +123,7 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
         )
     });
     match outcome.and_then(|()| writer.finish()) {
-        Ok(cut) => Ok(results(cut, &groups, &files, context)),
+        Ok(cut) => Ok(results(cut, writer.commits(), &groups, &files, context)),
         Err(stopped) => {
             let mut stopped = classify(writer.await_first_half().err().unwrap_or(stopped), context.host);
             if let Some(caller) = writer.caller() {
@@ -297,7 +298,13 @@ fn read(
     }
 }
 
-fn results(cut: Cut, groups: &[Group], files: &[FileTarget], context: &Context) -> Finished {
+fn results<'a>(
+    cut: Cut,
+    commits: impl Iterator<Item = &'a Cut>,
+    groups: &[Group],
+    files: &[FileTarget],
+    context: &Context,
+) -> Finished {
     let variable = |name: &String| {
         context.flow.components.iter().find_map(|component| match &component.kind {
             ComponentKind::RowCount { variable } | ComponentKind::RecordsetDestination { variable, .. } => {
@@ -309,7 +316,12 @@ fn results(cut: Cut, groups: &[Group], files: &[FileTarget], context: &Context) 
     let targets = groups.iter().flat_map(|group| &group.targets);
     let tallies =
         (extent::sources(context.flow).zip(&cut.sources).map(|(source, end)| (source.name.clone(), end.rows)))
-            .chain(cut.tables.iter().map(|table| (table.component.clone(), table.rows)))
+            .chain(
+                commits
+                    .filter(|cut| cut.complete)
+                    .flat_map(|cut| &cut.tables)
+                    .map(|table| (table.component.clone(), table.rows)),
+            )
             .chain(cut.files.iter().map(|file| (file.component.clone(), file.rows)))
             .chain(cut.counts.iter().cloned());
     Finished {

@@ -35,6 +35,9 @@ pub enum Command {
     /// Show what finished and what failed, for a package or for all unfinished runs
     #[command(after_help = help::STATUS)]
     Status(StatusOptions),
+    /// Write one HTML page with the package's graphs, coloured by its last run
+    #[command(after_help = help::REPORT)]
+    Report(ReportOptions),
     /// Discard a package's checkpoint
     #[command(after_help = help::RESET)]
     Reset(ResetOptions),
@@ -136,6 +139,20 @@ pub struct ResumeOptions {
 pub struct StatusOptions {
     /// A package or a checkpoint file
     pub package: Option<PathBuf>,
+    /// List past runs and their attempts
+    #[arg(long)]
+    pub history: bool,
+    #[command(flatten)]
+    pub common: PackageOptions,
+}
+
+#[derive(Args)]
+pub struct ReportOptions {
+    /// A .dtsx or .yaml file, or an .ispac or .dtproj with --package
+    pub package: PathBuf,
+    /// Where to write the page [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
     #[command(flatten)]
     pub common: PackageOptions,
 }

@@ -29,7 +29,12 @@ pub const RESUME: &str = "Examples:
 
 pub const STATUS: &str = "Examples:
   piton status                    # every unfinished run
+  piton status nightly.yaml --history
   piton status nightly.yaml --json";
+
+pub const REPORT: &str = "Examples:
+  piton report nightly.dtsx -o nightly.html
+  piton report nightly.yaml --run-key 2026-03-01 -o march.html";
 
 pub const RESET: &str = "Examples:
   piton reset nightly.yaml

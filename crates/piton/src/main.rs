@@ -6,12 +6,17 @@ mod cli;
 mod dtexec;
 mod eval;
 mod help;
+mod history;
 mod init;
+mod live;
 mod loader;
 mod next;
+mod outline;
 mod output;
+mod past;
 mod problems;
 mod progress;
+mod report;
 mod run;
 mod status;
 mod usage;
@@ -34,6 +39,7 @@ fn main() -> ExitCode {
             Command::Run(options) => run::run(&options, json),
             Command::Resume(options) => run::resume(&options, json),
             Command::Status(options) => status::status(&options, json),
+            Command::Report(options) => report::report(&options, json),
             Command::Reset(options) => status::reset(&options, json),
             Command::Check(options) => check::check(&options, json),
             Command::Init { folder } => init::init(&folder, json),

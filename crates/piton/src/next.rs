@@ -18,7 +18,7 @@ pub struct Commands<'a> {
 
 pub struct Next {
     pub command: String,
-    effect: String,
+    pub effect: String,
 }
 
 impl<'a> Commands<'a> {

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use piton_checkpoint::Time;
 
+use crate::history::{Iteration, State, Step};
+
 pub fn print(line: impl AsRef<str>) {
     let _ = std::io::stdout().write_all(format!("{}\n", printable(line.as_ref())).as_bytes());
 }
@@ -56,4 +58,31 @@ pub fn quoted(word: &str) -> String {
     let is_plain =
         !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./:=,@+".contains(letter));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
+}
+
+/// With commas between thousands.
+pub fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+pub fn rows(count: u64) -> String {
+    format!("{} row{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn in_one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
+pub fn iteration(Iteration { number, total }: Iteration) -> String {
+    format!("iteration {number}{}", total.map(|total| format!(" of {total}")).unwrap_or_default())
+}
+
+/// How far a step came, and how long that took.
+pub fn facts(step: &Step) -> String {
+    let iterations = step.iteration.map(|last| match step.state {
+        State::Succeeded => counted(last.number, "iteration"),
+        _ => iteration(last),
+    });
+    let parts = [step.rows.map(|count| rows(count.reached)), iterations, Some(duration(step.took()))];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

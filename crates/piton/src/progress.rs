@@ -1,14 +1,16 @@
-//! Turns a run's events into lines.
+//! Turns a run's events into lines or a live tree, and into its history.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use piton_engine::{Event, Observer, StepOutcome};
-use piton_model::Diagnostic;
+use piton_model::{Diagnostic, Package, Task};
 use serde_json::{Value, json};
 
+use crate::history::{Recorder, State, time_saved};
+use crate::live::{Live, locked};
 use crate::output::{counted, duration, moment, print_json, tell};
 use crate::problems::{described, show};
 
@@ -23,6 +25,9 @@ pub struct Progress {
     /// The steps whose errors this attempt has shown.
     pub failed: Mutex<Vec<String>>,
     rows_told: Mutex<HashMap<String, Instant>>,
+    package: OnceLock<&'static Package>,
+    recorder: OnceLock<Arc<Mutex<Recorder>>>,
+    live: Mutex<Option<Live>>,
 }
 
 impl Progress {
@@ -49,7 +54,7 @@ impl Progress {
             Event::StepEnded { path, outcome: StepOutcome::Restored, .. } => line("restored", path),
             Event::StepEnded { path, outcome, rows_read, took, .. } => {
                 let rows = rows_read.map(|rows| format!("{} read, ", counted(rows, "row"))).unwrap_or_default();
-                line(outcome_name(outcome), &format!("{path} ({rows}{})", duration(took)));
+                line(State::from(outcome).name(), &format!("{path} ({rows}{})", duration(took)));
             }
             Event::StepSkipped { path, .. } => line("disabled", path),
             Event::Rows { path, read, committed, .. } if self.is_time_for_rows(path) => {
@@ -58,6 +63,7 @@ impl Progress {
             Event::Rows { .. }
             | Event::Logged(_)
             | Event::Loaded(_)
+            | Event::Continued { .. }
             | Event::Tallied { .. }
             | Event::Iteration { .. } => {}
             Event::Error { path, diagnostic } => {
@@ -78,8 +84,41 @@ impl Progress {
         is_time
     }
 
+    /// Ends the attempt, if one began, and gives the time that it saved by resuming.
+    pub fn close(&self, state: State, problems: Vec<String>) -> Duration {
+        let Some(recorder) = self.recorder.get() else { return Duration::ZERO };
+        locked(recorder).end(state, problems);
+        locked(&self.live).take().into_iter().for_each(Live::close);
+        let Recorder { attempt, history, kept, .. } = &*locked(recorder);
+        let run = (attempt.heading.number > 1).then(|| history.run(&attempt.heading.run)).flatten();
+        let mut earlier = run.map(|run| run.0).unwrap_or_default();
+        earlier.retain(|other| other.heading.number < attempt.heading.number);
+        time_saved(kept, &earlier)
+    }
+
+    /// The tree stands for the lines about steps, except while it has given way to a program.
+    fn tell_beside(&self, live: &Live, event: &Event) {
+        if let Event::StepBegan { path, step, .. } = *event
+            && matches!(step.task(), Some(Task::Process(_)))
+        {
+            live.program_began(path);
+        }
+        let stays = matches!(event, Event::Error { .. } | Event::Warning(_) | Event::Note(_));
+        if stays || !live.is_drawn() {
+            live.above(|| self.tell(event));
+        }
+        if let Event::StepEnded { path, .. } = *event {
+            live.step_ended(path);
+        }
+    }
+
     pub fn count(&self, event: &Event) {
+        self.recorder.get().iter().for_each(|recorder| locked(recorder).follow(event));
         match *event {
+            Event::Loaded(package) => drop(self.package.set(package)),
+            Event::Began { run, checkpoint, .. } => {
+                self.recorder.get_or_init(|| Arc::new(Recorder::begin(run, checkpoint.is_some()).into()));
+            }
             Event::StepEnded { outcome: StepOutcome::Restored, .. } => drop(self.restored.fetch_add(1, Relaxed)),
             Event::StepEnded { path, .. } => {
                 self.ran.fetch_add(1, Relaxed);
@@ -101,7 +140,16 @@ impl Observer for Progress {
         if let Some(object) = self.json.then(|| as_json(&event)).flatten() {
             print_json(&object);
         }
-        self.tell(&event);
+        let mut live = locked(&self.live);
+        match &*live {
+            Some(live) => self.tell_beside(live, &event),
+            None => self.tell(&event),
+        }
+        if let (Event::Began { .. }, false, Some(package), Some(recorder)) =
+            (event, self.json, self.package.get(), self.recorder.get())
+        {
+            *live = Live::start(package, recorder.clone());
+        }
     }
 
     fn owns_standard_output(&self) -> bool {
@@ -111,7 +159,7 @@ impl Observer for Progress {
 
 fn as_json(event: &Event) -> Option<Value> {
     Some(match *event {
-        Event::Loaded(_) | Event::Tallied { .. } | Event::Iteration { .. } => return None,
+        Event::Loaded(_) | Event::Continued { .. } | Event::Tallied { .. } | Event::Iteration { .. } => return None,
         Event::Began { run, resumed, checkpoint } => json!({
             "event": "run",
             "package": run.package_name,
@@ -124,7 +172,7 @@ fn as_json(event: &Event) -> Option<Value> {
         }),
         Event::StepBegan { name, path, .. } => json!({"event": "start", "name": name, "path": path}),
         Event::StepEnded { name, path, outcome, rows_read, took } => {
-            let outcome = outcome_name(outcome);
+            let outcome = State::from(outcome).name();
             let mut step =
                 json!({"event": "step", "name": name, "outcome": outcome, "path": path, "seconds": took.as_secs_f64()});
             if let Some(rows) = rows_read {
@@ -141,13 +189,4 @@ fn as_json(event: &Event) -> Option<Value> {
         Event::Logged(entry) => json!({"event": "log", "source": entry.source, "message": entry.message}),
         Event::Note(message) => json!({"event": "note", "message": message}),
     })
-}
-
-fn outcome_name(outcome: StepOutcome) -> &'static str {
-    match outcome {
-        StepOutcome::Succeeded => "succeeded",
-        StepOutcome::Failed => "failed",
-        StepOutcome::Cancelled => "cancelled",
-        StepOutcome::Restored => "restored",
-    }
 }

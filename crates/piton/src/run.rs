@@ -1,7 +1,7 @@
 //! `run` and `resume`.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use piton_checkpoint::{Ending, RunInfo};
 use piton_engine::{Action, Conclusion, Decision, Directives, Mode, Problem, Request, Stopped, Surroundings};
@@ -9,6 +9,7 @@ use piton_system::{Cancel, unix};
 use serde_json::json;
 
 use crate::cli::{ResumeOptions, RunOptions};
+use crate::history::{State, kept_attempts};
 use crate::loader::surroundings;
 use crate::next::{Commands, show_commands, texts};
 use crate::output::{counted, duration, moment, print, print_json, tell};
@@ -57,6 +58,8 @@ pub fn report(
     began: Instant,
 ) -> Exit {
     let json = progress.json;
+    let (state, problems) = ending(&result);
+    let saved = progress.close(state, problems.iter().map(|problem| problem.diagnostic.message.clone()).collect());
     let refuse = |problems: &[Problem]| {
         let given = piton_engine::without_secrets(request, surroundings);
         let all = problems.iter().find_map(|problem| problem.arguments.as_deref()).unwrap_or(&given).clone();
@@ -72,6 +75,7 @@ pub fn report(
         Err(problems) => refuse(&problems),
         Ok(Conclusion::Succeeded) => {
             tell(format!("The package succeeded in {}: {}.", duration(began.elapsed()), tally(progress)));
+            tell_saving(saved);
             succeeded("succeeded")
         }
         Ok(Conclusion::AlreadyFinished(run)) => {
@@ -89,12 +93,32 @@ pub fn report(
             if problems.is_empty() { Exit::Success } else { refuse(&problems) }
         }
         Ok(Conclusion::Stopped(stopped)) => {
-            show_stop(&stopped, &Commands::recorded(&request.package, stopped.arguments.clone()), progress, json)
+            show_stop(&stopped, &Commands::recorded(&request.package, stopped.arguments.clone()), progress, saved)
         }
     }
 }
 
+fn ending(result: &Result<Conclusion, Vec<Problem>>) -> (State, &[Problem]) {
+    match result {
+        Ok(Conclusion::Stopped(stopped)) => match stopped.ending {
+            Ending::Cancelled => (State::Cancelled, &stopped.problems),
+            Ending::Refused => (State::Refused, &stopped.problems),
+            Ending::Failed | Ending::Succeeded => (State::Failed, &stopped.problems),
+        },
+        Ok(_) => (State::Succeeded, &[]),
+        Err(problems) if Exit::of(problems) == Exit::DecisionNeeded => (State::Refused, problems),
+        Err(problems) => (State::Failed, problems),
+    }
+}
+
+fn tell_saving(saved: Duration) {
+    if saved.as_millis() > 0 {
+        tell(format!("Resuming saved {} of work.", duration(saved)));
+    }
+}
+
 pub fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Result<Request, String> {
+    kept_attempts()?;
     // `resume` is the way past a limit that the environment sets for every run.
     let from_environment = std::env::var("PITON_MAX_AGE").ok().filter(|age| mode == Mode::Run && !age.is_empty());
     let from_environment =
@@ -147,7 +171,8 @@ fn show_plan(run: Option<&RunInfo>, decisions: &[Decision], json: bool) {
     }
 }
 
-fn show_stop(stopped: &Stopped, commands: &Commands, progress: &Progress, json: bool) -> Exit {
+fn show_stop(stopped: &Stopped, commands: &Commands, progress: &Progress, saved: Duration) -> Exit {
+    let json = progress.json;
     stopped.problems.iter().for_each(|problem| show_problem(problem, json));
     let shown = progress.failed.lock().map(|failed| failed.clone()).unwrap_or_default();
     for (path, message) in stopped.failures.iter().filter(|(path, _)| !shown.contains(path)) {
@@ -161,6 +186,12 @@ fn show_stop(stopped: &Stopped, commands: &Commands, progress: &Progress, json: 
         Ending::Failed | Ending::Succeeded => (Exit::Failed, "failed", format!("The package failed{place}")),
     };
     tell(format!("{headline}: {}.", tally(progress)));
+    tell_saving(saved);
+    // The error itself may have scrolled away.
+    for (path, message) in stopped.failures.iter().filter(|(path, _)| shown.contains(path)) {
+        let place = if places.len() > 1 { format!("`{path}`: ") } else { String::new() };
+        tell(format!("Cause: {place}{}", message.lines().next().unwrap_or_default()));
+    }
     stopped.iterations.iter().for_each(|(path, iteration)| tell(format!("The loop `{path}` is at {iteration}.")));
     match &stopped.checkpoint {
         Some(file) if stopped.run_resumes => {

@@ -9,13 +9,20 @@ use serde_json::{Map, Value, json};
 
 use crate::cli::{PackageOptions, ResetOptions, StatusOptions};
 use crate::eval::json_value;
+use crate::history::{History, Run, State};
 use crate::loader::{state_folder, surroundings};
 use crate::next::Commands;
-use crate::output::{counted, moment, print, print_json, tell};
+use crate::output::{counted, duration, moment, print, print_json, tell};
+use crate::past;
 use crate::problems::{Exit, bad_command_line, refuse, show_problem};
 use crate::progress::Progress;
 
 pub fn status(options: &StatusOptions, json: bool) -> Exit {
+    let history = options.package.as_ref().map(|path| History::of(path, options.common.member.as_deref()));
+    if options.history {
+        let histories = history.map_or_else(History::all, |history| vec![history]);
+        return past::show_history(&histories, options.common.run_key.as_deref(), json);
+    }
     let Some(path) = &options.package else {
         let runs = match options.common.arguments() {
             Err(cause) => return bad_command_line(cause, json),
@@ -39,6 +46,7 @@ pub fn status(options: &StatusOptions, json: bool) -> Exit {
     }
     with_request(path, &options.common, json, |request, progress| {
         let (runs, finished) = piton_engine::status(request, &surroundings(progress, &Cancel::default()))?;
+        let finished = finished.map(|finished| (history.and_then(|history| history.run(&finished.id)), finished));
         Ok(show_runs(&runs, finished.as_ref(), true, json))
     })
 }
@@ -59,7 +67,7 @@ pub fn reset(options: &ResetOptions, json: bool) -> Exit {
     })
 }
 
-fn with_request(
+pub fn with_request(
     package: &Path,
     options: &PackageOptions,
     json: bool,
@@ -89,17 +97,21 @@ fn with_request(
     })
 }
 
-fn show_runs(runs: &[RunStatus], finished: Option<&FinishedRun>, in_detail: bool, json: bool) -> Exit {
+fn show_runs(runs: &[RunStatus], finished: Option<&(Option<Run>, FinishedRun)>, in_detail: bool, json: bool) -> Exit {
     match finished.filter(|_| runs.is_empty()) {
-        Some(run) if json => {
+        Some((past, run)) if json => {
             let (started, finished) = (run.started.to_rfc3339(), run.finished.to_rfc3339());
-            print_json(&json!({"state": "succeeded", "run": run.id, "started": started, "finished": finished}));
+            let attempts = past::attempts_as_json(past.as_ref());
+            print_json(
+                &json!({"state": "succeeded", "run": run.id, "started": started, "finished": finished, "attempts": attempts}),
+            );
         }
-        Some(run) => print(format!(
-            "No run is unfinished. The one that began at {} succeeded at {}.",
-            moment(run.started),
-            moment(run.finished)
-        )),
+        Some((past, run)) => {
+            let (started, finished) = (moment(run.started), moment(run.finished));
+            print(format!("No run is unfinished. The one that began at {started} succeeded at {finished}."));
+            past.iter().for_each(past::show_attempts);
+            past.iter().for_each(past::show_steps);
+        }
         None if runs.is_empty() && !json => print("No run is unfinished."),
         None => {}
     }
@@ -135,10 +147,18 @@ fn show_run(status: &RunStatus, state: &RunState, in_detail: bool) {
     }
     print(format!("  checkpoint  {}", status.checkpoint.display()));
     status.holder.iter().for_each(|holder| print(format!("  held by     {holder}")));
-    for (path, record) in steps(state) {
+    let past = past_of(state);
+    past.iter().for_each(past::show_attempts);
+    // A checkpoint knows nothing of a step that has yet to change anything.
+    let (recorded, blank) = (steps(state), StepRecord::default());
+    let open = past.iter().flat_map(|run| run.last().steps_in_order()).filter(|(path, step)| {
+        matches!(step.state, State::Running | State::Killed) && recorded.iter().all(|(known, _)| known != path)
+    });
+    for (path, record) in recorded.iter().copied().chain(open.map(|(path, _)| (path, &blank))) {
         let outcome = outcome(record, status);
         if in_detail || !matches!(outcome, "succeeded" | "skipped") {
-            print(format!("  {outcome:<11} {path}{}", details(record).replace('\n', "\n              ")));
+            let timing = past.as_ref().and_then(|run| timing(run, path)).unwrap_or_default();
+            print(format!("  {outcome:<11} {path}{timing}{}", details(record).replace('\n', "\n              ")));
         }
     }
     for (name, value) in variables(state).iter().filter(|_| in_detail) {
@@ -148,6 +168,23 @@ fn show_run(status: &RunStatus, state: &RunState, in_detail: bool) {
         let commands = Commands::recorded(&run.package, run.arguments.clone());
         commands.spell([&Remedy::Resume]).iter().for_each(|next| print(format!("  next        {}", next.command)));
     }
+}
+
+fn past_of(state: &RunState) -> Option<Run> {
+    let run = state.run.as_ref()?;
+    // The latest attempt may have been on another machine.
+    let is_current = |past: &Run| past.last().heading.number == run.attempt;
+    History::of(&run.package, run.arguments.package.as_deref()).run(&run.id).filter(is_current)
+}
+
+fn timing(run: &Run, path: &str) -> Option<String> {
+    let step = run.performed(path).filter(|step| step.times > 0 && step.state != State::Waiting)?;
+    let rows = step.rows.map(|rows| {
+        let bytes = rows.bytes.filter(|(_, all)| *all > 0 && step.state != State::Succeeded);
+        let share = bytes.map(|(read, all)| format!(" ({}%)", (read as f64 / all as f64 * 100.0) as u8));
+        format!(", {} read{}", rows.reached, share.unwrap_or_default())
+    });
+    Some(format!(", {}{}", duration(step.took()), rows.unwrap_or_default()))
 }
 
 fn as_json(status: &RunStatus, state: &RunState) -> Value {
@@ -173,10 +210,11 @@ fn as_json(status: &RunStatus, state: &RunState) -> Value {
         "holder": status.holder,
         "steps": steps(state).into_iter().map(step).collect::<Vec<_>>(),
         "variables": variables(state),
+        "attempts": past::attempts_as_json(past_of(state).as_ref()),
     })
 }
 
-fn condition(status: &RunStatus, state: &RunState) -> &'static str {
+pub fn condition(status: &RunStatus, state: &RunState) -> &'static str {
     match state.run.as_ref().and_then(|run| run.ending) {
         _ if status.holder.is_some() => "running",
         Some(Ending::Succeeded) => "succeeded",
@@ -188,7 +226,7 @@ fn condition(status: &RunStatus, state: &RunState) -> &'static str {
 }
 
 /// In the order in which they ended, and then those that have not.
-fn steps(state: &RunState) -> Vec<(&str, &StepRecord)> {
+pub fn steps(state: &RunState) -> Vec<(&str, &StepRecord)> {
     let records = state.steps.iter().filter(|(key, record)| {
         !key.is_root() && **record != StepRecord { name: record.name.clone(), ..StepRecord::default() }
     });
@@ -202,7 +240,7 @@ fn steps(state: &RunState) -> Vec<(&str, &StepRecord)> {
     steps
 }
 
-fn outcome(record: &StepRecord, status: &RunStatus) -> &'static str {
+pub fn outcome(record: &StepRecord, status: &RunStatus) -> &'static str {
     match record.last_verdict().map(|verdict| verdict.outcome) {
         Some(Outcome::Succeeded | Outcome::Completed) => "succeeded",
         Some(Outcome::Failed) => "failed",

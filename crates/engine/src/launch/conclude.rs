@@ -193,8 +193,11 @@ impl Setup<'_> {
             && !(parks && self.policy.record.is_some());
         remedies.retain(|remedy| checkpoint.is_some() || *remedy == Remedy::Run);
         let run_resumes = is_in_place && self.policy.usage != CheckpointUsage::Never;
-        let iterations =
-            state.steps.values().filter_map(|record| Some((record.name.clone(), current_iteration(record)?)));
+        // A loop that was cancelled has no name in its record yet.
+        let iterations = state.steps.iter().filter_map(|(key, record)| {
+            let name = state.footprints.get(key).map_or(&record.name, |footprint| &footprint.name);
+            Some((name.clone(), current_iteration(record)?))
+        });
         Stopped {
             ending,
             problems,

@@ -335,6 +335,7 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
             }
             Report::Warning(warning) => self.work.warn(warning),
             Report::Resumed { rows } => {
+                attempt.observer.observe(Event::Continued { path: &site.path, rows });
                 attempt.note(site, &format!("continues after the {rows} rows that it had committed"))
             }
         }

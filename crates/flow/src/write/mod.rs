@@ -157,6 +157,11 @@ impl<'a, 'c> Writer<'a, 'c> {
         Ok(())
     }
 
+    /// The last of each group.
+    pub fn commits(&self) -> impl Iterator<Item = &Cut> {
+        self.progress.groups.iter().flat_map(|group| &group.fact)
+    }
+
     fn report(&self) {
         let (read, committed) = (self.context.rows_read.get(), self.progress.rows_committed());
         let extent = Extent::of(self.context.flow, &self.reached, self.context.size.get());

@@ -180,6 +180,8 @@ impl World {
         let log = self.root.path().join("operations");
         let mut command = self.command(verb);
         command.args(arguments).env("LD_PRELOAD", env::current_exe().unwrap().with_file_name("libpiton_faults.so"));
+        // No restart rests on the history, whose writes would only multiply the places to crash at.
+        command.env("PITON_HISTORY", "0");
         command.env("FAULTS_FOLDER", self.root.path().join("disk")).env("FAULTS_LOG", &log);
         command.envs(fault.map(|Fault { kind, at, seed }| ("FAULTS_PLAN", format!("{kind} {at} {seed}"))));
         let mut attempt = Attempt::from(command.output().unwrap());

@@ -11,6 +11,7 @@ mod features;
 mod first_steps;
 mod logs;
 mod odbc;
+mod operating;
 mod projects;
 mod rejected_rows;
 mod resume;
