@@ -1,8 +1,9 @@
 # UNTESTED: no cluster has run this file.
 # One pod for each of three partitions. A pod that replaces a failed one continues its run. It needs:
 #   kubectl create configmap piton-packages --from-file=deploy/airflow/dags/partition.yaml
-#   kubectl create secret generic piton --from-literal=WAREHOUSE_URL=postgres://...
-# and a ReadWriteMany volume claim `sales` with the files inbox/DAY/0.csv, 1.csv and 2.csv.
+#   kubectl create secret generic piton --from-literal=WAREHOUSE_URL=postgres://... \
+#       --from-literal=PITON_CHECKPOINT=postgres://...
+# and a ReadOnlyMany volume claim `sales` with the files inbox/DAY/0.csv, 1.csv and 2.csv.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -23,7 +24,7 @@ spec:
   template:
     spec:
       restartPolicy: Never
-      securityContext: { runAsNonRoot: true, fsGroup: 10001 }
+      securityContext: { runAsNonRoot: true }
       containers:
         - name: piton
           # Built from deploy/Dockerfile; put your registry before the name.
@@ -40,13 +41,12 @@ spec:
             - name: PARTITION
               valueFrom:
                 fieldRef: { fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']" }
-            - { name: PITON_STATE_DIR, value: /sales/state }
           envFrom: [{ secretRef: { name: piton } }]
           resources:
             requests: { cpu: "1", memory: 256Mi }
           volumeMounts:
             - { name: packages, mountPath: /packages, readOnly: true }
-            - { name: sales, mountPath: /sales }
+            - { name: sales, mountPath: /sales, readOnly: true }
       volumes:
         - { name: packages, configMap: { name: piton-packages } }
         - { name: sales, persistentVolumeClaim: { claimName: sales } }

@@ -1,6 +1,6 @@
 """Loads each region's sales of a day as a piton run of its own. A retried task continues its run.
 
-Workers need `piton` on their PATH, WAREHOUSE_URL, SALES_INBOX, and checkpoints that all of them can reach.
+Workers need `piton` on their PATH, WAREHOUSE_URL, SALES_INBOX, and a database's URL in PITON_CHECKPOINT.
 """
 
 import os

@@ -63,6 +63,7 @@ def trial(folder: Path, server: Postgres) -> None:
     environment |= {
         "WAREHOUSE_URL": server.url,
         "SALES_INBOX": str(folder / "inbox"),
+        "PITON_CHECKPOINT": server.url,
         "PITON_STATE_DIR": str(folder / "state"),
         "PITON_COMMIT_EVERY": str(COMMIT_EVERY),
     }
@@ -75,6 +76,8 @@ def trial(folder: Path, server: Postgres) -> None:
         sleepers = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
         wait_until("the load stalls", lambda: bool(lines(server, sleepers)))
         kill_worker(scheduler)
+        # The retry must need nothing from the lost machine's disk.
+        shutil.rmtree(folder / "state", ignore_errors=True)
         [before] = lines(server, first_rows)
         expect("rows committed at the kill", int(before.split("|")[0]), committed)
         server.execute("INSERT INTO released DEFAULT VALUES")
