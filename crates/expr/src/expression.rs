@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::syntax::{Parser, Tree};
-use crate::{Bound, ExprError, Scope, Value, VariableName, bind};
+use crate::{Bound, ColumnName, ExprError, Scope, Value, VariableName, bind};
 
 /// An expression whose syntax is right. Its names and types are checked when it is bound.
 #[derive(Clone, Debug)]
@@ -11,6 +11,7 @@ pub struct Expr {
     pub(crate) tree: Tree,
     /// Each with the place of its first use.
     pub(crate) variables: Vec<(VariableName, Range<usize>)>,
+    pub(crate) columns: Vec<(ColumnName, Range<usize>)>,
 }
 
 impl Expr {
@@ -21,6 +22,11 @@ impl Expr {
     /// Each variable once, in order of first use.
     pub fn variables(&self) -> Vec<VariableName> {
         self.variables.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Every mention of a column, in order, with its place in the text.
+    pub fn column_uses(&self) -> &[(ColumnName, Range<usize>)] {
+        &self.columns
     }
 
     /// Resolves the columns, reads each variable and the clock once, and checks the types. It computes nothing, so

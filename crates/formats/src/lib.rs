@@ -1,5 +1,7 @@
 //! Loads .dtsx and YAML packages into the model.
 
+mod columns;
+mod convert;
 mod dtsx;
 mod graph;
 mod id;
@@ -12,10 +14,12 @@ use std::path::Path;
 
 use piton_model::{Configured, Diagnostic, HandlerEvent, LoadOptions, Package};
 
+pub use crate::convert::{Converted, Secrets, convert};
 pub use crate::dtsx::read_configuration;
 use crate::overrides::Overrides;
 pub use crate::overrides::{replaces, variable_path};
 use crate::problems::Problems;
+pub use crate::yaml::schema;
 
 /// The events that can have handlers.
 const EVENTS: [HandlerEvent; 5] = [
@@ -66,6 +70,10 @@ pub fn is_package(path: &Path) -> bool {
     matches!(syntax(path), Some(Syntax::Yaml | Syntax::Dtsx))
 }
 
+pub fn is_yaml(path: &Path) -> bool {
+    matches!(syntax(path), Some(Syntax::Yaml))
+}
+
 /// Whether the extension is that of an .ispac or .dtproj.
 pub fn is_project(path: &Path) -> bool {
     matches!(syntax(path), Some(Syntax::Project))
@@ -100,7 +108,7 @@ pub fn load_configured(
             let problem = Diagnostic::new(format!("--package is for an .ispac or .dtproj, and {shown} is a package"));
             return Err(LoadError::BadOverride(problem));
         }
-        Some(Syntax::Yaml) => yaml::load(source::read(path)?)?,
+        Some(Syntax::Yaml) => yaml::load(source::read(path)?, &|name| std::env::var(name).ok())?,
         Some(Syntax::Dtsx) => dtsx::load(&dtsx::Files::beside(path, password)?, &overrides)?,
         Some(Syntax::Project) => {
             dtsx::load(&dtsx::Project::open(path, password)?.package(options.package.as_deref())?, &overrides)?

@@ -25,6 +25,10 @@ impl Span {
 
 impl fmt::Debug for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // `{:#?}` prints whole packages, for which counting lines would take quadratic time.
+        if f.alternate() {
+            return write!(f, "{}, byte {}", self.file.path.display(), self.range.start);
+        }
         write!(f, "{}:{}", self.file.path.display(), self.line())
     }
 }

@@ -26,7 +26,7 @@ pub struct Component {
     pub error_columns: Option<ErrorColumns>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Link {
     pub component: usize,
     pub output: Output,

@@ -44,6 +44,12 @@ pub enum Command {
     /// Validate packages without connecting, and say what a crash in each step would cost
     #[command(after_help = help::CHECK)]
     Check(CheckOptions),
+    /// Print the YAML form of a .dtsx package
+    #[command(after_help = help::CONVERT)]
+    Convert(crate::convert::ConvertOptions),
+    /// Print the JSON Schema of YAML packages, for editors
+    #[command(after_help = help::SCHEMA)]
+    Schema,
     /// Evaluate an SSIS expression
     #[command(after_help = help::EVAL)]
     Eval(EvalOptions),

@@ -44,6 +44,13 @@ pub const CHECK: &str = "Examples:
   piton check nightly.dtsx
   piton check packages --json     # a line for each package in the folder";
 
+pub const CONVERT: &str = "Examples:
+  piton convert nightly.dtsx > nightly.yaml
+  piton convert sales.ispac --package Load > load.yaml";
+
+pub const SCHEMA: &str = "Examples:
+  piton schema > piton.schema.json";
+
 pub const EVAL: &str = r#"Examples:
   piton eval 'DATEADD("dd", -1, GETDATE())'
   piton eval 'UPPER(@region)' --set region=north"#;

@@ -3,6 +3,7 @@
 mod check;
 mod checkpoint_url;
 mod cli;
+mod convert;
 mod dtexec;
 mod eval;
 mod help;
@@ -44,6 +45,8 @@ fn main() -> ExitCode {
             Command::Check(options) => check::check(&options, json),
             Command::Init { folder } => init::init(&folder, json),
             Command::Completions { shell } => help::completions(shell),
+            Command::Convert(options) => convert::convert(&options, json),
+            Command::Schema => convert::schema(),
             Command::Eval(options) => eval::eval(&options, json),
         },
         Err(error) => usage::report(error),

@@ -128,7 +128,7 @@ impl View<'_> {
         if let Some(value) = self.facts.inputs.connection(&connection.name) {
             return Ok((value.to_owned(), Vec::new()));
         }
-        let value = match &connection.value {
+        let read = |setting: &Setting<String>| match setting {
             // A computed value is data, in which `${` means nothing.
             Setting::Fixed(value) if connection.reads_environment => expand_environment(value),
             Setting::Template { template } if connection.reads_environment => template
@@ -140,8 +140,9 @@ impl View<'_> {
                 .collect(),
             setting => self.setting(setting),
         };
-        let value = value.map_err(|problem| self.in_connection(&connection.name, problem))?;
-        let properties = connection.properties.iter().map(|(name, value)| Ok((name.clone(), self.setting(value)?)));
+        let read = |setting| read(setting).map_err(|problem| self.in_connection(&connection.name, problem));
+        let value = read(&connection.value)?;
+        let properties = connection.properties.iter().map(|(name, value)| Ok((name.clone(), read(value)?)));
         Ok((value, properties.collect::<Result<_, Diagnostic>>()?))
     }
 

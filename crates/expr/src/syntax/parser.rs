@@ -17,12 +17,21 @@ pub struct Parser<'a> {
     depth: usize,
     variables: Vec<(VariableName, Range<usize>)>,
     variable_indexes: HashMap<VariableName, usize>,
+    columns: Vec<(ColumnName, Range<usize>)>,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str) -> Parsed<Parser<'a>> {
         let tokens = tokens(text)?;
-        Ok(Parser { text, tokens, next: 0, depth: 0, variables: Vec::new(), variable_indexes: HashMap::new() })
+        Ok(Parser {
+            text,
+            tokens,
+            next: 0,
+            depth: 0,
+            variables: Vec::new(),
+            variable_indexes: HashMap::new(),
+            columns: Vec::new(),
+        })
     }
 
     /// Reads `@v =` or `@v :=`.
@@ -41,7 +50,7 @@ impl<'a> Parser<'a> {
     pub fn finish(mut self) -> Parsed<Expr> {
         let tree = self.expression()?;
         match self.peek(0) {
-            Token::End => Ok(Expr { tree, variables: self.variables }),
+            Token::End => Ok(Expr { tree, variables: self.variables, columns: self.columns }),
             Token::Symbol(")") => Err(self.error("this `)` has no `(`")),
             _ => Err(self.unexpected("an operator")),
         }
@@ -176,6 +185,9 @@ impl<'a> Parser<'a> {
             })),
             Token::Symbol(_) | Token::End => unreachable!("refused above"),
         };
+        if let Kind::Column(name) = &kind {
+            self.columns.push((name.clone(), start..self.tokens[self.next - 1].1.end));
+        }
         Ok(self.tree(start, kind))
     }
 

@@ -78,6 +78,13 @@ impl Overrides {
         self.all.push(later);
     }
 
+    /// Whether a configuration's value for this path would be taken without the .dtsx loader.
+    pub fn can_set(package: &Package, written: &str) -> bool {
+        let applied =
+            PropertyPath::parse(written).map(|path| Override::new(written, path, "1").apply(&mut package.clone()));
+        !matches!(applied, Some(Err(Failure::Invalid(_))))
+    }
+
     pub fn scope(&self) -> Scope<'_> {
         Scope { inside: self.all.iter().collect(), depth: 0 }
     }
@@ -196,6 +203,9 @@ impl Override {
     fn apply(&self, package: &mut Package) -> Result<(), Failure> {
         if let Some(name) = self.path.variable().filter(|_| self.origin.is_some()) {
             return self.set_variable(name, package);
+        }
+        if self.is_from_parent() {
+            return Err(Failure::Invalid(Diagnostic::new("here a calling package's value can only set a variable")));
         }
         let written = self.property();
         let property = written.to_ascii_lowercase();

@@ -1,6 +1,6 @@
 //! Reads nodes as mappings, lists and plain values.
 
-use piton_expr::DataType;
+use piton_expr::{DataType, Locale};
 use piton_model::Diagnostic;
 
 use super::tree::{Entry, Node, Shape};
@@ -196,6 +196,10 @@ impl Node {
         text.parse().ok().filter(|&number| number >= least).ok_or_else(|| {
             self.problem(format!("expected a whole number from {least} to {}, but found `{text}`", u32::MAX)).into()
         })
+    }
+
+    pub fn locale(&self) -> Loaded<Locale> {
+        self.number(1).map(Locale)
     }
 
     pub fn data_type(&self) -> Loaded<DataType> {

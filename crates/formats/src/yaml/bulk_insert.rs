@@ -3,15 +3,13 @@
 use piton_model::{BulkInsertTask, Commit, ConnectionKind};
 
 use super::connections::Connections;
+use super::keys;
 use super::tree::Node;
 use super::{endpoints, file_format};
 use crate::problems::Loaded;
 
-const KEYS: &[&str] =
-    &["file", "table", "connection", "delimiter", "encoding", "skip", "commit", "keep_nulls", "keep_identity"];
-
 pub fn read(node: &Node, connections: &Connections) -> Loaded<BulkInsertTask> {
-    let fields = node.fields(&[KEYS])?;
+    let fields = node.fields(&[keys::BULK_INSERT])?;
     Ok(BulkInsertTask {
         file: connections.location(fields.require("file")?)?,
         connection: connections.pick(fields, ConnectionKind::Database)?,
@@ -22,6 +20,6 @@ pub fn read(node: &Node, connections: &Connections) -> Loaded<BulkInsertTask> {
         commit: fields.read_or("commit", Commit::Timed, endpoints::commit)?,
         keep_nulls: fields.flag("keep_nulls", true)?,
         keep_identity: fields.flag("keep_identity", true)?,
-        fast_load: None,
+        fast_load: fields.read("fast_load", endpoints::fast_load)?,
     })
 }

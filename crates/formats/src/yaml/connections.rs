@@ -6,13 +6,35 @@ use std::collections::HashSet;
 use piton_model::{Connection, ConnectionKind, Location, Setting, Span, TemplatePart};
 
 use super::access::Fields;
+use super::keys;
 use super::tree::{Entry, Node};
-use crate::overrides::CONNECTION_PARTS;
 use crate::problems::{Loaded, problem};
 
-/// The keys for `CONNECTION_PARTS`, in its order.
-const PART_KEYS: &[&str] = &["server", "database", "user", "password", "smtp_server", "tls"];
-const KINDS: [(&str, ConnectionKind); 4] = [
+/// Each key with the property that it stands for.
+pub const PARTS: [(&str, &str); 11] = [
+    ("server", "ServerName"),
+    ("port", "ServerPort"),
+    ("database", "InitialCatalog"),
+    ("user", "UserName"),
+    ("password", "Password"),
+    ("smtp_server", "SmtpServer"),
+    ("tls", "EnableSsl"),
+    ("timeout", "Timeout"),
+    ("provider", "Provider"),
+    ("workbook", "ExcelFilePath"),
+    ("header", "FirstRowHasColumnName"),
+];
+/// Those that only one kind of connection has.
+const OWN_PARTS: [(&str, ConnectionKind); 5] = [
+    ("port", ConnectionKind::Ftp),
+    ("timeout", ConnectionKind::Ftp),
+    ("provider", ConnectionKind::Database),
+    ("workbook", ConnectionKind::Excel),
+    ("header", ConnectionKind::Excel),
+];
+pub const KINDS: [(&str, ConnectionKind); 6] = [
+    ("excel", ConnectionKind::Excel),
+    ("other", ConnectionKind::Other),
     ("database", ConnectionKind::Database),
     ("file", ConnectionKind::File),
     ("mail", ConnectionKind::Smtp),
@@ -67,7 +89,9 @@ impl Connections {
     pub fn named(&self, node: &Node, kind: ConnectionKind) -> Loaded<String> {
         let name = node.text()?;
         let problem = match self.declared.iter().find(|connection| connection.name == name) {
-            Some(found) if found.kind == kind || found.kind == ConnectionKind::Other => {
+            Some(found)
+                if [kind, ConnectionKind::Other].contains(&found.kind) || is_file(kind) && is_file(found.kind) =>
+            {
                 return Ok(self.used(name, kind));
             }
             Some(found) => {
@@ -90,10 +114,10 @@ impl Connections {
     /// A path, a file connection's name, or `{connection: name}`.
     pub fn location(&self, node: &Node) -> Loaded<Location> {
         if node.get("connection").is_some() {
-            let name = node.fields(&[&["connection"]])?.require("connection")?;
+            let name = node.fields(&[keys::CONNECTION_REFERENCE])?.require("connection")?;
             return self.named(name, ConnectionKind::File).map(Location::Connection);
         }
-        let is_connection = |name: &str| self.declared.iter().any(|c| c.kind == ConnectionKind::File && c.name == name);
+        let is_connection = |name: &str| self.declared.iter().any(|c| is_file(c.kind) && c.name == name);
         Ok(match node.text_setting()? {
             Setting::Fixed(path) if path.is_empty() => return Err(node.problem("a path cannot be empty").into()),
             Setting::Fixed(name) if is_connection(&name) => Location::Connection(name),
@@ -113,39 +137,51 @@ impl Connections {
     }
 }
 
+fn is_file(kind: ConnectionKind) -> bool {
+    matches!(kind, ConnectionKind::File | ConnectionKind::Excel)
+}
+
 fn word(kind: ConnectionKind) -> &'static str {
     KINDS.iter().find(|known| known.1 == kind).map_or("other", |known| known.0)
 }
 
 fn connection(entry: &Entry) -> Loaded<Connection> {
     let (mut written, mut kind, mut retain, mut properties) = (&entry.value, None, false, Vec::new());
+    let mut fields = Fields::none(written);
     if written.is_map() && written.get("expression").is_none() {
-        let fields = written.fields(&[&["url", "path", "kind", "retain", "description"], PART_KEYS])?;
+        let parts = PARTS.map(|(key, _)| key);
+        fields = written.fields(&[keys::CONNECTION, &parts])?;
         let given = fields.one(&["url", "path"])?;
         written = &given.value;
         kind =
             fields.read("kind", |node| node.choice(&KINDS))?.or((given.name == "path").then_some(ConnectionKind::File));
         retain = fields.flag("retain", false)?;
-        for (key, part) in PART_KEYS.iter().zip(CONNECTION_PARTS) {
+        for (key, part) in PARTS {
             properties.extend(fields.read(key, Node::text_setting)?.map(|value| (part.to_owned(), value)));
         }
     }
     let value = written.text_setting()?;
+    let kind = kind.unwrap_or_else(|| kind_of(&value));
+    for (key, owner) in OWN_PARTS {
+        if let Some(node) = fields.get(key).filter(|_| kind != owner) {
+            return Err(node.problem(format!("`{key}` needs `kind: {}`", word(owner))).into());
+        }
+    }
     Ok(Connection {
-        id: None,
+        id: fields.read("id", Node::name)?,
         name: entry.key.name()?,
         span: entry.key.span.clone(),
-        kind: kind.unwrap_or_else(|| kind_of(&value)),
+        kind,
         value,
         reads_environment: true,
         properties,
         retain,
         locked: None,
-        unsupported: Vec::new(),
+        unsupported: super::declarations::unsupported(fields)?,
     })
 }
 
-fn kind_of(value: &Setting<String>) -> ConnectionKind {
+pub fn kind_of(value: &Setting<String>) -> ConnectionKind {
     let start = match value {
         Setting::Fixed(text) => text,
         Setting::Template { template } if let Some(TemplatePart::Text(text)) = template.first() => text,

@@ -1,11 +1,33 @@
 //! Parameters and variables.
 
 use piton_expr::{DataType, Datum, Locale, Value};
-use piton_model::{Parameter, Variable};
+use piton_model::{Configuration, ConfigurationSource, Parameter, Unsupported, Variable};
 
+use super::Environment;
+use super::access::Fields;
+use super::keys;
 use super::tree::{Entry, Node};
 use crate::id;
-use crate::problems::Loaded;
+use crate::problems::{Loaded, all};
+
+pub const CONFIGURATION_SOURCES: [(&str, ConfigurationSource); 4] = [
+    ("file", ConfigurationSource::XmlFile),
+    ("table", ConfigurationSource::SqlTable),
+    ("environment", ConfigurationSource::Environment),
+    ("parent", ConfigurationSource::ParentVariable),
+];
+pub const SYSTEM_VALUES: [(&str, DataType); 10] = [
+    ("CreationDate", DataType::Date),
+    ("CreatorComputerName", DataType::STRING),
+    ("CreatorName", DataType::STRING),
+    ("LastModifiedProductVersion", DataType::STRING),
+    ("VersionBuild", DataType::I4),
+    ("VersionComment", DataType::STRING),
+    ("VersionComments", DataType::STRING),
+    ("VersionGUID", DataType::STRING),
+    ("VersionMajor", DataType::I4),
+    ("VersionMinor", DataType::I4),
+];
 
 pub fn parameters(node: &Node, variables: Option<&Node>) -> Loaded<Vec<Parameter>> {
     let mut names = Names::default();
@@ -19,7 +41,7 @@ pub fn parameters(node: &Node, variables: Option<&Node>) -> Loaded<Vec<Parameter
         }
         let (mut written, mut data_type, mut sensitive) = (Some(&entry.value), None, false);
         if entry.value.is_map() {
-            let fields = entry.value.fields(&[&["type", "value", "sensitive", "description"]])?;
+            let fields = entry.value.fields(&[keys::PARAMETER])?;
             written = fields.get("value");
             data_type = fields.read("type", Node::data_type)?;
             sensitive = fields.flag("sensitive", false)?;
@@ -30,7 +52,7 @@ pub fn parameters(node: &Node, variables: Option<&Node>) -> Loaded<Vec<Parameter
     })
 }
 
-pub fn variables(node: &Node, owner: &str) -> Loaded<Vec<Variable>> {
+pub fn variables(node: &Node, owner: &str, environment: Environment) -> Loaded<Vec<Variable>> {
     let mut names = Names::default();
     node.each_entry(|entry| {
         let (namespace, name) = names.declare(entry, "User")?;
@@ -46,12 +68,17 @@ pub fn variables(node: &Node, owner: &str) -> Loaded<Vec<Variable>> {
         };
         let (mut written, mut data_type) = (Some(&entry.value), None);
         if entry.value.is_map() {
-            let fields =
-                entry.value.fields(&[&["type", "value", "expression", "sensitive", "read_only", "description"]])?;
-            fields.at_most_one(&["value", "expression"])?;
+            let fields = entry.value.fields(&[keys::VARIABLE])?;
+            fields.at_most_one(&["value", "expression", "environment"])?;
             variable.expression = fields.read("expression", Node::expression)?;
             variable.read_only = fields.flag("read_only", false)?;
             variable.sensitive = fields.flag("sensitive", false)?;
+            if let Some(node) = fields.get("environment") {
+                fields.at_most_one(&["environment", "type"])?;
+                let name = node.name()?;
+                let unset = || node.problem(format!("the environment variable {name} is not set"));
+                return Ok(Variable { value: Some(Value::text(environment(&name).ok_or_else(unset)?)), ..variable });
+            }
             written = fields.get("value");
             if fields.read("type", Node::text)?.is_some_and(|name| name.eq_ignore_ascii_case("object")) {
                 return match written {
@@ -68,6 +95,41 @@ pub fn variables(node: &Node, owner: &str) -> Loaded<Vec<Variable>> {
         }
         Ok(variable)
     })
+}
+
+/// Stands for what a converted package had switched off and piton cannot run.
+pub fn unsupported(fields: Fields) -> Loaded<Vec<Unsupported>> {
+    let feature = |node: &Node| Ok(Unsupported { feature: node.name()?, span: node.span.clone() });
+    fields.read_or("unsupported", [], |node| node.each(feature))
+}
+
+pub fn system_values(node: &Node) -> Loaded<Vec<(String, Value)>> {
+    node.each_entry(|Entry { key, value, .. }| {
+        let (name, data_type) = key.choice(&SYSTEM_VALUES.map(|known| (known.0, known)))?;
+        let parsed = Value::parse(value.text()?, data_type, Locale::EN_US).map_err(|cause| value.problem(cause))?;
+        Ok((name.to_owned(), parsed))
+    })
+}
+
+pub fn configurations(node: &Node) -> Loaded<Vec<Configuration>> {
+    let sources = CONFIGURATION_SOURCES.map(|(key, _)| key);
+    all(node.items()?.iter().zip(1..).map(|(item, number): (_, usize)| {
+        let fields = item.fields(&[&sources, keys::CONFIGURATION])?;
+        let given = fields.one(&sources)?;
+        let source = given.key.choice(&CONFIGURATION_SOURCES)?;
+        let target = match source {
+            ConfigurationSource::Environment | ConfigurationSource::ParentVariable => fields.require("sets")?.name()?,
+            _ => fields.at_most_one(&[&given.name, "sets"]).map(|_| String::new())?,
+        };
+        Ok(Configuration {
+            name: fields.read_or("name", number.to_string(), Node::name)?,
+            source,
+            location: given.value.string()?,
+            indirect: fields.flag("indirect", false)?,
+            target,
+            span: item.span.clone(),
+        })
+    }))
 }
 
 #[derive(Default)]

@@ -8,6 +8,7 @@ use piton_model::{
 
 use super::access::Fields;
 use super::file_format::{self, FORMAT_KEYS, READ_FORMAT_KEYS};
+use super::keys;
 use super::step::Place;
 use super::tree::Node;
 use super::{structured, task};
@@ -31,17 +32,14 @@ const TABLE_DESTINATION_KEYS: &[&str] = &[
     "timeout",
 ];
 
+pub const READ_KEYS: &[&[&str]] =
+    &[SOURCES, FORMAT_KEYS, READ_FORMAT_KEYS, FILE_SOURCE_KEYS, structured::READ_KEYS, TABLE_SOURCE_KEYS];
+pub const WRITE_KEYS: &[&[&str]] =
+    &[DESTINATIONS, FORMAT_KEYS, FILE_DESTINATION_KEYS, structured::WRITE_KEYS, TABLE_DESTINATION_KEYS];
+
 /// The fields of a `read` or `lookup`, which has `own` keys besides its source's.
 pub fn source_fields<'a>(node: &'a Node, own: &[&str]) -> Loaded<Fields<'a>> {
-    let fields = node.fields(&[
-        own,
-        SOURCES,
-        FORMAT_KEYS,
-        READ_FORMAT_KEYS,
-        FILE_SOURCE_KEYS,
-        structured::READ_KEYS,
-        TABLE_SOURCE_KEYS,
-    ])?;
+    let fields = node.fields(&[&[own], READ_KEYS].concat())?;
     match fields.one(SOURCES)?.name.as_str() {
         "csv" => fields.narrow("csv", &[own, FORMAT_KEYS, READ_FORMAT_KEYS, FILE_SOURCE_KEYS])?,
         kind if let Some([shared, special]) = structured::read_keys(kind) => {
@@ -111,13 +109,7 @@ pub fn source(fields: Fields, faults: Dispositions, place: &Place) -> Loaded<Ref
 }
 
 pub fn destination_fields(node: &Node) -> Loaded<Fields<'_>> {
-    let fields = node.fields(&[
-        DESTINATIONS,
-        FORMAT_KEYS,
-        FILE_DESTINATION_KEYS,
-        structured::WRITE_KEYS,
-        TABLE_DESTINATION_KEYS,
-    ])?;
+    let fields = node.fields(WRITE_KEYS)?;
     match fields.one(DESTINATIONS)?.name.as_str() {
         "csv" => fields.narrow("csv", &[FORMAT_KEYS, FILE_DESTINATION_KEYS])?,
         kind if let Some(keys) = structured::write_keys(kind) => fields.narrow(kind, &[keys])?,
@@ -138,8 +130,8 @@ fn write_mode(fields: Fields) -> Loaded<WriteMode> {
     Ok(mode)
 }
 
-fn fast_load(node: &Node) -> Loaded<FastLoad> {
-    let fields = node.fields(&[&["table_lock", "check_constraints", "fire_triggers"]])?;
+pub fn fast_load(node: &Node) -> Loaded<FastLoad> {
+    let fields = node.fields(&[keys::FAST_LOAD])?;
     Ok(FastLoad {
         table_lock: fields.flag("table_lock", false)?,
         check_constraints: fields.flag("check_constraints", true)?,

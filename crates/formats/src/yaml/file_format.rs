@@ -4,10 +4,11 @@ use piton_expr::{DataType, Locale};
 use piton_model::{ColumnEnd, CsvLayout, DateOrder, DeclaredLayout, FileColumn, FileFormat, FileLayout, Parsing};
 
 use super::access::Fields;
+use super::keys;
 use super::tree::Node;
 use crate::problems::{Loaded, all};
 
-pub const FORMAT_KEYS: &[&str] = &["encoding", "quote", "header", "delimiter", "decimal", "null", "layout"];
+pub const FORMAT_KEYS: &[&str] = &["encoding", "quote", "header", "delimiter", "decimal", "null", "layout", "locale"];
 pub const READ_FORMAT_KEYS: &[&str] = &["types", "dates", "skip", "skip_data", "skip_delimiter", "rows_span_lines"];
 pub const UTF_8: u16 = 65001;
 
@@ -15,6 +16,7 @@ pub const UTF_8: u16 = 65001;
 pub fn read(fields: Fields, names: Vec<String>, locale: Locale) -> Loaded<FileFormat> {
     let layout = match fields.get("layout") {
         Some(columns) => FileLayout::Declared(declared(columns, fields)?),
+        None if let Some(node) = fields.get("locale") => return Err(node.problem("`locale` needs `layout`").into()),
         None => FileLayout::Csv(csv(fields, names)?),
     };
     let format = FileFormat {
@@ -24,7 +26,7 @@ pub fn read(fields: Fields, names: Vec<String>, locale: Locale) -> Loaded<FileFo
         rows_to_skip: fields.read_or("skip", 0u32, |node| node.number(0))?.into(),
         has_names: fields.flag("header", true)?,
         data_rows_to_skip: fields.read_or("skip_data", 0u32, |node| node.number(0))?.into(),
-        locale,
+        locale: fields.read_or("locale", locale, Node::locale)?,
         layout,
     };
     match format.binary_obstacle() {
@@ -60,7 +62,7 @@ fn declared(columns: &Node, fields: Fields) -> Loaded<DeclaredLayout> {
         return Err(columns.problem("list at least one column").into());
     }
     let columns = all(columns.items()?.iter().map(|column| {
-        let fields = column.fields(&[&["name", "type", "delimiter", "width", "quoted", "parse"]])?;
+        let fields = column.fields(&[keys::LAYOUT_COLUMN])?;
         let end = fields.one(&["delimiter", "width"])?;
         let data_type = fields.read_or("type", DataType::STRING, Node::data_type)?;
         Ok(FileColumn {

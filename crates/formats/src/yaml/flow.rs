@@ -2,33 +2,31 @@
 
 mod combine;
 mod database_rows;
+mod declared;
 mod gathering;
+mod rejects;
 mod row_by_row;
 
 use std::collections::HashMap;
 
-use piton_expr::DataType;
 use piton_model::{
-    ColumnRef, Component, ComponentKind, ConvertedColumn, DerivedColumn, Disposition, Dispositions, ErrorColumns, Flow,
-    Link, Lookup, NoMatch, Output, Reference, SplitCase,
+    ColumnRef, Component, ComponentKind, ConvertedColumn, DerivedColumn, Disposition, Dispositions, Flow, Link, Lookup,
+    NoMatch, Output, Reference, SplitCase,
 };
 
+pub use self::database_rows::{BRANCHES, ROLES};
+pub use self::gathering::OPERATIONS;
+pub use self::rejects::DISPOSITIONS;
+use self::rejects::Rejects;
 use super::access::Fields;
 use super::endpoints::{self, new_column};
+use super::keys;
 use super::step::Place;
-use super::task::holder;
 use super::tree::{Entry, Node};
 use crate::problems::{Loaded, all};
 
-#[rustfmt::skip]
-const KINDS: &[&str] = &[
-    "read", "filter", "derive", "convert", "lookup", "execute", "scd", "count", "split", "tee", "write",
-    "as", "from", "union", "join", "sort", "aggregate", "pivot", "sample", "unpivot", "characters",
-];
 /// The items that can have no bad rows of their own to redirect.
 const PLAIN_KINDS: &[&str] = &["count", "tee", "union", "join", "sort", "aggregate", "pivot", "sample"];
-const FAULT_KEYS: &[&str] = &["rejects", "truncate"];
-const LOOKUP_KEYS: &[&str] = &["key", "add", "missing", "duplicates", "nulls_match", "rejects", "truncate"];
 
 pub fn read(list: &Node, place: &Place) -> Loaded<Flow> {
     let mut builder = Builder { place, components: Vec::new(), names: HashMap::new(), labels: Vec::new() };
@@ -54,27 +52,6 @@ struct Item<'a> {
     fields: Fields<'a>,
     kind: &'a Entry,
     input: Option<Link>,
-}
-
-/// What an item does with bad rows.
-#[derive(Clone, Copy, Default)]
-struct Rejects<'a> {
-    faults: Dispositions,
-    branch: Option<&'a Node>,
-}
-
-impl<'a> Rejects<'a> {
-    fn read(inside: Fields<'a>, beside: Fields<'a>) -> Loaded<Self> {
-        let (error, branch) = match holder(inside, beside, "rejects")?.get("rejects") {
-            None => (Disposition::FailComponent, None),
-            Some(node) if node.is_list() => (Disposition::RedirectRow, Some(node)),
-            Some(node) if node.plain() == Some("ignore") => (Disposition::IgnoreFailure, None),
-            Some(node) => return Err(node.expected("a list of flow items, or `ignore`")),
-        };
-        let truncate = holder(inside, beside, "truncate")?.flag("truncate", false)?;
-        let truncation = if truncate { Disposition::IgnoreFailure } else { error };
-        Ok(Rejects { faults: Dispositions { error, truncation }, branch })
-    }
 }
 
 impl<'a> Item<'a> {
@@ -111,8 +88,8 @@ impl Builder<'_> {
             // After a faulty item, the later ones are still read for their own problems.
             rows = rows.or(Some(main(0)));
             may_start = is_trunk;
-            let fields = node.fields(&[KINDS, FAULT_KEYS, &["name", "description"]])?;
-            let kind = fields.one(KINDS)?;
+            let fields = node.fields(&[keys::ITEM_KINDS, keys::FAULTS, keys::ITEM])?;
+            let kind = fields.one(keys::ITEM_KINDS)?;
             let name = kind.name.as_str();
             may_start &= matches!(name, "write" | "execute" | "scd" | "count" | "split" | "tee" | "as");
             let starts = matches!(name, "read" | "from");
@@ -137,7 +114,10 @@ impl Builder<'_> {
     fn item(&mut self, item: Item) -> Loaded<Option<Link>> {
         let node = &item.kind.value;
         if PLAIN_KINDS.contains(&item.kind.name.as_str()) {
-            item.fields.narrow(&item.kind.name, &[&["name", "description"]])?;
+            let declares: &[&str] = if item.kind.name == "tee" { &[] } else { &["declare"] };
+            item.fields.narrow(&item.kind.name, &[&["name", "description"], declares])?;
+        } else if item.kind.name != "derive" {
+            item.fields.at_most_one(&[&item.kind.name, "together"])?;
         }
         Ok(match item.kind.name.as_str() {
             "read" => Some(main(self.source(item)?)),
@@ -191,23 +171,10 @@ impl Builder<'_> {
         }
     }
 
-    fn add(&mut self, item: Item, kind: ComponentKind, rejects: Rejects) -> Loaded<usize> {
+    fn add(&mut self, item: Item, mut kind: ComponentKind, rejects: Rejects) -> Loaded<usize> {
         let name = self.unique(item.fields.read_or("name", &item.kind.name, Node::name)?);
-        let text = |name| Some(new_column(name, Some(DataType::STRING), Dispositions::default()));
-        let error_columns = rejects.branch.map(|_| ErrorColumns {
-            column: text("error_column"),
-            message: text("error"),
-            raw_row: text("row").filter(|_| matches!(kind, ComponentKind::FileSource(_))),
-            source_columns: match &kind {
-                ComponentKind::TableSource(source) => {
-                    let mut columns = source.columns.clone().unwrap_or_default();
-                    columns.iter_mut().for_each(|source| source.column.data_type = None);
-                    columns
-                }
-                _ => Vec::new(),
-            },
-            code: None,
-        });
+        declared::apply(item.fields, rejects, &mut kind)?;
+        let error_columns = rejects.error_columns(item.fields, &kind)?;
         let component = self.components.len();
         let (span, inputs) = (item.kind.key.span.clone(), Vec::from_iter(item.input));
         self.components.push(Component { name, span, inputs, kind, error_columns });
@@ -218,7 +185,7 @@ impl Builder<'_> {
     }
 
     fn source(&mut self, item: Item) -> Loaded<usize> {
-        let fields = endpoints::source_fields(&item.kind.value, FAULT_KEYS)?;
+        let fields = endpoints::source_fields(&item.kind.value, keys::FAULTS)?;
         let rejects = Rejects::read(fields, item.fields)?;
         let kind = match endpoints::source(fields, rejects.faults, self.place)? {
             Reference::File(source) => ComponentKind::FileSource(*source),
@@ -241,16 +208,16 @@ impl Builder<'_> {
         let columns = all(entries.into_iter().map(|entry| {
             let (mut node, mut data_type) = (&entry.value, None);
             if node.is_map() {
-                let fields = node.fields(&[&["expression", "type"]])?;
+                let fields = node.fields(&[keys::DERIVED_COLUMN])?;
                 (node, data_type) = (fields.require("expression")?, fields.read("type", Node::data_type)?);
             }
             let column = new_column(entry.key.name()?, data_type, rejects.faults);
             Ok(DerivedColumn { column, expression: node.expression()? })
         }))?;
+        let together = item.fields.flag("together", false)?;
         let mut group: Vec<DerivedColumn> = Vec::new();
         for derived in columns {
-            let words = outside_strings(&derived.expression.text);
-            if let Some(earlier) = group.iter().find(|earlier| has_word(&words, &earlier.column.name)) {
+            if let Some(earlier) = uses_earlier(&derived, &group).filter(|_| !together) {
                 if let Some(branch) = rejects.branch {
                     let (later, earlier) = (&derived.column.name, &earlier.column.name);
                     let problem = branch.problem(format!("`{later}` uses `{earlier}`, so they cannot share `rejects`"));
@@ -268,7 +235,7 @@ impl Builder<'_> {
         let columns = all(entries.into_iter().map(|entry| {
             let (mut from, mut data_type, mut fast_parse) = (&entry.key, &entry.value, false);
             if data_type.is_map() {
-                let fields = data_type.fields(&[&["from", "type", "parse"]])?;
+                let fields = data_type.fields(&[keys::CONVERTED_COLUMN])?;
                 fast_parse =
                     fields.read_or("parse", false, |node| node.choice(&[("standard", false), ("fast", true)]))?;
                 (from, data_type) = (fields.get("from").unwrap_or(from), fields.require("type")?);
@@ -282,8 +249,8 @@ impl Builder<'_> {
     fn lookup(&mut self, item: Item) -> Loaded<usize> {
         let (node, variable) = (&item.kind.value, item.kind.value.get("variable"));
         let fields = match variable {
-            Some(_) => node.fields(&[LOOKUP_KEYS, &["variable"]])?,
-            None => endpoints::source_fields(node, &[LOOKUP_KEYS, database_rows::CACHE_KEYS].concat())?,
+            Some(_) => node.fields(&[keys::LOOKUP, keys::RECORDSET])?,
+            None => endpoints::source_fields(node, &[keys::LOOKUP, keys::CACHE].concat())?,
         };
         let rejects = Rejects::read(fields, item.fields)?;
         let missing = fields.get("missing");
@@ -293,9 +260,13 @@ impl Builder<'_> {
             Some(node) => node.choice(&[
                 ("fail", NoMatch::Error(Disposition::FailComponent)),
                 ("null", NoMatch::Error(Disposition::IgnoreFailure)),
+                ("reject", NoMatch::Error(Disposition::RedirectRow)),
                 ("drop", NoMatch::Output),
             ])?,
         };
+        if let Some(node) = missing.filter(|_| no_match == NoMatch::Error(Disposition::RedirectRow)) {
+            rejects.require_branch(node)?;
+        }
         let keys = fields.require("key")?.name_pairs()?;
         let added = fields.get("add").filter(|node| !node.one_or_more().is_empty());
         let reference = match variable {
@@ -321,11 +292,11 @@ impl Builder<'_> {
     fn split(&mut self, item: Item) -> Loaded<usize> {
         let rejects = item.rejects()?;
         let cases = all(item.kind.value.items()?.iter().enumerate().map(|(index, node)| {
-            let fields = node.fields(&[&["when", "then", "name", "null"]])?;
+            let fields = node.fields(&[keys::CASE])?;
             let case = SplitCase {
                 name: fields.read_or("name", format!("case {}", index + 1), Node::name)?,
                 condition: fields.require("when")?.expression()?,
-                faults: rejects.faults,
+                faults: rejects.with_faults(fields)?.faults,
                 null_is_false: fields
                     .read_or("null", true, |node| node.choice(&[("false", true), ("error", false)]))?,
             };
@@ -341,12 +312,21 @@ impl Builder<'_> {
     fn write(&mut self, item: Item) -> Loaded<usize> {
         let fields = endpoints::destination_fields(&item.kind.value)?;
         let target = fields.one(endpoints::DESTINATIONS)?;
-        let faults: &[&str] =
-            if matches!(target.name.as_str(), "table" | "sql" | "excel") { &["rejects"] } else { &[] };
+        let faults: &[&str] = if matches!(target.name.as_str(), "table" | "sql" | "excel") {
+            &["rejects", "faults", "error_columns"]
+        } else {
+            &[]
+        };
         item.fields.narrow(&target.name, &[&["write", "name", "description"], faults])?;
         let rejects = Rejects::read(fields, item.fields)?;
         self.add(item, endpoints::destination(fields, rejects.faults.error, self.place)?, rejects)
     }
+}
+
+/// The first of `earlier` that the column's expression names.
+pub fn uses_earlier<'a>(derived: &DerivedColumn, earlier: &'a [DerivedColumn]) -> Option<&'a DerivedColumn> {
+    let words = outside_strings(&derived.expression.text);
+    earlier.iter().find(|earlier| has_word(&words, &earlier.column.name))
 }
 
 /// An expression in lower case, less its string literals.

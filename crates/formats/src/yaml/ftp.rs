@@ -3,11 +3,12 @@
 use piton_model::{ConnectionKind, FtpOperation, FtpTask, Setting};
 
 use super::connections::Connections;
+use super::keys;
 use super::tree::Node;
 use crate::problems::Loaded;
 
 /// Each operation's key, with the settings that may stand beside it.
-const OPERATIONS: [(&str, FtpOperation, &[&str]); 8] = [
+pub const OPERATIONS: [(&str, FtpOperation, &[&str]); 8] = [
     ("send", FtpOperation::Send, &["connection", "to", "overwrite", "ascii"]),
     ("receive", FtpOperation::Receive, &["connection", "to", "overwrite", "ascii"]),
     ("delete", FtpOperation::DeleteRemote, &["connection"]),
@@ -20,11 +21,11 @@ const OPERATIONS: [(&str, FtpOperation, &[&str]); 8] = [
 
 pub fn read(node: &Node, connections: &Connections) -> Loaded<FtpTask> {
     let keys = OPERATIONS.map(|(key, ..)| key);
-    let fields = node.fields(&[&keys, OPERATIONS[0].2, &["ignore_errors"]])?;
+    let fields = node.fields(&[&keys, OPERATIONS[0].2, keys::FTP])?;
     let given = fields.one(&keys)?;
     let (key, operation, settings) =
         OPERATIONS.into_iter().find(|known| known.0 == given.name).unwrap_or(OPERATIONS[0]);
-    fields.narrow(key, &[settings, &["ignore_errors"]])?;
+    fields.narrow(key, &[settings, keys::FTP])?;
     let (local, remote) = match operation {
         FtpOperation::Send => (Some(&given.value), fields.get("to")),
         FtpOperation::Receive => (Some(fields.require("to")?), Some(&given.value)),

@@ -1,20 +1,17 @@
 //! `for` and `foreach`.
 
-use piton_expr::{DataType, Value};
+use piton_expr::{DataType, Locale, Value};
 use piton_model::{Enumerator, FileEnumerator, FileNameForm, Loop, LoopMapping, NodeEnumerator, ResultColumn};
 
 use super::access::Fields;
 use super::connections::Connections;
+use super::keys;
 use super::task;
 use super::tree::Node;
 use crate::problems::{Loaded, all};
 
-const SOURCES: &[&str] = &["files", "rows", "items", "nodes"];
-const FILE_KEYS: &[&str] = &["folder", "recurse", "name", "windows_wildcards"];
-const NODE_KEYS: &[&str] = &["xml", "values"];
-
 pub fn for_loop(node: &Node) -> Loaded<Loop> {
-    let fields = node.fields(&[&["init", "while", "next"]])?;
+    let fields = node.fields(&[keys::FOR])?;
     Ok(Loop::For {
         init: fields.read("init", Node::assignment)?,
         condition: fields.require("while")?.expression()?,
@@ -23,18 +20,18 @@ pub fn for_loop(node: &Node) -> Loaded<Loop> {
 }
 
 pub fn foreach(node: &Node, connections: &Connections) -> Loaded<Loop> {
-    let fields = node.fields(&[SOURCES, FILE_KEYS, NODE_KEYS, &["as"]])?;
-    let source = fields.one(SOURCES)?;
+    let fields = node.fields(&[keys::ENUMERATORS, keys::FOREACH_FILE, keys::FOREACH_NODE, keys::FOREACH])?;
+    let source = fields.one(keys::ENUMERATORS)?;
     let text = |node: &Node| task::text_source(node, connections, Node::text_setting);
     let (items, keys) = match source.name.as_str() {
-        "files" => (Enumerator::Files(files(&source.value, fields)?), FILE_KEYS),
+        "files" => (Enumerator::Files(files(&source.value, fields)?), keys::FOREACH_FILE),
         "rows" => (Enumerator::Rows { variable: source.value.variable()? }, &[][..]),
-        "items" => (Enumerator::Items(listed_items(&source.value)?), &[][..]),
+        "items" => (Enumerator::Items(listed_items(&source.value, fields)?), &["types"][..]),
         _ => {
             let (document, xpath) = (text(fields.require("xml")?)?, text(&source.value)?);
             (
                 Enumerator::Nodes(NodeEnumerator { document, xpath, inner_xpath: fields.read("values", text)? }),
-                NODE_KEYS,
+                keys::FOREACH_NODE,
             )
         }
     };
@@ -72,7 +69,7 @@ fn files(pattern: &Node, fields: Fields) -> Loaded<FileEnumerator> {
 }
 
 /// Values stay text until a variable takes them, so that `007` and `1.10` keep their digits.
-fn listed_items(list: &Node) -> Loaded<Vec<Vec<Value>>> {
+fn listed_items(list: &Node, fields: Fields) -> Loaded<Vec<Vec<Value>>> {
     let value = |node: &Node| match node.is_null() {
         true => Ok(Value::null(DataType::STRING)),
         false if node.text()?.contains("{{") => Err(node.problem("an item is fixed text, and cannot hold `{{`").into()),
@@ -84,6 +81,22 @@ fn listed_items(list: &Node) -> Loaded<Vec<Vec<Value>>> {
         Some((item, row)) => {
             Err(item.problem(format!("this item has {} values, but the first has {}", row.len(), rows[0].len())).into())
         }
-        None => Ok(rows),
+        None => match fields.get("types") {
+            Some(types) => typed_items(items, &rows, types),
+            None => Ok(rows),
+        },
     }
+}
+
+fn typed_items(items: &[Node], rows: &[Vec<Value>], types: &Node) -> Loaded<Vec<Vec<Value>>> {
+    let listed = types.each(Node::data_type)?;
+    if rows.first().is_some_and(|row| row.len() != listed.len()) {
+        return Err(types.problem(format!("list one type for each of an item's {} values", rows[0].len())).into());
+    }
+    all(items.iter().zip(rows).map(|(item, row)| {
+        all(row.iter().zip(&listed).map(|(value, &to)| match value.as_str() {
+            Some(text) => Value::parse(text, to, Locale::EN_US).map_err(|cause| item.problem(cause).into()),
+            None => Ok(Value::null(to)),
+        }))
+    }))
 }

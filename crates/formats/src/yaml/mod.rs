@@ -8,9 +8,11 @@ mod endpoints;
 mod file_format;
 mod flow;
 mod ftp;
+mod keys;
 mod loops;
 mod order;
 mod retry;
+mod schema;
 mod setting;
 mod step;
 mod structured;
@@ -24,16 +26,35 @@ use piton_model::{CheckpointSettings, CheckpointUsage, Diagnostic, Package, Sett
 
 use self::access::Fields;
 use self::connections::Connections;
-use self::step::{CONTAINER_KEYS, HANDLER_KEYS, Place};
+pub use self::connections::{KINDS as CONNECTION_KINDS, PARTS as CONNECTION_PARTS, kind_of};
+pub use self::declarations::CONFIGURATION_SOURCES;
+pub use self::flow::{BRANCHES, DISPOSITIONS, OPERATIONS, ROLES, uses_earlier};
+pub use self::ftp::OPERATIONS as FTP_OPERATIONS;
+pub use self::schema::schema;
+pub use self::step::HANDLER_KEYS;
+use self::step::{CONTAINER_KEYS, Place};
 use self::tree::Node;
 use crate::problems::{Loaded, Problems, both};
 use crate::{id, source};
 
-const PACKAGE_KEYS: &[&str] =
-    &["name", "id", "parameters", "connections", "checkpoint", "save", "max_concurrent", "steps"];
+const PACKAGE_KEYS: &[&str] = &[
+    "name",
+    "id",
+    "parameters",
+    "connections",
+    "checkpoint",
+    "save",
+    "max_concurrent",
+    "steps",
+    "configurations",
+    "system",
+];
 
-pub fn load(file: Arc<SourceFile>) -> Loaded<Package> {
-    package(file).map_err(|problems| Problems(problems.0.into_iter().map(blame_odd_space).collect()))
+/// Gives an environment variable's value.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub fn load(file: Arc<SourceFile>, environment: Environment) -> Loaded<Package> {
+    package(file, environment).map_err(|problems| Problems(problems.0.into_iter().map(blame_odd_space).collect()))
 }
 
 /// A no-break space, as pasted from a web page, looks like a space but is text to YAML.
@@ -56,12 +77,12 @@ fn blame_odd_space(problem: Diagnostic) -> Diagnostic {
     }
 }
 
-fn package(file: Arc<SourceFile>) -> Loaded<Package> {
+fn package(file: Arc<SourceFile>, environment: Environment) -> Loaded<Package> {
     let document = tree::parse(&file)?;
     let fields = document.fields(&[PACKAGE_KEYS, CONTAINER_KEYS, HANDLER_KEYS])?;
     let connections = Connections::read(fields.get("connections"))?;
     let name = fields.read_or("name", source::stem(&file), Node::name)?;
-    let outside = Place { connections: &connections, id: String::new(), locale: Locale::EN_US };
+    let outside = Place { connections: &connections, environment, id: String::new(), locale: Locale::EN_US };
     let place = outside.enter(fields, &name)?;
 
     let parameters = fields.read_or("parameters", [], |node| declarations::parameters(node, fields.get("variables")));
@@ -73,13 +94,13 @@ fn package(file: Arc<SourceFile>) -> Loaded<Package> {
         path: file.path.clone(),
         project: None,
         warnings: Vec::new(),
-        configurations: Vec::new(),
+        configurations: fields.read_or("configurations", [], declarations::configurations)?,
         inherited: Vec::new(),
         checkpoint,
         parameters,
         connections: connections.finish()?,
         max_concurrent: fields.read("max_concurrent", |node| Ok(node.number(1)? as usize))?,
-        system_values: Vec::new(),
+        system_values: fields.read_or("system", [], declarations::system_values)?,
         root,
     })
 }
@@ -93,7 +114,7 @@ fn checkpoint(package: Fields) -> Loaded<CheckpointSettings> {
         marker_table: None,
     };
     let Some(node) = package.get("checkpoint") else { return Ok(settings) };
-    let fields = node.fields(&[&["file", "usage", "save", "table", "restart_points"]])?;
+    let fields = node.fields(&[keys::CHECKPOINT])?;
     if let (Some(_), Some(second)) = (package.get("save"), fields.get("save")) {
         return Err(second.problem("`save` is given twice").into());
     }

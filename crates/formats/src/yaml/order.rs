@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use piton_model::{Condition, Constraint, RequiredResult};
 
+use super::keys;
 use super::tree::Node;
 use crate::problems::{Loaded, all};
 
@@ -37,7 +38,8 @@ fn incoming(steps: &[Node], to: usize, indexes: &HashMap<&str, usize>) -> Loaded
         let (mut named, mut condition) = (item, success.clone());
         if item.is_map() {
             use RequiredResult::{Completion, Failure, Success};
-            let fields = item.fields(&[&["step", "on", "if", "or_if"]])?;
+            let fields = item.fields(&[keys::AFTER])?;
+            condition.suffices = fields.flag("suffices", suffices)?;
             let results = [("success", Success), ("failure", Failure), ("completion", Completion)];
             named = fields.require("step")?;
             condition.result = fields.read_or("on", Success, |node| node.choice(&results))?;

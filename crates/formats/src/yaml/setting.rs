@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use piton_model::{Diagnostic, Expression, Setting, Span, TemplatePart};
 
+use super::keys;
 use super::tree::Node;
 use crate::problems::{Loaded, problem};
 
@@ -39,11 +40,14 @@ impl Node {
         self.checked(0..self.text()?.len())
     }
 
-    /// Text with `{{ }}` parts, `{expression: ...}`, or else what `fixed` reads.
+    /// Text with `{{ }}` parts, `{expression: ...}`, `{text: ...}` in which braces mean nothing, or else what `fixed` reads.
     pub fn setting<T>(&self, fixed: impl FnOnce(&Node) -> Loaded<T>) -> Loaded<Setting<T>> {
         if self.is_map() {
-            let expression = self.fields(&[&["expression"]])?.require("expression")?.expression()?;
-            Ok(Setting::Computed { expression })
+            let given = self.fields(&[keys::SETTING])?.one(keys::SETTING)?;
+            match given.name.as_str() {
+                "text" => fixed(&given.value).map(Setting::Fixed),
+                _ => Ok(Setting::Computed { expression: given.value.expression()? }),
+            }
         } else if self.text()?.contains("{{") {
             Ok(Setting::Template { template: self.template()? })
         } else {

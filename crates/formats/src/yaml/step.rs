@@ -3,13 +3,14 @@
 use piton_expr::Locale;
 use piton_model::{
     Body, ConnectionKind, Expression, ForcedResult, Handler, HandlerEvent, Log, LogEvent, Logging, Setting, Step,
-    StepKind, StepOptions, TransactionOption,
+    StepKind, StepOptions, Task, TransactionOption,
 };
 
 use super::access::Fields;
 use super::connections::Connections;
+use super::keys;
 use super::tree::Node;
-use super::{declarations, loops, order, retry, task};
+use super::{Environment, declarations, loops, order, retry, task};
 use crate::problems::{Loaded, all, both};
 use crate::{EVENTS, graph, id};
 
@@ -28,15 +29,17 @@ pub const CONTAINER_KEYS: &[&str] = &[
     "log",
     "retry",
     "timeout",
+    "unsupported",
 ];
 /// One for each of `EVENTS`, then the key that may group them.
 pub const HANDLER_KEYS: &[&str] = &["on_start", "on_end", "on_error", "on_warning", "on_task_failed", "handlers"];
-const STEP_KEYS: &[&str] = &["name", "id", "after", "join", "if", "always", "repeatable"];
-const LOOPS: &[&str] = &["for", "foreach"];
+pub const STEP_KEYS: &[&str] = &["name", "id", "after", "join", "if", "always", "repeatable"];
+pub const LOOPS: &[&str] = &["for", "foreach"];
 
 /// The step being read, with what its contents inherit.
 pub struct Place<'a> {
     pub connections: &'a Connections,
+    pub environment: Environment<'a>,
     pub id: String,
     pub locale: Locale,
 }
@@ -47,18 +50,20 @@ impl Place<'_> {
             Some(given) => id::guid(given).unwrap_or_else(|| id::derive(&self.id, "step", given)),
             None => id::derive(&self.id, "step", name),
         };
-        let locale = fields.read_or("locale", self.locale, |node| node.number(1).map(Locale))?;
-        Ok(Place { connections: self.connections, id, locale })
+        let locale = fields.read_or("locale", self.locale, Node::locale)?;
+        Ok(Place { id, locale, ..*self })
     }
 
     pub fn step(&self, fields: Fields, name: String, kind: Loaded<StepKind>) -> Loaded<Step> {
-        let variables = fields.read_or("variables", [], |node| declarations::variables(node, &self.id));
+        let variables =
+            fields.read_or("variables", [], |node| declarations::variables(node, &self.id, self.environment));
         let ((variables, options), (kind, handlers)) =
             both(both(variables, options(fields, self.connections)), both(kind, self.handlers(fields)))?;
         let span = fields.get("name").unwrap_or(fields.node).span.clone();
         let (id, locale) = (self.id.clone(), self.locale);
         let description = fields.read_or("description", "", Node::string)?;
-        Ok(Step { id, name, description, span, kind, variables, handlers, locale, options, unsupported: Vec::new() })
+        let unsupported = declarations::unsupported(fields)?;
+        Ok(Step { id, name, description, span, kind, variables, handlers, locale, options, unsupported })
     }
 
     pub fn body(&self, list: &Node) -> Loaded<Body> {
@@ -81,6 +86,9 @@ impl Place<'_> {
                 .narrow(kind, &[&common, keys])
                 .and_then(|()| task::read(entry, fields, &place))
                 .map(|task| StepKind::Task(Box::new(task))),
+            None if fields.get("steps").is_none() && !declarations::unsupported(fields)?.is_empty() => {
+                fields.narrow("unsupported", &[&common]).map(|()| StepKind::Task(Box::new(Task::Unsupported)))
+            }
             None if fields.get("steps").is_none() => {
                 let problem = node.problem(format!("the step `{name}` does nothing"));
                 Err(problem.help(format!("add one of: steps, {}", kinds.join(", "))).into())
@@ -113,8 +121,9 @@ impl Place<'_> {
         let mut place = Place { id: id::derive(&self.id, "handler", &name), ..*self };
         let sequence = |place: &Place, steps| place.body(steps).map(|body| StepKind::Container { repeat: None, body });
         if node.is_map() {
-            let fields = node.fields(&[&["steps", "propagate"], CONTAINER_KEYS])?;
-            place.locale = place.enter(fields, &name)?.locale;
+            let fields = node.fields(&[keys::HANDLER, CONTAINER_KEYS])?;
+            let entered = place.enter(fields, &name)?;
+            place = if fields.get("id").is_some() { entered } else { Place { locale: entered.locale, ..place } };
             let body = place.step(fields, name, sequence(&place, fields.require("steps")?))?;
             return Ok(Handler { event, body, propagate: fields.flag("propagate", true)? });
         }
@@ -154,7 +163,7 @@ fn options(fields: Fields, connections: &Connections) -> Loaded<StepOptions> {
 }
 
 fn logging(node: &Node, connections: &Connections) -> Loaded<Logging> {
-    let fields = node.fields(&[&["files", "tables", "events"]])?;
+    let fields = node.fields(&[keys::LOG])?;
     let names = LogEvent::OPTIONAL.map(|event| format!("{event:?}"));
     let choices: Vec<_> = names.iter().map(String::as_str).zip(LogEvent::OPTIONAL).collect();
     let listed = |key| fields.get(key).map_or(&[][..], Node::one_or_more).iter();

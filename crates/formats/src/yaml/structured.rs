@@ -7,15 +7,16 @@ use piton_model::{
 
 use super::access::Fields;
 use super::file_format;
+use super::keys;
 use super::step::Place;
 use super::tree::{Entry, Node};
 use crate::problems::Loaded;
 
 /// Those that only these files have.
 pub const READ_KEYS: &[&str] = &["sheet", "range", "rowset", "query", "rows", "keys", "optional", "locale_text"];
-pub const WRITE_KEYS: &[&str] = &["sheet", "range", "rowset", "headings", "existing"];
+pub const WRITE_KEYS: &[&str] = &["sheet", "range", "rowset", "query", "headings", "existing"];
 
-const VALUE_KEYS: &[&str] = &["columns", "types", "file_column", "dates", "decimal", "null", "locale_text"];
+const VALUE_KEYS: &[&str] = &["columns", "types", "file_column", "dates", "decimal", "null", "locale_text", "locale"];
 
 /// The keys that go with a kind of source, if it is one of these.
 pub fn read_keys(kind: &str) -> Option<[&'static [&'static str]; 2]> {
@@ -29,9 +30,18 @@ pub fn read_keys(kind: &str) -> Option<[&'static [&'static str]; 2]> {
 
 pub fn write_keys(kind: &str) -> Option<&'static [&'static str]> {
     match kind {
-        "excel" => {
-            Some(&["columns", "sheet", "range", "rowset", "header", "headings", "append", "overwrite", "rejects"])
-        }
+        "excel" => Some(&[
+            "columns",
+            "sheet",
+            "range",
+            "rowset",
+            "query",
+            "header",
+            "headings",
+            "append",
+            "overwrite",
+            "rejects",
+        ]),
         "raw" => Some(&["columns", "append", "overwrite", "existing"]),
         "parquet" => Some(&["columns"]),
         _ => None,
@@ -73,11 +83,15 @@ pub fn format(
     }
     let names = fields.read_or("headings", names, |node| node.each(Node::name))?;
     let (values, in_locale) = (file_format::csv(fields, names)?, fields.flag("locale_text", false)?);
+    if let Some(node) = fields.get("locale").filter(|_| !in_locale) {
+        return Err(node.problem("`locale` needs `locale_text: true`").into());
+    }
+    let locale = fields.read_or("locale", place.locale, Node::locale)?;
     Ok(FileFormat {
         has_names: fields.flag("header", true)?,
         rows_to_skip: fields.read_or("skip", 0u32, |node| node.number(0))?.into(),
         data_rows_to_skip: fields.read_or("skip_data", 0u32, |node| node.number(0))?.into(),
-        ..FileFormat::of_structure(StructuredLayout { structure, values, in_locale }, place.locale)
+        ..FileFormat::of_structure(StructuredLayout { structure, values, in_locale }, locale)
     })
 }
 
@@ -94,7 +108,7 @@ fn excel_part(fields: Fields) -> Loaded<ExcelPart> {
 }
 
 pub fn workbook_task(node: &Node, place: &Place) -> Loaded<Task> {
-    let fields = node.fields(&[&["excel", "sql", "sql_file"]])?;
+    let fields = node.fields(&[keys::WORKBOOK])?;
     let given = fields.one(&["sql", "sql_file"])?;
     let statement = match given.name.as_str() {
         "sql" => TextSource::Text(given.value.sql_setting()?),

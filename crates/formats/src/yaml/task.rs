@@ -8,6 +8,7 @@ use piton_model::{
 use super::access::Fields;
 use super::connections::Connections;
 use super::flow;
+use super::keys;
 use super::step::Place;
 use super::tree::{Entry, Node};
 use crate::problems::{Loaded, all};
@@ -45,6 +46,7 @@ pub fn read(Entry { name, value: node, .. }: &Entry, step: Fields, place: &Place
         "bulk_insert" => super::bulk_insert::read(node, connections).map(Task::BulkInsert),
         "workbook" => super::structured::workbook_task(node, place),
         "ftp" => super::ftp::read(node, connections).map(Task::Ftp),
+        "set" if node.is_list() => node.each(Node::assignment).map(Task::Assign),
         "set" => node.each_entry(assignment).map(Task::Assign),
         "run" => process(node, step).map(Task::Process),
         "mail" => mail(node, step, connections).map(Task::Mail),
@@ -64,6 +66,7 @@ pub fn read(Entry { name, value: node, .. }: &Entry, step: Fields, place: &Place
         "move_folder" => transfer(FileOperation::MoveDirectory),
         "copy_folder" => transfer(FileOperation::CopyDirectory),
         "delete" => on_path(FileOperation::DeleteFile),
+        "mkdir" if node.get("path").is_some() => make_folder(node, connections).map(Task::FileSystem),
         "mkdir" => on_path(FileOperation::CreateDirectory),
         "delete_folder" => on_path(FileOperation::DeleteDirectory),
         "empty_folder" => on_path(FileOperation::DeleteDirectoryContent),
@@ -76,7 +79,7 @@ fn sql(node: &Node, step: Fields, connections: &Connections) -> Loaded<SqlTask> 
         statement: text_source(node, connections, Node::sql_setting)?,
         connection: connections.pick(step, ConnectionKind::Database)?,
         is_procedure: step.flag("procedure", false)?,
-        parameters: step.read_or("params", [], |node| parameters_with(node, &["value", "output", "return"]))?,
+        parameters: step.read_or("params", [], |node| parameters_with(node, keys::SQL_DIRECTIONS))?,
         result: step.read_or("into", SqlResult::None, |node| match node.is_map() || node.is_list() {
             true => bindings(node).map(SqlResult::Row),
             false => node.variable().map(SqlResult::Rows),
@@ -91,7 +94,7 @@ pub fn text_source(
     text: fn(&Node) -> Loaded<Setting<String>>,
 ) -> Loaded<TextSource> {
     if node.is_map() {
-        let given = node.fields(&[&["file", "expression"]])?.one(&["file", "expression"])?;
+        let given = node.fields(&[keys::TEXT])?.one(keys::TEXT)?;
         if given.name == "file" {
             return connections.location(&given.value).map(TextSource::File);
         }
@@ -115,7 +118,7 @@ fn parameters_with(node: &Node, directions: &'static [&'static str]) -> Loaded<V
     let parameter = |name, mut node: &Node| {
         let mut data_type = None;
         if node.is_map() {
-            let fields = node.fields(&[directions, &["type"]])?;
+            let fields = node.fields(&[directions, keys::SQL_PARAMETER])?;
             data_type = fields.read("type", Node::data_type)?;
             let given = fields.one(directions)?;
             node = &given.value;
@@ -153,7 +156,7 @@ fn assignment(entry: &Entry) -> Loaded<Expression> {
 
 fn process(node: &Node, step: Fields) -> Loaded<ProcessTask> {
     let (program, arguments) = if node.is_map() {
-        let fields = node.fields(&[&["program", "command_line"]])?;
+        let fields = node.fields(&[keys::RUN])?;
         let line = fields.read_or("command_line", String::new(), Node::text_setting)?;
         (fields.require("program")?, ProcessArguments::CommandLine(line))
     } else if let Ok([program, arguments @ ..]) = node.items() {
@@ -178,7 +181,7 @@ fn process(node: &Node, step: Fields) -> Loaded<ProcessTask> {
 }
 
 fn mail(node: &Node, step: Fields, connections: &Connections) -> Loaded<MailTask> {
-    let fields = node.fields(&[&["from", "to", "cc", "bcc", "subject", "body", "attach", "priority", "connection"]])?;
+    let fields = node.fields(&[keys::MAIL])?;
     let list = |key| fields.read_or(key, [], |node| node.each(Node::text_setting));
     let priorities = [("high", MailPriority::High), ("normal", MailPriority::Normal), ("low", MailPriority::Low)];
     let task = MailTask {
@@ -223,9 +226,18 @@ fn on_path(operation: FileOperation, path: &Node, connections: &Connections) -> 
     })
 }
 
+fn make_folder(node: &Node, connections: &Connections) -> Loaded<FileSystemTask> {
+    let fields = node.fields(&[keys::MKDIR])?;
+    Ok(FileSystemTask {
+        create_folders: fields.flag("create_folders", true)?,
+        overwrite: fields.read_or("overwrite", true, Node::flag_setting)?,
+        ..on_path(FileOperation::CreateDirectory, fields.require("path")?, connections)?
+    })
+}
+
 fn transfer(operation: FileOperation, node: &Node, connections: &Connections) -> Loaded<FileSystemTask> {
-    let only_move: &[&str] = if operation == FileOperation::MoveFile { &["into_folder"] } else { &[] };
-    let fields = node.fields(&[&["from", "to", "overwrite", "create_folders"], only_move])?;
+    let only_move: &[&str] = if operation == FileOperation::MoveFile { keys::MOVE } else { &[] };
+    let fields = node.fields(&[keys::TRANSFER, only_move])?;
     Ok(FileSystemTask {
         destination: Some(connections.location(fields.require("to")?)?),
         into_folder: fields.flag("into_folder", false)?,
@@ -236,7 +248,7 @@ fn transfer(operation: FileOperation, node: &Node, connections: &Connections) ->
 }
 
 fn attributes(node: &Node, connections: &Connections) -> Loaded<FileSystemTask> {
-    let fields = node.fields(&[&["path", "read_only"]])?;
+    let fields = node.fields(&[keys::ATTRIBUTES])?;
     let read_only = fields.require("read_only")?.flag()?;
     Ok(FileSystemTask { read_only, ..on_path(FileOperation::SetAttributes, fields.require("path")?, connections)? })
 }

@@ -1,5 +1,6 @@
 mod dtsx;
 mod overrides;
+mod schema;
 mod shared;
 mod support;
 mod yaml;

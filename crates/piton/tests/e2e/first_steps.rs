@@ -51,7 +51,7 @@ fn init_overwrites_nothing() {
 #[test]
 fn the_examples_in_the_help_are_valid_command_lines() {
     let project = Project::new();
-    for command in ["", "run", "resume", "status", "reset", "check", "eval", "completions"] {
+    for command in ["", "run", "resume", "status", "reset", "check", "convert", "schema", "eval", "completions"] {
         let help = project.piton_plain(&format!("help {command}")).succeeds().stdout;
         let examples = help.split_once("Examples:\n").expect(command).1;
         for example in examples.lines().filter(|line| line.starts_with("  piton")) {

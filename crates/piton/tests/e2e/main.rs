@@ -3,6 +3,7 @@
 mod articles;
 mod cluster;
 mod control;
+mod convert;
 mod corpus;
 mod database_rows;
 mod dtexec;

@@ -10,6 +10,7 @@ use super::{Builder, Item, Rejects, main};
 use crate::problems::{Loaded, all};
 use crate::yaml::access::Fields;
 use crate::yaml::endpoints::new_column;
+use crate::yaml::keys;
 use crate::yaml::tree::{Entry, Node};
 
 pub struct Label {
@@ -67,8 +68,7 @@ impl Builder<'_> {
 
     pub(super) fn union(&mut self, item: Item) -> Loaded<usize> {
         let node = &item.kind.value;
-        let fields =
-            if node.get("with").is_some() { node.fields(&[&["with", "columns", "by"]])? } else { Fields::none(node) };
+        let fields = if node.get("with").is_some() { node.fields(&[keys::UNION])? } else { Fields::none(node) };
         let with = fields.get("with").unwrap_or(node);
         let is_start = |first: &Node| first.get("read").or(first.get("from")).is_some();
         let is_one_chain = with.is_list() && with.one_or_more().first().is_some_and(is_start);
@@ -79,7 +79,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn join(&mut self, item: Item) -> Loaded<usize> {
-        let fields = item.kind.value.fields(&[&["with", "key", "kind", "add", "keep", "nulls_match", "ignore"]])?;
+        let fields = item.kind.value.fields(&[keys::JOIN])?;
         let comparison = comparison(fields)?;
         let key = |(left, right)| {
             (Key { column: ColumnRef::Name(left), descending: false, comparison }, ColumnRef::Name(right))
@@ -97,12 +97,20 @@ impl Builder<'_> {
     }
 
     pub(super) fn sample(&mut self, item: Item) -> Loaded<usize> {
-        let fields = item.kind.value.fields(&[&["rows", "percent", "seed", "others"]])?;
+        let fields = item.kind.value.fields(&[keys::SAMPLE])?;
         let (given, seed) = (fields.one(&["rows", "percent"])?, fields.read_or("seed", 0, Node::number_setting)?);
         let size = given.value.number_setting()?;
         let sample = match given.name.as_str() {
-            "rows" => ComponentKind::RowSample(RowSample { rows: size, seed, selected: None, unselected: None }),
-            _ => ComponentKind::PercentSample(PercentSample { percent: size, seed }),
+            "rows" => ComponentKind::RowSample(RowSample {
+                rows: size,
+                seed,
+                selected: fields.read("columns", carried)?,
+                unselected: fields.read("other_columns", carried)?,
+            }),
+            _ => {
+                fields.narrow("percent", &[&["seed", "others"]])?;
+                ComponentKind::PercentSample(PercentSample { percent: size, seed })
+            }
         };
         let component = self.add(item, sample, Rejects::default())?;
         fields.read("others", |list| self.branch(list, Some(Link { component, output: Output::NoMatch })))?;
@@ -117,7 +125,7 @@ fn united_columns(node: &Node, inputs: usize) -> Loaded<Vec<(piton_model::NewCol
         return node.each(|name| Ok((column(name, None)?, vec![Some(ColumnRef::Name(name.name()?)); inputs])));
     }
     node.each_entry(|Entry { key, value, .. }| {
-        let fields = if value.is_map() { value.fields(&[&["from", "type"]])? } else { Fields::none(value) };
+        let fields = if value.is_map() { value.fields(&[keys::UNITED_COLUMN])? } else { Fields::none(value) };
         let listed = if value.is_map() { fields.require("from")? } else { value };
         if listed.items()?.len() != inputs {
             let problem = listed.problem(format!("list one column for each of the {inputs} inputs"));

@@ -9,30 +9,17 @@ use super::{Builder, Item, Rejects};
 use crate::problems::Loaded;
 use crate::yaml::access::Fields;
 use crate::yaml::endpoints::{self, new_column};
+use crate::yaml::keys;
 use crate::yaml::task;
 use crate::yaml::tree::Node;
 
-pub const CACHE_KEYS: &[&str] = &["cache", "cache_size", "query"];
-const DIMENSION_KEYS: &[&str] = &[
-    "table",
-    "sql",
-    "connection",
-    "params",
-    "types",
-    "current",
-    "inferred",
-    "fail_on_fixed",
-    "fail_on_new",
-    "all_new",
-    "update_history",
-];
-const ROLES: [(&str, DimensionRole); 4] = [
+pub const ROLES: [(&str, DimensionRole); 4] = [
     ("key", DimensionRole::Key),
     ("changing", DimensionRole::Changing),
     ("historical", DimensionRole::Historical),
     ("fixed", DimensionRole::Fixed),
 ];
-const BRANCHES: [(&str, Output); 5] = [
+pub const BRANCHES: [(&str, Output); 5] = [
     ("on_new", Dimension::NEW),
     ("on_changing", Dimension::CHANGING),
     ("on_historical", Dimension::HISTORICAL),
@@ -42,9 +29,8 @@ const BRANCHES: [(&str, Output); 5] = [
 
 impl Builder<'_> {
     pub(super) fn execute(&mut self, item: Item) -> Loaded<usize> {
-        let fields =
-            item.kind.value.fields(&[&["sql", "params", "procedure", "connection", "commit", "timeout", "rejects"]])?;
-        item.fields.narrow("execute", &[&["name", "description", "rejects"]])?;
+        let fields = item.kind.value.fields(&[keys::EXECUTE])?;
+        item.fields.narrow("execute", &[&["name", "description", "rejects", "faults", "error_columns"]])?;
         let rejects = Rejects::read(fields, item.fields)?;
         let command = RowCommand {
             connection: self.place.connections.pick(fields, ConnectionKind::Database)?,
@@ -63,7 +49,7 @@ impl Builder<'_> {
 
     pub(super) fn dimension(&mut self, item: Item) -> Loaded<usize> {
         let fields =
-            item.kind.value.fields(&[DIMENSION_KEYS, &ROLES.map(|(key, _)| key), &BRANCHES.map(|(key, _)| key)])?;
+            item.kind.value.fields(&[keys::DIMENSION, &ROLES.map(|(key, _)| key), &BRANCHES.map(|(key, _)| key)])?;
         item.fields.narrow("scd", &[&["name", "description"]])?;
         fields.one(&["table", "sql"])?;
         fields.require("key")?;
@@ -108,8 +94,7 @@ impl Builder<'_> {
 }
 
 fn parameter(name: Option<String>, node: &Node) -> Loaded<RowParameter> {
-    let fields =
-        if node.is_map() { node.fields(&[&["value", "type", "output", "return"]])? } else { Fields::none(node) };
+    let fields = if node.is_map() { node.fields(&[keys::ROW_PARAMETER])? } else { Fields::none(node) };
     let output = fields.at_most_one(&["output", "return"])?;
     let value = if node.is_map() { fields.get("value") } else { Some(node) };
     if value.is_none() && output.is_none_or(|output| output.name == "output") {
@@ -144,7 +129,7 @@ pub fn key_queries(fields: Fields, reference: &Reference) -> Loaded<Option<KeyQu
         return Err(fields.require("cache")?.problem("only a table or a query can be asked about each key").into());
     }
     let query = |node: &Node| {
-        let fields = node.fields(&[&["sql", "params"]])?;
+        let fields = node.fields(&[keys::KEY_QUERY])?;
         Ok((
             fields.require("sql")?.sql_setting()?,
             fields.require("params")?.each(|name| name.name().map(ColumnRef::Name))?,

@@ -7,9 +7,10 @@ use piton_model::{
 use crate::problems::Loaded;
 use crate::yaml::access::Fields;
 use crate::yaml::endpoints::new_column;
+use crate::yaml::keys;
 use crate::yaml::tree::{Entry, Node};
 
-const OPERATIONS: &[(&str, Operation)] = &[
+pub const OPERATIONS: &[(&str, Operation)] = &[
     ("count", Operation::Count),
     ("count_distinct", Operation::CountDistinct),
     ("sum", Operation::Sum),
@@ -37,7 +38,7 @@ pub fn keys(node: &Node) -> Loaded<Vec<Key>> {
         return Err(node.problem("list at least one column").into());
     }
     node.each(|key| {
-        let fields = if key.is_map() { key.fields(&[&["column", "descending", "ignore"]])? } else { Fields::none(key) };
+        let fields = if key.is_map() { key.fields(&[keys::SORT_KEY])? } else { Fields::none(key) };
         let name = if key.is_map() { fields.require("column")? } else { key };
         Ok(Key {
             column: column(name)?,
@@ -59,7 +60,7 @@ fn carry(name: String, from: ColumnRef) -> Carried {
 
 pub fn sort(node: &Node) -> Loaded<ComponentKind> {
     let is_long = node.is_map() && node.get("column").is_none();
-    let fields = if is_long { node.fields(&[&["by", "distinct", "columns"]])? } else { Fields::none(node) };
+    let fields = if is_long { node.fields(&[keys::SORT])? } else { Fields::none(node) };
     Ok(ComponentKind::Sort(Sort {
         keys: keys(if is_long { fields.require("by")? } else { node })?,
         distinct: fields.flag("distinct", false)?,
@@ -68,7 +69,7 @@ pub fn sort(node: &Node) -> Loaded<ComponentKind> {
 }
 
 pub fn aggregate(node: &Node) -> Loaded<ComponentKind> {
-    let fields = node.fields(&[&["by", "columns", "ignore"]])?;
+    let fields = node.fields(&[keys::AGGREGATE])?;
     let comparison = comparison(fields)?;
     let group =
         |Carried { from, column }| Aggregated { operation: Operation::GroupBy, from: Some(from), comparison, column };
@@ -89,7 +90,7 @@ fn measure(Entry { key, value, .. }: &Entry) -> Loaded<Aggregated> {
         return Ok(Aggregated { operation, from: None, comparison: Comparison::default(), column: new(None)? });
     }
     let names: Vec<_> = OPERATIONS.iter().map(|&(name, _)| name).collect();
-    let fields = value.fields(&[&names, &["type", "ignore"]])?;
+    let fields = value.fields(&[&names, keys::MEASURE])?;
     let given = fields.one(&names)?;
     let (operation, from) = match (given.key.choice(OPERATIONS)?, given.value.text()?) {
         (Operation::Count, "*") => (Operation::CountAll, None),
@@ -104,14 +105,16 @@ fn measure(Entry { key, value, .. }: &Entry) -> Loaded<Aggregated> {
 }
 
 pub fn pivot(node: &Node) -> Loaded<ComponentKind> {
-    let fields = node.fields(&[&["by", "key", "value", "columns", "keep", "unlisted", "adjacent"]])?;
+    let fields = node.fields(&[keys::PIVOT])?;
     let pivoted = |name: &Node, key: &Node, value: Option<&Node>| {
         let from = column(value.map_or_else(|| fields.require("value"), Ok)?)?;
         Ok((key.string()?, carry(name.name()?, from)))
     };
     let listed = fields.require("columns")?;
     let entry = |Entry { key: name, value, .. }: &Entry| match value.is_map() {
-        true => value.fields(&[&["key", "value"]]).and_then(|own| pivoted(name, own.require("key")?, own.get("value"))),
+        true => {
+            value.fields(&[keys::PIVOTED_COLUMN]).and_then(|own| pivoted(name, own.require("key")?, own.get("value")))
+        }
         false => pivoted(name, value, None),
     };
     Ok(ComponentKind::Pivot(Pivot {

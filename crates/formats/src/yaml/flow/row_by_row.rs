@@ -5,10 +5,11 @@ use piton_model::{CharacterMapping, ColumnRef, ComponentKind, Dispositions, Mapp
 use crate::problems::{Loaded, all};
 use crate::yaml::endpoints::new_column;
 use crate::yaml::file_format;
+use crate::yaml::keys;
 use crate::yaml::tree::{Entry, Node};
 
 pub fn unpivot(node: &Node, faults: Dispositions) -> Loaded<ComponentKind> {
-    let fields = node.fields(&[&["key", "values", "keep", "types", "nulls"]])?;
+    let fields = node.fields(&[keys::UNPIVOT])?;
     let mut types = file_format::types(fields)?;
     let mut new = |name: String| {
         let typed = types.iter().position(|(typed, _)| *typed == name);
@@ -36,7 +37,7 @@ pub fn characters(entries: Vec<&Entry>, faults: Dispositions) -> Loaded<Componen
     let columns = entries.into_iter().map(|Entry { key, value, .. }| {
         let (mut from, mut mappings, mut data_type) = (key, value, None);
         if value.is_map() {
-            let fields = value.fields(&[&["from", "to", "type"]])?;
+            let fields = value.fields(&[keys::MAPPED_COLUMN])?;
             (from, mappings) = (fields.get("from").unwrap_or(from), fields.require("to")?);
             data_type = fields.read("type", Node::data_type)?;
         }

@@ -6,6 +6,7 @@ mod errors;
 pub mod flow;
 mod tasks;
 
+use piton_formats::{Secrets, convert};
 use piton_model::Package;
 
 use crate::support::{load_text, unsupported};
@@ -48,11 +49,16 @@ pub fn load(inside: &str) -> Package {
     load_text("p.dtsx", &package("", inside)).unwrap()
 }
 
-/// Loads a package that has nothing unsupported.
+/// Loads a package that has nothing unsupported, and checks that it has a YAML form or is refused for a known cause.
 #[track_caller]
 pub fn supported(inside: &str) -> Package {
     let package = load(inside);
     assert_eq!(unsupported(&package), [""; 0]);
+    let secrets = Secrets { redact: str::to_owned, is_secret_name: |_| false };
+    if let Err(problems) = convert(package.clone(), secrets) {
+        let causes = ["operation is computed", "sends no row there", "to: no incoming column has the lineage ID"];
+        assert!(causes.iter().any(|cause| problems[0].message.contains(cause)), "it does not convert: {problems:?}");
+    }
     package
 }
 

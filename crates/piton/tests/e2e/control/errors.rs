@@ -19,7 +19,7 @@ fn on_error(text: &str, propagates: bool) -> Xml {
 fn run(project: &Project, package: Xml) -> (Outcome, Vec<String>) {
     project.db.execute("DROP TABLE IF EXISTS t; CREATE TABLE t (v text)");
     project.write("p.dtsx", package.set("MaxConcurrentExecutables", 1));
-    (project.piton("run p.dtsx"), project.db.lines("SELECT v FROM t"))
+    (project.run_in_both_forms("p.dtsx"), project.db.lines("SELECT v FROM t"))
 }
 
 fn failing_loop(limit: u32) -> Xml {

@@ -37,7 +37,7 @@ fn a_command_binds_by_number_and_redirects_with_its_code() {
         command("Run", "INSERT INTO t VALUES (?, ?)", "RedirectRow", &[("v", "Param_1", 65), ("id", "Param_0", 81)]);
     let components = vec![insert.listed(errors), table_destination("Bad", "bad", &["id", "ErrorCode"])];
     write_flow(&project, components, &[("Read", "Run"), ("Run.Errors", "Bad")]);
-    project.piton("run p.dtsx").succeeds();
+    project.run_in_both_forms("p.dtsx").succeeds();
     assert_eq!(project.db.lines("SELECT * FROM t"), ["1|v1", "2|v2"]);
     assert_eq!(project.db.lines("SELECT * FROM bad"), ["1|-1071607696"]);
 }
@@ -74,7 +74,7 @@ fn a_partial_lookup_asks_its_own_query_and_both_other_destinations_load() {
     let fast = component("SQLServerDestination", "Fast").using("db").property("BulkInsertTableName", "[dbo].[t]");
     let fast = fast.property("BulkInsertFirstRow", -1).property("Timeout", 30).input([incoming("name")]);
     write_flow(&project, vec![lookup, through, fast], &[("Read", "Find"), ("Find", "Query"), ("Find", "Fast")]);
-    project.piton("run p.dtsx").succeeds();
+    project.run_in_both_forms("p.dtsx").succeeds();
     assert_eq!(project.db.lines("SELECT * FROM t ORDER BY n"), ["NULL|two", "1|two"]);
 }
 

@@ -39,7 +39,7 @@ fn run(middle: Xml, paths: &[(&str, &str)]) -> [Vec<String>; 2] {
     let ends = sources.into_iter().chain(destinations).filter(|(name, _)| has(name)).map(|(_, end)| end);
     let files = ["a", "b"].map(|name| flat_file(name, &format!("{name}.csv"), &["k", "v", "n"]));
     project.write("p.dtsx", package("p").with(files).with([data_flow("Load", ends.chain([middle]), paths)]));
-    project.piton("run p.dtsx").succeeds();
+    project.run_in_both_forms("p.dtsx").succeeds();
     ["t", "u"].map(|table| project.db.lines(&format!("SELECT {} FROM {table} ORDER BY rowid", names.join(", "))))
 }
 

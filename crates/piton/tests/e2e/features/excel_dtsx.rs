@@ -96,7 +96,7 @@ fn a_loop_reads_each_workbook_and_a_path_may_replace_the_connection() {
         variable("file", 8, ""),
     ];
     project.write("p.dtsx", package("P").with(declared).in_order([each]));
-    project.piton("run p.dtsx").succeeds();
+    project.run_in_both_forms("p.dtsx").succeeds();
     project.piton("run p.dtsx --connection in=inbox/b.xlsx").succeeds();
     assert_eq!(project.db.lines("SELECT * FROM t"), ["1|a", "2|b", "2|b", "2|b"]);
 }

@@ -155,7 +155,7 @@ fn an_xml_source_fills_each_of_its_outputs() {
             &[("Read.order", "O"), ("Read.line", "L"), ("Read.Error", "Bad")],
         );
         project.write("p.dtsx", package("P").with([variable("xml", 8, value)]).in_order([load]));
-        project.piton("run p.dtsx").succeeds();
+        project.run_in_both_forms("p.dtsx").succeeds();
         assert_eq!(
             project.db.lines("SELECT no, coalesce(n, 0) FROM o JOIN l USING (order_Id) ORDER BY 1"),
             ["7|1", "8|0"]

@@ -52,7 +52,7 @@ fn unpivot_gives_a_row_for_each_value() {
     for (project, file) in in_both_forms(dtsx, steps) {
         project.write("in.csv", "id,jan,feb\n7,a,b\n8,c,d\n");
         project.db.execute("CREATE TABLE t (id int, month int, sold text)");
-        project.piton(&format!("run {file}")).succeeds();
+        project.run_in_both_forms(file).succeeds();
         assert_eq!(project.db.lines("SELECT * FROM t"), ["7|1|a", "7|2|b", "8|1|c", "8|2|d"]);
     }
 }
@@ -105,7 +105,7 @@ fn character_map_changes_a_column_or_adds_one() {
     for (project, file) in in_both_forms(with_flags(0xA0_0000), steps) {
         project.write("in.csv", "a\nßé aあ\n");
         project.db.execute("CREATE TABLE t (a text, b text)");
-        project.piton(&format!("run {file}")).succeeds();
+        project.run_in_both_forms(file).succeeds();
         assert_eq!(project.db.lines("SELECT * FROM t"), ["ßÉ Aあ|ßé\u{3000}ａア"]);
         project.write("p.dtsx", with_flags(0x200_0000));
         project.piton("run p.dtsx").exits(5).says("Character Map with Simplified Chinese");
@@ -158,7 +158,7 @@ fn a_percentage_sample_divides_the_rows() {
         .map(|(project, file)| {
             project.write("in.csv", numbers(10_000));
             project.db.execute("CREATE TABLE t (id int); CREATE TABLE rest (id int)");
-            project.piton(&format!("run {file}")).succeeds();
+            project.run_in_both_forms(file).succeeds();
             assert_eq!(project.db.count("(SELECT id FROM t UNION SELECT id FROM rest)"), 10_000);
             assert_eq!(project.db.count("t") + project.db.count("rest"), 10_000);
             project.db.lines("SELECT id FROM t")

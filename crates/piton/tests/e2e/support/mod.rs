@@ -1,5 +1,6 @@
 //! A scratch project, the binary's runs in it, and a builder of `.dtsx` text.
 
+mod both_forms;
 pub mod dtsx;
 mod outcome;
 pub mod pipeline;
