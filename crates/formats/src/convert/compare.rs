@@ -56,7 +56,7 @@ fn comparable(mut package: Package) -> Package {
     package.warnings.clear();
     package.connections.iter_mut().for_each(|connection| connection.properties.sort_by(|a, b| a.0.cmp(&b.0)));
     each_step(&mut package.root, &mut |step: &mut Step| {
-        // Only a checkpoint holds these, and one of the .dtsx does not continue with the YAML.
+        // A checkpoint records these, but restores a variable by its name.
         step.variables.iter_mut().for_each(|variable| variable.id.clear());
         step.handlers.sort_by_key(|handler| handler.event as u8);
         if let StepKind::Task(task) = &mut step.kind
