@@ -6,6 +6,7 @@ use piton_expr::Locale;
 use piton_gather::Memory;
 use piton_model::{Commit, ComponentKind, Diagnostic, Flow};
 use piton_system::durable;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::components::{Destination, Operator, Sink};
 use crate::databases::{Connected, Databases};
@@ -38,6 +39,11 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// How checkpoints and markers name an input.
+    pub fn kept_name(&self, input: String) -> String {
+        if self.host.echoes_secret(&input) { format!("#{:016x}", xxh3_64(input.as_bytes())) } else { input }
+    }
+
     pub fn warn(&self, warning: String) {
         self.host.report(Report::Warning(warning));
     }

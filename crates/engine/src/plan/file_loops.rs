@@ -148,10 +148,12 @@ impl Planner<'_> {
     /// A flow that is only half done checks its own input.
     fn check_readers(&mut self, site: &Site, path: &Path) {
         let resource = self.facts.inputs.file_resource(path);
-        let reader = site
-            .key
-            .descendants(&self.state.steps)
-            .find(|(_, record)| record.verdict.as_ref().is_some_and(|verdict| verdict.files.contains(&resource)));
+        let reader = site.key.descendants(&self.state.steps).find(|(_, record)| {
+            record
+                .verdict
+                .as_ref()
+                .is_some_and(|verdict| verdict.files.iter().any(|kept| crate::definition::is_same(kept, &resource)))
+        });
         if let Some((key, name)) =
             reader.filter(|_| !self.is_skipping(&site.key)).map(|(key, record)| (key.clone(), record.name.clone()))
         {

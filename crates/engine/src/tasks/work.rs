@@ -163,7 +163,8 @@ impl<'a> Work<'a> {
     }
 
     pub fn note_file(&self, path: &Path) {
-        self.note_resource(self.file_resource(path));
+        let name = self.file_resource(path);
+        self.note_resource(if self.view.echoes_secret(&name) { definition::hash(&name) } else { name });
     }
 
     pub fn note_resource(&self, name: String) {

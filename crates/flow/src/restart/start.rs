@@ -31,7 +31,7 @@ pub fn start(
     inputs: &mut [&mut Input],
     context: &Context,
 ) -> Result<Start, Stopped> {
-    let names: Vec<_> = inputs.iter().map(|input| input.beginning().input).collect();
+    let names: Vec<_> = inputs.iter().map(|input| context.kept_name(input.beginning().input)).collect();
     for (group, recalled) in groups.iter().zip(recalled) {
         leftovers::check(group, recalled, &names, context)?;
     }

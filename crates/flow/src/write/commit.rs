@@ -56,6 +56,9 @@ impl Writer<'_, '_> {
     pub(super) fn cut(&mut self, complete: bool) -> Result<Cut, Diagnostic> {
         let mut cut =
             Cut { sources: self.reached.clone(), complete, obstacle: self.context.obstacle.clone(), ..Cut::default() };
+        cut.sources
+            .iter_mut()
+            .for_each(|source| source.input = self.context.kept_name(std::mem::take(&mut source.input)));
         // A lost file can be written again, but not always from the same rows as a table.
         let has_tables = self.transactions.iter().any(|transaction| transaction.group.database.is_some());
         for (file, growing) in &mut self.files {

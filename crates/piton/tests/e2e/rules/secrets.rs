@@ -294,3 +294,20 @@ steps:
         assert_not_kept(&project, "p.yaml", "hunter2");
     }
 }
+
+#[test]
+fn rule_10_a_secret_in_the_name_of_a_file_that_is_read_is_kept_nowhere() {
+    let project = Project::new();
+    project.db.execute("CREATE TABLE t (id integer)");
+    let file = format!("{SECRET}.csv");
+    project.write(&file, "id\n1\n2\nthree\n");
+    let flow = "[{ read: { csv: '{{ @token }}.csv', types: { id: int } } }, { write: { table: t, commit: 1 } }]";
+    let declared = "parameters: { token: { sensitive: true } }\nconnections: { db: 'sqlite:db.sqlite' }";
+    project.write("p.yaml", format!("{declared}\nsteps: [{{ name: Load, flow: {flow} }}]"));
+    project.piton(&format!("run p.yaml --set token={SECRET}")).fails().never_shows(SECRET);
+    assert_not_kept(&project, "p.yaml", SECRET);
+    assert!(!project.db.lines("SELECT payload FROM piton_commits")[0].contains(SECRET));
+    project.edit(&file, "three", "3");
+    assert_eq!(project.piton(&format!("run p.yaml --set token={SECRET}")).succeeds().rows_read("Load"), 1);
+    assert_eq!(project.db.lines("SELECT id FROM t"), ["1", "2", "3"]);
+}
