@@ -1,6 +1,6 @@
 //! Each kind of fault at each durable operation of each small package.
 
-use crate::chance::{Chance, amount};
+use crate::chance::{Chance, amount, is_soak};
 use crate::scenarios::{self, Known};
 use crate::world::{Attempt, Engine, FAILED, Fault, KILLED, Results, World};
 
@@ -172,7 +172,9 @@ fn with_the_checkpoint_in_a_database() {
     for scenario in scenarios {
         let mut trials = Trials::new(scenario(), Engine::SqliteWithRemoteCheckpoint);
         trials.expect_resume_after_crashes("kill-after", |_| 0, 4);
-        crashes_during_resume(trials);
+        if is_soak() {
+            crashes_during_resume(trials);
+        }
     }
 }
 

@@ -172,7 +172,7 @@ fn expect_each_row_once(store: &TestDatabase, db: &TestDatabase) {
     let machines = [(); 2].map(|()| TempDir::new().unwrap());
     machines.iter().for_each(|machine| install(machine.path()));
     let mut cluster = Cluster { store, db, machines, story: String::new(), counts: Counts::default() };
-    let wanted = amount(3, 100);
+    let wanted = amount(if db.is_sql_server() { 1 } else { 3 }, 100);
     let mut full_run = Duration::ZERO;
     while cluster.counts.kills.min(cluster.counts.zombies) < wanted || cluster.counts.resumes_inside_a_flow == 0 {
         assert!(cluster.counts.loads < 10 * wanted + 20, "the faults miss the run: {:?}", cluster.counts);
