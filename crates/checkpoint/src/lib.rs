@@ -1,4 +1,4 @@
-//! The state of a run, and the XML file that keeps it. `docs/checkpoint-format.md` describes the file.
+//! The state of a run, and the XML file that keeps it. `docs/reference/checkpoint-format.md` describes the file.
 
 mod change;
 mod error;

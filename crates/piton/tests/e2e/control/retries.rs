@@ -238,7 +238,7 @@ fn a_retry_that_could_not_work_is_refused_by_name() {
 
 #[test]
 fn the_example_in_the_manual_runs() {
-    let page = include_str!("../../../../../docs/retries.md");
+    let page = include_str!("../../../../../docs/reference/retries.md");
     let project = Project::new();
     project.write("p.yaml", page.split("```").nth(1).unwrap().trim_start_matches("yaml"));
     project.write("fetch.sh", "#!/bin/sh\ntest -e tried && printf 'id\\n1\\n' > sales.csv || { touch tried; exit 1; }");
