@@ -20,10 +20,14 @@ pub struct RowFault {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FaultKind {
     /// The row holds null.
     Error,
+    /// The row holds a date whose day and month had to be swapped, so those in other rows may have been misread. It is
+    /// no fault of a single value.
+    DateOrder,
     /// The row holds the value as cut.
     Truncation,
 }
@@ -37,6 +41,7 @@ impl From<Column> for Computed {
 impl Computed {
     /// The value of a one-row column, or its fault.
     pub(crate) fn into_value(mut self) -> Result<Value, String> {
+        self.faults.retain(|fault| fault.kind != FaultKind::DateOrder);
         self.faults.pop().map_or_else(|| Ok(self.column.value(0)), |fault| Err(fault.message))
     }
 

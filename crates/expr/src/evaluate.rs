@@ -33,7 +33,7 @@ impl Bound {
         self.inputs.keys().copied().collect()
     }
 
-    /// A row's fault is its first error or, if it has none, its first truncation.
+    /// A row's fault is the first of its gravest kind.
     pub fn evaluate(&self, columns: &[Option<Column>], rows: usize) -> Computed {
         let (column, faults) = self.run(columns, rows);
         Computed { column, faults: faults.into_iter().map(|(fault, _)| fault).collect() }
@@ -111,7 +111,7 @@ impl Run<'_> {
             Source::Column(slot) => self.column(*slot, rows),
             Source::Choice(arms) => self.choose(arms, rows),
         };
-        for step in &plan.steps {
+        for (index, step) in plan.steps.iter().enumerate() {
             value = match &step.action {
                 Action::Kernel { name, kernel, operands } => {
                     let mut columns = vec![value];
@@ -120,7 +120,13 @@ impl Run<'_> {
                     }
                     self.record(kernel(&Call::new(name, &columns, step.to)), step, rows)
                 }
-                Action::Cast { today } => self.record(convert(&value, step.to, self.style, &|| *today), step, rows),
+                Action::Cast { today } => {
+                    let mut converted = convert(&value, step.to, self.style, &|| *today);
+                    if !converted.faults.is_empty() && !plan.reads_rows_before(index) {
+                        converted.faults.retain(|fault| fault.kind != FaultKind::DateOrder);
+                    }
+                    self.record(converted, step, rows)
+                }
                 Action::Logic { decisive, right } => self.logic(value, *decisive, right, rows),
                 Action::Fallback(replacement) => self.fallback(value, replacement, rows),
             };
@@ -140,8 +146,7 @@ impl Run<'_> {
         for fault in computed.faults {
             let positions = if computed.column.len() == 1 { 0..rows.len() } else { fault.row..fault.row + 1 };
             for row in positions.map(|position| rows.in_batch(position)) {
-                let outranks = |old: &RowFault| old.kind == FaultKind::Truncation && fault.kind == FaultKind::Error;
-                if self.faults.get(&row).is_none_or(|(old, _)| outranks(old)) {
+                if self.faults.get(&row).is_none_or(|(old, _)| fault.kind < old.kind) {
                     self.faults.insert(row, (RowFault { row, ..fault.clone() }, step.range.clone()));
                 }
             }

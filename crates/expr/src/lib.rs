@@ -34,7 +34,7 @@ pub use expression::{Assignment, Expr};
 pub use kernels::collation;
 pub use locale::Locale;
 pub use scope::{ColumnName, ExprError, Scope, VariableName};
-pub use text::{TextStyle, TextWriter, is_swapped_date, parse_fields};
+pub use text::{DateFit, TextStyle, TextWriter, date_fit, parse_fields};
 pub use types::DataType;
 pub use value::{Datum, Value};
 pub use view::text_view;

@@ -65,6 +65,24 @@ impl Plan {
         Plan::new(Source::Constant(Column::repeat(value, 1)), value.data_type)
     }
 
+    /// Whether the value that goes into a step can differ from row to row.
+    pub fn reads_rows_before(&self, step: usize) -> bool {
+        let reads_rows = |plan: &Plan| plan.reads_rows_before(plan.steps.len());
+        let in_source = match &self.source {
+            Source::Constant(_) => false,
+            Source::Column(_) => true,
+            Source::Choice(arms) => {
+                arms.iter().any(|(condition, value)| condition.iter().chain([value]).any(reads_rows))
+            }
+        };
+        in_source
+            || self.steps[..step].iter().any(|step| match &step.action {
+                Action::Kernel { operands, .. } => operands.iter().any(reads_rows),
+                Action::Cast { .. } => false,
+                Action::Logic { right: plan, .. } | Action::Fallback(plan) => reads_rows(plan),
+            })
+    }
+
     pub fn then(mut self, action: Action, to: DataType, range: &Range<usize>) -> Plan {
         self.steps.push(Step { action, to, range: range.clone() });
         Plan { data_type: to, ..self }

@@ -7,6 +7,7 @@ mod cells;
 mod chunk;
 mod code_page;
 mod cut;
+mod date_order;
 mod header;
 mod input;
 mod parser;

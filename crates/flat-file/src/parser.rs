@@ -1,6 +1,6 @@
 //! Turns a chunk into typed columns.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow_array::StringViewArray;
 use arrow_buffer::{BooleanBufferBuilder, Buffer, NullBuffer};
@@ -27,7 +27,6 @@ pub struct Parser {
     /// Unquoted text that means null.
     null_text: Option<Vec<u8>>,
     wanted: Vec<Wanted>,
-    swapped_date: OnceLock<String>,
 }
 
 struct Wanted {
@@ -67,24 +66,25 @@ impl Parser {
             FileLayout::Csv(layout) => layout.null.clone().filter(|text| !text.is_empty()).map(String::into_bytes),
             FileLayout::Declared(_) | FileLayout::Structured(_) => None,
         };
-        Ok(Parser {
-            syntax,
-            columns,
-            field_count: header.field_count,
-            style,
-            null_text,
-            wanted,
-            swapped_date: OnceLock::new(),
-        })
+        Ok(Parser { syntax, columns, field_count: header.field_count, style, null_text, wanted })
     }
 
-    /// What to tell the user if a date fitted only the order of day and month that the file's locale does not use.
-    pub fn date_warning(&self) -> Option<String> {
-        let (date, locale) = (self.swapped_date.get()?, self.style.locale.0);
-        Some(format!(
-            "the date `{date}` does not fit locale {locale}, so its day and month were swapped, as in SSIS; \
-             a date such as 05/12/2020 was not, and is wrong if the whole file has that order; set the file's locale"
-        ))
+    /// The wanted columns whose dates are read in the order of the file's locale.
+    pub(crate) fn local_dates(&self) -> impl Iterator<Item = usize> {
+        let is_local = |wanted: &&Wanted| wanted.data_type.has_date() && wanted.parsing == Parsing::Standard;
+        self.wanted.iter().filter(is_local).filter(|_| !self.style.strict).map(|wanted| wanted.field)
+    }
+
+    pub(crate) fn each_date(&self, chunk: &Chunk, mut visit: impl FnMut(&[u8], &TextStyle)) {
+        let cells = cells::split(chunk, &self.syntax, self.columns, self.field_count);
+        for field in self.local_dates() {
+            let column = cells.cells.chunks_exact(self.columns).map(|row| row[field]);
+            column.filter(|cell| cell.len() > 0).for_each(|cell| visit(cells.bytes(cell), &self.style));
+        }
+    }
+
+    pub(crate) fn swap_dates(&mut self) {
+        self.style = self.style.with_other_date_order();
     }
 
     pub fn parse(&self, chunk: &Chunk) -> Parsed {
@@ -104,10 +104,6 @@ impl Parser {
                     Parsing::Binary => {
                         return piton_expr::cast(&raw_column(fields, chunk), wanted.data_type, self.style.locale);
                     }
-                }
-                if wanted.data_type.has_date() && !self.style.strict && self.swapped_date.get().is_none() {
-                    let swapped = fields.clone().flatten().find(|text| piton_expr::is_swapped_date(text, &self.style));
-                    swapped.map(|text| self.swapped_date.set(String::from_utf8_lossy(text).into_owned()));
                 }
                 piton_expr::parse_fields(fields, wanted.data_type, &self.style)
             }

@@ -11,7 +11,7 @@ use crate::cut::{Cut, Cutter};
 use crate::header::{self, Header};
 use crate::input::Input;
 use crate::syntax::Delimiter;
-use crate::{Chunk, Parser, Position, code_page};
+use crate::{Chunk, Parser, Position, code_page, date_order};
 
 /// With what is parsed from it, a chunk of this size stays in a core's own cache.
 pub const CHUNK_BYTES: usize = 256 << 10;
@@ -92,6 +92,16 @@ impl Reader {
     /// A parser for the `wanted` fields, each given by its index and the type to read it as.
     pub fn parser(&self, wanted: &[(usize, DataType)], retain_nulls: bool) -> Result<Parser, Diagnostic> {
         Parser::new(&self.header, &self.format, wanted, retain_nulls)
+    }
+
+    /// Has `parser` read day and month against the file's locale, if its dates fit only that order. Returns one such date.
+    pub fn settle_date_order(&self, parser: &mut Parser) -> Result<Option<String>, Diagnostic> {
+        // A pipe cannot be read twice.
+        if parser.local_dates().next().is_none() || !self.source.path.is_file() {
+            return Ok(None);
+        }
+        let witness = date_order::other_order(Reader::open(&self.source.path, &self.format)?, parser);
+        Ok(witness.inspect(|_| parser.swap_dates()))
     }
 }
 

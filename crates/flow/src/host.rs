@@ -104,6 +104,13 @@ pub struct Restart {
     pub repeat_interrupted: bool,
 }
 
+impl Restart {
+    /// Stands in for a sample's seed of 0: it is new in each execution, and the same when that is resumed.
+    pub(crate) fn seed(&self) -> String {
+        format!("{} {} {}", self.run, self.step, self.ticket)
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Finished {
     /// In this attempt.

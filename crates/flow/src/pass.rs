@@ -90,6 +90,8 @@ struct Flag<'a> {
 pub fn disposition_of(fault: &RowFault, dispositions: Dispositions) -> Disposition {
     match fault.kind {
         FaultKind::Error => dispositions.error,
+        // Setting this row aside would leave the misread ones in.
+        FaultKind::DateOrder => Disposition::FailComponent,
         FaultKind::Truncation => dispositions.truncation,
     }
 }

@@ -209,7 +209,9 @@ fn open<'a>(turns: &[Turn], context: &Context<'a>) -> Result<(Plan<'a>, Vec<(usi
     let mut sources = Vec::new();
     for (index, (node, input)) in plan.nodes.iter_mut().zip(inputs).enumerate() {
         let opened = match (&mut node.operator, &node.component.kind, input) {
-            (Operator::Source(source), _, Some(input)) => input.prepare(source).map(|()| sources.push((index, input))),
+            (Operator::Source(source), _, Some(mut input)) => {
+                input.prepare(source, context).map(|()| sources.push((index, input)))
+            }
             (Operator::Gathering(gathering), ..) => gathering.open(node.component, &memory, context).map(|gather| {
                 sources.push((index, Input::Gathered(GatheredInput::new(&node.component.name, gather))));
             }),

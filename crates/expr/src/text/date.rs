@@ -150,7 +150,7 @@ fn read_date(text: &str, style: &TextStyle) -> Result<i32, Option<String>> {
         [year, month, day] if year.len() == 4 => (year, month, day),
         [day, month, year] if month_named(month).is_some() => (year, month, day),
         [first, second, year] if number(first, 2).and(number(second, 2)).and(number(year, 4)).is_some() => {
-            let day_first = day_first(style)? != is_swapped(text.as_bytes(), style);
+            let day_first = day_first(style)? != (fit(text.as_bytes(), style) == Some(DateFit::Other));
             order = if day_first { " with the day first" } else { " with the month first" };
             if day_first { (year, second, first) } else { (year, first, second) }
         }
@@ -166,25 +166,46 @@ fn read_date(text: &str, style: &TextStyle) -> Result<i32, Option<String>> {
     days_from_ymd(year, month, number(day, 2).ok_or(None)?).ok_or_else(|| Some(format!("is not a valid date{order}")))
 }
 
-/// Whether `text` starts like 20/12/2020, and fits only the order that its locale does not use. SSIS then takes that.
-pub fn is_swapped(text: &[u8], style: &TextStyle) -> bool {
-    if text.first_chunk::<3>().is_some_and(|year| year.iter().all(u8::is_ascii_digit)) {
-        return false;
+/// The orders of day and month in which a date such as 20/12/2020 is valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateFit {
+    Both,
+    /// Only the style's.
+    Declared,
+    Other,
+}
+
+/// `None` unless `text` starts with a valid date of that shape, under a locale that has an order.
+pub fn fit(text: &[u8], style: &TextStyle) -> Option<DateFit> {
+    let day_first = known_day_first(style).filter(|_| !style.strict)?;
+    let parts = text.trim_ascii().split(|byte| matches!(byte, b'-' | b'/' | b'.' | b',' | b' ' | b'T'));
+    let mut parts = parts.filter(|part| !part.is_empty());
+    let mut next = |most_digits| number(str::from_utf8(parts.next()?).ok()?, most_digits);
+    let (first, second, year) = (next(2)?, next(2)?, next(4)?);
+    let (day, month) = if day_first { (first, second) } else { (second, first) };
+    let year = if year < 100 { year + 2000 } else { year };
+    match (days_from_ymd(year, month, day).is_some(), days_from_ymd(year, day, month).is_some()) {
+        (true, true) => Some(DateFit::Both),
+        (true, false) => Some(DateFit::Declared),
+        (false, true) => Some(DateFit::Other),
+        (false, false) => None,
     }
-    let mut parts = text.split(|byte| matches!(byte, b'-' | b'/' | b'.' | b',' | b' ')).filter(|part| !part.is_empty());
-    let mut next = || match *parts.next()? {
-        [ones] => two_digits(b'0', ones),
-        [tens, ones] => two_digits(tens, ones),
-        _ => None,
-    };
-    let Some((first, second)) = next().and_then(|first| Some((first, next()?))) else { return false };
-    !style.strict
-        && style.day_first.is_none()
-        && (first > 12) != (second > 12)
-        && known_day_first(style).is_some_and(|day_first| {
-            let (day, month) = if day_first { (first, second) } else { (second, first) };
-            month > 12 && day <= 12
-        })
+}
+
+/// Why a column that holds `text` cannot be trusted, if its day and month had to be swapped.
+pub fn order_doubt(text: &str, style: &TextStyle) -> Option<String> {
+    (fit(text.as_bytes(), style)? == DateFit::Other).then(|| {
+        let (expected, found) = if known_day_first(style) == Some(true) { ("day", "month") } else { ("month", "day") };
+        let (text, locale) = (quoted(text), style.locale.0);
+        let reason = match style.day_first {
+            Some(_) => "as the start of the file has".to_owned(),
+            None => format!("as locale {locale} has"),
+        };
+        format!(
+            "{text} has the {found} first, but the other dates are read with the {expected} first, {reason}, so one \
+             such as 05/12/2020 may be misread; correct this date, or set the locale (1033 has the month first, 2057 the day)"
+        )
+    })
 }
 
 pub fn known_day_first(style: &TextStyle) -> Option<bool> {

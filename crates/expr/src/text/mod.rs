@@ -7,7 +7,7 @@ pub(crate) mod number;
 mod read;
 mod write;
 
-pub use date::is_swapped as is_swapped_date;
+pub use date::{DateFit, fit as date_fit};
 pub use read::parse_fields;
 pub(crate) use read::read_hex;
 pub use write::TextWriter;
@@ -35,6 +35,11 @@ impl TextStyle {
 
     pub fn strict() -> TextStyle {
         TextStyle { strict: true, ..TextStyle::ssis(Locale::EN_US) }
+    }
+
+    /// With day and month the other way round.
+    pub fn with_other_date_order(self) -> TextStyle {
+        TextStyle { day_first: date::known_day_first(&self).map(|day_first| !day_first), ..self }
     }
 
     /// The decimal separator; `None` for an unknown locale.

@@ -35,7 +35,7 @@ impl Transform for PercentSample {
     fn open(&mut self, name: &str, context: &Context) -> Result<(), Diagnostic> {
         self.percent = checked(context.host.number(&self.model.percent)?)?;
         let seed = match context.host.number(&self.model.seed)? {
-            0 => format!("{} {} {}", context.restart.run, context.restart.step, context.restart.ticket),
+            0 => context.restart.seed(),
             seed => seed.to_string(),
         };
         // With its name in the seed, a sample of a sample does not choose the same rows again.

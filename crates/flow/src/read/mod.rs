@@ -168,13 +168,12 @@ impl<'a> Input<'a> {
         Reached { input, gathered: matches!(self, Input::Gathered(_)), ..Reached::default() }
     }
 
-    pub fn prepare(&self, source: &mut Source) -> Result<(), Diagnostic> {
+    pub fn prepare(&mut self, source: &mut Source, context: &Context) -> Result<(), Diagnostic> {
         if let Input::Structured(file) = self {
             file.prepare(source);
         }
         if let Input::File(file) = self {
-            source.windows_name.clone_from(&file.windows_name);
-            source.parser = Some(file.reader.parser(&source.wanted(), file.model.retain_nulls)?.into());
+            file.prepare(source, context)?;
         }
         Ok(())
     }

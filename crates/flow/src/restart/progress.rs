@@ -74,6 +74,9 @@ pub struct Reached {
     /// The rows come out of a sort or the like, and not from outside the flow.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub gathered: bool,
+    /// The file's dates were read in the order of day and month that its locale does not use.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub swaps_dates: bool,
 }
 
 /// What one destination has put in its table.

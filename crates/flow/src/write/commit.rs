@@ -153,13 +153,6 @@ impl Writer<'_, '_> {
             let (name, rows) = (&node.component.name, tally.dropped);
             self.context.warn(format!("{name}: {rows} faulty rows went to its error output, which leads nowhere"));
         }
-        for node in &self.plan.nodes {
-            if let crate::components::Operator::Source(source) = &node.operator
-                && let Some(warning) = source.parser.as_ref().and_then(|parser| parser.date_warning())
-            {
-                self.context.warn(format!("{}: {warning}", node.component.name));
-            }
-        }
         self.report();
         Ok(cut)
     }

@@ -108,9 +108,8 @@ impl Gathering {
 fn sample_settings(sample: &RowSample, name: &str, context: &Context) -> Result<(u64, u64), Diagnostic> {
     let rows = context.host.number(&sample.rows)?;
     let rows = rows.try_into().map_err(|_| Diagnostic::new(format!("a sample cannot have {rows} rows")))?;
-    let restart = context.restart;
     let seed = match context.host.number(&sample.seed)? {
-        0 => xxh3_64(format!("{}\0{}\0{}\0{name}", restart.run, restart.step, restart.ticket).as_bytes()),
+        0 => xxh3_64(format!("{} {name}", context.restart.seed()).as_bytes()),
         given => given.cast_unsigned(),
     };
     Ok((rows, seed))

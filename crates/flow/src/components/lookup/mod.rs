@@ -136,7 +136,7 @@ impl Lookup {
 
     /// Reads the whole reference.
     pub fn fill(&mut self, mut input: Input, name: &str, context: &Context) -> Result<(), Diagnostic> {
-        input.prepare(&mut self.reference)?;
+        input.prepare(&mut self.reference, context)?;
         let (copies, locale) = (self.copies.len(), context.locale);
         let mut held = Held { longest: vec![0; copies], values: vec![Vec::new(); copies], ..Held::default() };
         let take = |part: Option<Result<Part, Diagnostic>>| match part {

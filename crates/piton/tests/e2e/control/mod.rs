@@ -1,6 +1,7 @@
 //! The control flow's rarer parts, and packages with the habits of Windows.
 
 mod bulk_insert;
+mod date_order;
 mod enumerators;
 mod errors;
 mod ftp;

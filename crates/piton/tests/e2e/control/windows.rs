@@ -1,6 +1,6 @@
 //! Paths, dates and locales as packages from Windows write them.
 
-use crate::resume::story::{MISHAPS, Mishap, Story, gate, yaml};
+use crate::resume::story::{MISHAPS, Mishap, Story, gate};
 use crate::support::Project;
 use crate::support::dtsx::{Xml, assign, foreach_file, package, shell, sql, task, variable, xml};
 
@@ -109,30 +109,4 @@ fn a_path_after_a_programs_option_is_mapped() {
     project.write("p.dtsx", package("P").with([shell("Copy", "").data(|data| data.set("Arguments", arguments))]));
     project.piton("run p.dtsx").succeeds();
     assert_eq!(project.read("drive/b.csv"), "rows");
-}
-
-#[test]
-fn a_date_that_fits_only_the_other_order_is_swapped_with_a_warning() {
-    let package = |locale: u32| {
-        yaml(&format!(
-            r#"
-locale: {locale}
-steps:
-  - name: Load
-    flow:
-      - read: {{csv: 'X:\Data\in.csv', header: false, file_column: file, layout: [{{name: day, type: date, delimiter: "\n"}}]}}
-      - write: {{csv: out.csv, header: false}}
-"#
-        ))
-    };
-    let project = mapped();
-    project.write("drive/in.csv", "20/12/2020\n12/11/2020\n");
-    project.write("p.yaml", package(1033));
-    project.piton("run p.yaml").succeeds().says("`20/12/2020` does not fit locale 1033");
-    assert_eq!(project.read("out.csv"), "2020-12-20,X:\\Data\\in.csv\n2020-12-11,X:\\Data\\in.csv\n");
-    project.write("p.yaml", package(2057));
-    project.piton("run p.yaml").succeeds().never_shows("does not fit");
-    assert!(project.read("out.csv").contains("2020-11-12"));
-    project.write("drive/in.csv", "20/13/2020\n");
-    project.piton("run p.yaml").fails().says("is not a valid date");
 }
