@@ -50,6 +50,9 @@ pub enum Command {
     /// Print the JSON Schema of YAML packages, for editors
     #[command(after_help = help::SCHEMA)]
     Schema,
+    /// Run a package with the options, output and exit codes of SSIS's dtexec
+    #[command(override_help = crate::dtexec::HELP)]
+    Dtexec,
     /// Evaluate an SSIS expression
     #[command(after_help = help::EVAL)]
     Eval(EvalOptions),

@@ -13,7 +13,7 @@ pub const PITON: &str = "Examples:
   piton run nightly.dtsx
   piton resume nightly.dtsx       # after a failure
 
-`piton help COMMAND` has more, and `piton dtexec /?` lists the options for jobs that call dtexec.";
+`piton help COMMAND` has more.";
 
 pub const RUN: &str = r"Examples:
   piton run nightly.yaml --set region=north

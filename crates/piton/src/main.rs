@@ -47,6 +47,7 @@ fn main() -> ExitCode {
             Command::Completions { shell } => help::completions(shell),
             Command::Convert(options) => convert::convert(&options, json),
             Command::Schema => convert::schema(),
+            Command::Dtexec => dtexec::not_first(),
             Command::Eval(options) => eval::eval(&options, json),
         },
         Err(error) => usage::report(error),

@@ -63,6 +63,9 @@ pub fn reset(options: &ResetOptions, json: bool) -> Exit {
                 print_json(&json!({"event": "reset", "checkpoint": file}));
             }
         }
+        if let Some(key) = &request.arguments.run_key {
+            tell(format!("The next `run` with the key `{key}` starts over, even if that key had succeeded."));
+        }
         Ok(Exit::Success)
     })
 }

@@ -19,7 +19,7 @@ use crate::problems::Exit;
 use crate::run;
 use options::Job;
 
-const HELP: &str = r"Usage: dtexec /F[ile] PACKAGE [options]
+pub const HELP: &str = r"Usage: dtexec /F[ile] PACKAGE [options]
        dtexec /Proj[ect] PROJECT /Pack[age] NAME [options]
 
 Options start with / or -, and ignore case.
@@ -46,6 +46,12 @@ pub fn arguments() -> Option<Vec<OsString>> {
     let mut words = std::env::args_os();
     let is_linked = Path::new(&words.next()?).file_stem()?.eq_ignore_ascii_case("dtexec");
     (is_linked || words.next()? == "dtexec").then(|| words.collect())
+}
+
+/// For a command line in which `--json` comes before `dtexec`.
+pub fn not_first() -> Exit {
+    crate::output::tell("error: dtexec has its own output, and does not take --json");
+    Exit::BadCommandLine
 }
 
 pub fn dtexec(words: Vec<OsString>) -> Exit {

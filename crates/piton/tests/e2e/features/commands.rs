@@ -84,6 +84,16 @@ fn status_works_during_a_run_and_after_a_kill() {
 }
 
 #[test]
+fn reset_says_that_a_key_which_had_succeeded_will_run_again() {
+    let project = Project::new();
+    project.write("p.yaml", three_steps_in_yaml());
+    project.open_gate();
+    project.piton("run p.yaml --run-key monday").succeeds();
+    project.piton("reset p.yaml --run-key monday").succeeds().says("the key `monday` starts over");
+    project.piton("run p.yaml --run-key monday").succeeds().ran(&["First", "Second", "Third"]);
+}
+
+#[test]
 fn reset_discards_the_checkpoint_but_no_other_file() {
     let project = Project::new();
     project.write("p.dtsx", three_steps().checkpoints());
