@@ -4,9 +4,7 @@ use std::fs;
 
 use piton_testkit::smtp::ReservedPort;
 
-use crate::support::{PITON, Project};
-
-const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+use crate::support::{PITON, Project, REPOSITORY};
 
 fn copy(project: &Project, example: &str, files: &[&str]) {
     for file in files {

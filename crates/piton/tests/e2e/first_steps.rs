@@ -1,40 +1,6 @@
-//! `init`, help and completions, and the commands in the pages that a new user reads.
+//! `init`, help and completions.
 
-use crate::support::dtsx::package;
-use crate::support::{Project, log};
-
-const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-
-fn walk_through(project: &Project, page: &str) {
-    let outcome = project.shell(&format!("'{REPOSITORY}/scripts/walk-through' '{REPOSITORY}/docs/{page}'"));
-    outcome.succeeds().prints("commands did as the page says");
-}
-
-#[test]
-fn getting_started_works_as_written() {
-    let project = Project::new();
-    walk_through(&project, "getting-started.md");
-    let sales = piton_testkit::Sqlite::at(project.path("demo/sales.db"));
-    assert_eq!(sales.lines("SELECT count(*), sum(total) FROM sales"), ["10|1305"]);
-}
-
-#[test]
-fn coming_from_ssis_works_as_written() {
-    let project = Project::new();
-    project.write("packages/Nightly.dtsx", package("Nightly").in_order([log("First")]));
-    walk_through(&project, "coming-from-ssis.md");
-    assert_eq!(piton_testkit::Sqlite::at(project.path("trial.db")).count("log"), 1);
-    assert_eq!(project.log(), ["First"]);
-}
-
-#[test]
-fn a_page_that_is_wrong_fails_its_walk_through() {
-    for session in ["$ piton eval 1+1\n3", "$ piton eval 1/0", "$ piton eval 1   # exits with 1", ""] {
-        let project = Project::new();
-        project.write("page.md", format!("```console\n{session}\n```\n"));
-        project.shell(&format!("'{REPOSITORY}/scripts/walk-through' page.md")).fails();
-    }
-}
+use crate::support::Project;
 
 #[test]
 fn init_overwrites_nothing() {
@@ -60,6 +26,14 @@ fn the_examples_in_the_help_are_valid_command_lines() {
             assert!(matches!(outcome.code, Some(0 | 4)), "{outcome}");
         }
     }
+}
+
+#[test]
+fn the_help_knows_dtexec() {
+    let project = Project::new();
+    project.piton_plain("help").succeeds().prints("\n  dtexec ");
+    project.piton_plain("help dtexec").succeeds().prints("/Conn[ection]");
+    project.piton_plain("--json dtexec").exits(6).says("does not take --json");
 }
 
 #[test]

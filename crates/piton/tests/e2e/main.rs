@@ -11,6 +11,7 @@ mod examples;
 mod features;
 mod first_steps;
 mod logs;
+mod manual;
 mod odbc;
 mod operating;
 mod projects;

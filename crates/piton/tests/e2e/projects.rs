@@ -3,10 +3,6 @@
 mod configurations;
 mod passwords;
 
-use std::io::Write;
-
-use zip::write::SimpleFileOptions;
-
 use crate::support::dtsx::*;
 use crate::support::{Outcome, Project};
 
@@ -42,12 +38,7 @@ fn project_parameter(name: &str, value: &str) -> String {
 }
 
 fn ispac(project: &Project, entries: &[(&str, String)]) {
-    let mut zip = zip::ZipWriter::new(std::fs::File::create(project.path("P.ispac")).unwrap());
-    for (name, text) in entries {
-        zip.start_file(*name, SimpleFileOptions::default()).unwrap();
-        zip.write_all(text.as_bytes()).unwrap();
-    }
-    zip.finish().unwrap();
+    crate::support::write_archive(project, "P.ispac", entries);
 }
 
 #[track_caller]

@@ -19,13 +19,3 @@ fn with_flow(items: &str) -> String {
 fn load(text: &str) -> Package {
     load_text("p.yaml", text).unwrap()
 }
-
-#[test]
-fn the_whole_packages_in_the_reference_load() {
-    let blocks = include_str!("../../../../../docs/yaml.md").split("```yaml").skip(1);
-    let blocks: Vec<_> = blocks.filter_map(|block| block.split("```").next()).collect();
-    assert!(blocks.len() >= 5);
-    for block in blocks {
-        assert!(!load(block).root.children().is_empty());
-    }
-}

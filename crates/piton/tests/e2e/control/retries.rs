@@ -237,18 +237,6 @@ fn a_retry_that_could_not_work_is_refused_by_name() {
 }
 
 #[test]
-fn the_example_in_the_manual_runs() {
-    let page = include_str!("../../../../../docs/reference/retries.md");
-    let project = Project::new();
-    project.write("p.yaml", page.split("```").nth(1).unwrap().trim_start_matches("yaml"));
-    project.write("fetch.sh", "#!/bin/sh\ntest -e tried && printf 'id\\n1\\n' > sales.csv || { touch tried; exit 1; }");
-    project.shell("chmod +x fetch.sh").succeeds();
-    project.db.execute("CREATE TABLE sales (id text)");
-    let outcome = project.piton("run p.yaml --connection warehouse=sqlite:db.sqlite").succeeds();
-    assert_eq!((retries(&outcome), project.db.count("sales")), (vec!["1 of 3 in 1s".to_owned()], 1));
-}
-
-#[test]
 fn a_dtsx_is_retried_as_its_caller_says() {
     let project = Project::new();
     package(&project, "\nsteps: [{ name: Call, package: nightly.dtsx, retry: OFTEN }]");

@@ -9,6 +9,6 @@ mod running;
 mod steps;
 
 pub use outcome::Outcome;
-pub use project::{PITON, Project};
+pub use project::{PITON, Project, REPOSITORY, files_below, write_archive};
 pub use running::{Running, wait_until};
 pub use steps::{GATE, STEPS, log, logged, three_steps, three_steps_in_yaml, waiting};

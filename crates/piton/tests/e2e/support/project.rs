@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,6 +12,7 @@ use tempfile::TempDir;
 use super::{Outcome, Running};
 
 pub const PITON: &str = env!("CARGO_BIN_EXE_piton");
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 pub struct Project {
     folder: TempDir,
@@ -144,7 +146,16 @@ impl Project {
     }
 }
 
-fn files_below(folder: &Path) -> Vec<PathBuf> {
+pub fn write_archive(project: &Project, file: &str, entries: &[(&str, String)]) {
+    let mut zip = zip::ZipWriter::new(fs::File::create(project.path(file)).unwrap());
+    for (name, text) in entries {
+        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(text.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap();
+}
+
+pub fn files_below(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> =
         entries.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect();

@@ -1,0 +1,3 @@
+parameters: { day: { type: date }, region: { type: text } }
+steps:
+  - { name: Mark, mkdir: "{{ @region }}-{{ @day }}" }
