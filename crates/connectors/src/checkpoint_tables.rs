@@ -205,7 +205,7 @@ impl CheckpointTables {
     fn ask(&mut self, sql: &str, params: &[&str]) -> Result<Vec<Vec<Value>>, DbError> {
         let params: Vec<_> = params.iter().map(|param| Value::text(*param)).collect();
         let interrupt = self.db.interrupter();
-        match with_time_limit(LONGEST_REQUEST, interrupt, || self.db.execute(sql, &params, Rows::All)) {
+        match with_time_limit(LONGEST_REQUEST, interrupt, || self.db.execute_own(sql, &params, Rows::All)) {
             (Err(_), true) => {
                 let cause = format!("its database has not answered for {} seconds", LONGEST_REQUEST.as_secs());
                 Err(DbError::new(DbErrorKind::ConnectionLost, cause))

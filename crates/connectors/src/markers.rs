@@ -128,7 +128,7 @@ impl MarkerTable {
 
     /// Inserts or replaces the marker, in the open transaction.
     pub fn write(&self, db: &mut dyn Database, marker: &Marker) -> Result<(), DbError> {
-        let table = db.own_table(&self.name)?.name;
+        let table = db.own_table_name(&self.name)?;
         let row = [
             Value::text(&marker.checkpoint),
             Value::text(&marker.step),
@@ -164,7 +164,7 @@ impl MarkerTable {
              ON CONFLICT (checkpoint, step, run) \
              DO UPDATE SET ticket = excluded.ticket, complete = excluded.complete, payload = excluded.payload"
         );
-        db.execute(&sql, &row, Rows::None).map(drop)
+        db.execute_own(&sql, &row, Rows::None).map(drop)
     }
 
     /// Asks a new session whether `marker` was committed by one that was lost. It ends no other session.
@@ -199,7 +199,7 @@ impl MarkerTable {
         }
         let (test, params) = find([Some(checkpoint), Some(step), None], db.dialect());
         let sql = format!("SELECT run, ticket, complete, payload FROM {name} WHERE {test}");
-        let found = db.execute(&sql, &params, Rows::All)?.unwrap_or_default();
+        let found = db.execute_own(&sql, &params, Rows::All)?.unwrap_or_default();
         let marker = |row| {
             let value = |column: usize| found.columns[column].value(row);
             let text = |column| {
@@ -233,6 +233,6 @@ impl MarkerTable {
             return Ok(());
         }
         let (test, params) = find([Some(checkpoint), step, run], db.dialect());
-        db.execute(&format!("DELETE FROM {} WHERE {test}", table.name), &params, Rows::None).map(drop)
+        db.execute_own(&format!("DELETE FROM {} WHERE {test}", table.name), &params, Rows::None).map(drop)
     }
 }

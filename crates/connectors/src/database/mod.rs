@@ -204,6 +204,16 @@ pub trait Database: Send {
     /// Finds a table as a new session would, whatever temporary tables or search path this one has since been given.
     fn own_table(&mut self, table: &str) -> Result<OwnTable, DbError>;
 
+    /// The name that [`Self::own_table`] gives, without asking again whether the table is there.
+    fn own_table_name(&mut self, table: &str) -> Result<String, DbError> {
+        Ok(self.own_table(table)?.name)
+    }
+
+    /// As [`Self::execute`], for one statement of piton's own whose parameters fit their places as they are.
+    fn execute_own(&mut self, sql: &str, params: &[Value], want: Rows) -> Result<Option<Batch>, DbError> {
+        self.execute(sql, params, want)
+    }
+
     /// What a table of piton's own declares for text of any length.
     fn long_text_type(&mut self) -> Result<String, DbError> {
         Ok("text".to_owned())

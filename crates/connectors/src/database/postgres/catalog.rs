@@ -67,7 +67,7 @@ pub fn text(value: &Value) -> String {
 
 impl Postgres {
     pub(super) fn rows(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Vec<Value>>, DbError> {
-        let batch = self.run(sql, params, Rows::All)?.unwrap_or_default();
+        let batch = self.run_own(sql, params, Rows::All)?.unwrap_or_default();
         Ok((0..batch.rows).map(|row| batch.columns.iter().map(|column| column.value(row)).collect()).collect())
     }
 
@@ -95,9 +95,16 @@ impl Postgres {
 
     /// The table in the first of `schemas` that has it, or else on the search path.
     fn search(&mut self, name: &str, schemas: Option<&[String]>) -> Result<Option<Table>, DbError> {
+        // Only the exact name has an index, and a warehouse can have a hundred thousand tables.
+        if let Some(exact) = self.search_where("c.relname = ?::name", name, schemas)? {
+            return Ok(Some(exact));
+        }
         // The server's `lower` may know only ASCII, so other names are compared here.
-        let sql = format!("{TABLES} AND (lower(c.relname) = lower(?::text COLLATE \"C\") OR c.relname !~ '^[ -~]*$')");
-        let mut tables = self.rows(&sql, &[Value::text(name)])?;
+        self.search_where("(lower(c.relname) = lower(?::text COLLATE \"C\") OR c.relname !~ '^[ -~]*$')", name, schemas)
+    }
+
+    fn search_where(&mut self, test: &str, name: &str, schemas: Option<&[String]>) -> Result<Option<Table>, DbError> {
+        let mut tables = self.rows(&format!("{TABLES} AND {test}"), &[Value::text(name)])?;
         let rank = |row: &Vec<Value>| match schemas {
             Some(schemas) => schemas.iter().position(|schema| row[1].as_str() == Some(schema)),
             None => row[3].as_i64().map(|position| position as usize),
@@ -217,7 +224,8 @@ impl Postgres {
         loop {
             start -= PAGES_AT_A_TIME;
             let range = if start > 0 { format!("{below} AND ctid >= '({start},0)'") } else { below };
-            let found = !self.rows(&holding::search(&table.name, &tests, &range), &params)?.is_empty();
+            let found = self.run(&holding::search(&table.name, &tests, &range), &params, Rows::All)?;
+            let found = found.is_some_and(|found| found.rows > 0);
             if found || start <= 0 {
                 return Ok(found);
             }

@@ -16,6 +16,7 @@ mod tls;
 mod types;
 mod wire;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -42,6 +43,8 @@ pub struct Postgres {
     remembered: repeated::Remembered,
     database: String,
     first_search_path: Vec<String>,
+    /// Where piton's own tables were last looked up, by their names as written.
+    own_tables: HashMap<String, String>,
     /// The statement that marks the session as its run's.
     fence: String,
     confirm: Option<Confirm>,
@@ -69,6 +72,7 @@ impl Postgres {
             remembered: Default::default(),
             database: config.database.clone(),
             first_search_path: Vec::new(),
+            own_tables: HashMap::new(),
             fence: String::new(),
             confirm: None,
         };
@@ -92,6 +96,19 @@ impl Postgres {
             return results::first_result(&mut self.wire, want);
         }
         results::run_all(&mut self.wire, &bind(sql, params, Dialect::Postgres)?, want)
+    }
+
+    /// Takes one exchange, since the server is not first asked for the parameters' types.
+    fn run_own(&mut self, sql: &str, params: &[Value], want: Rows) -> Result<Option<Batch>, DbError> {
+        if params.is_empty() {
+            return self.run(sql, params, want);
+        }
+        if self.wire.status == Status::Failed {
+            return Err(DbError::transaction_failed());
+        }
+        let (statement, params) = bind(sql, params, Dialect::Postgres)?.pop().ok_or_else(DbError::no_result)?;
+        params::Prepared::unasked(&statement, params)?.put(&mut self.wire)?;
+        results::first_result(&mut self.wire, want)
     }
 
     fn try_commit(&mut self) -> Result<(), DbError> {
@@ -250,7 +267,17 @@ impl Database for Postgres {
     }
 
     fn own_table(&mut self, table: &str) -> Result<OwnTable, DbError> {
-        self.ready()?.find_own_table(table)
+        let found = self.ready()?.find_own_table(table)?;
+        self.own_tables.insert(table.to_owned(), found.name.clone());
+        Ok(found)
+    }
+
+    fn own_table_name(&mut self, table: &str) -> Result<String, DbError> {
+        self.own_tables.get(table).cloned().map_or_else(|| Ok(self.own_table(table)?.name), Ok)
+    }
+
+    fn execute_own(&mut self, sql: &str, params: &[Value], want: Rows) -> Result<Option<Batch>, DbError> {
+        self.ready()?.run_own(sql, params, want)
     }
 
     fn table_columns(&mut self, table: &str) -> Result<Vec<TableColumn>, DbError> {

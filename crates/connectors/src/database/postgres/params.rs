@@ -41,17 +41,30 @@ pub fn spell(value: &Value, as_type: Type) -> Result<Option<Vec<u8>>, String> {
     }))
 }
 
+/// The statement with `$1`, `$2` and so on for its markers.
+fn numbered(statement: &Statement, params: &[Value]) -> String {
+    let mut number = 0;
+    statement.rewrite(|_, token, sql| {
+        if token.class == Class::Marker && !params.is_empty() {
+            number += 1;
+            sql.push_str(&format!(" ${number} {}", &token.text[1..]));
+        } else {
+            sql.push_str(token.text);
+        }
+    })
+}
+
 impl Prepared {
+    /// Leaves every type to the server, and knows no heading.
+    pub fn unasked(statement: &Statement, params: &[Value]) -> Result<Self, DbError> {
+        let values =
+            params.iter().map(|value| spell(value, Type::holding(value.data_type)).map_err(DbError::about_data));
+        let (sql, values) = (numbered(statement, params), values.collect::<Result<_, _>>()?);
+        Ok(Self { sql, values, types: Vec::new(), inferred: Vec::new(), fits: Vec::new(), heading: Heading::new() })
+    }
+
     pub fn new(wire: &mut Wire, statement: &Statement, params: &[Value]) -> Result<Self, DbError> {
-        let mut number = 0;
-        let sql = statement.rewrite(|_, token, sql| {
-            if token.class == Class::Marker && !params.is_empty() {
-                number += 1;
-                sql.push_str(&format!(" ${number} {}", &token.text[1..]));
-            } else {
-                sql.push_str(token.text);
-            }
-        });
+        let sql = numbered(statement, params);
         let own_types = |of_text: bool| -> Vec<u32> {
             let own = |value: &Value| {
                 if value.data_type.is_text() && !of_text { 0 } else { Type::holding(value.data_type).oid }

@@ -176,14 +176,18 @@ impl SqlServer {
         Err(unknown_name(format!("database `{database}` has no table `{name}` that this login can see"), &name, known))
     }
 
-    pub(super) fn find_own_table(&mut self, written: &str) -> Result<OwnTable, DbError> {
+    pub(super) fn qualify_own_table(&self, written: &str) -> Result<String, DbError> {
         let table = TableName::parse(written)?;
         let parts = [
             table.database.as_ref().unwrap_or(&self.database),
             table.schema.as_ref().unwrap_or(&self.schema),
             &table.name,
         ];
-        let name = parts.map(|part| quote(part)).join(".");
+        Ok(parts.map(|part| quote(part)).join("."))
+    }
+
+    pub(super) fn find_own_table(&mut self, written: &str) -> Result<OwnTable, DbError> {
+        let name = self.qualify_own_table(written)?;
         Ok(OwnTable { exists: self.link.number("SELECT OBJECT_ID(@P1)", &[text(&name)])?.is_some(), name })
     }
 

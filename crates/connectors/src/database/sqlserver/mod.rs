@@ -134,6 +134,10 @@ impl Database for SqlServer {
         self.own_work(|db| db.find_own_table(table))
     }
 
+    fn own_table_name(&mut self, table: &str) -> Result<String, DbError> {
+        self.qualify_own_table(table)
+    }
+
     fn table_columns(&mut self, table: &str) -> Result<Vec<TableColumn>, DbError> {
         self.own_work(|db| {
             let table = db.find_table(table)?;
