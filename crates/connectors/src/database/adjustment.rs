@@ -6,7 +6,7 @@ use super::sqlserver::rounded;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Adjustment {
-    /// Spaces fill a text up to the column's length.
+    /// Spaces fill a text up to the column's length, or as in MySQL are taken off its end.
     Padded,
     /// SQL Server's `datetime` rounds to a three-hundredth of a second.
     DateTime,
@@ -15,6 +15,16 @@ pub enum Adjustment {
 }
 
 impl Adjustment {
+    /// Of a Transact-SQL type, named without its length.
+    pub(super) fn of_tsql(type_name: &str) -> Option<Self> {
+        match type_name {
+            "char" | "nchar" => Some(Self::Padded),
+            "datetime" => Some(Self::DateTime),
+            "smalldatetime" => Some(Self::SmallDateTime),
+            _ => None,
+        }
+    }
+
     /// Whether storing `new` would leave `held`.
     pub fn explains(self, new: &Value, held: &Value) -> bool {
         match (self, &new.datum, &held.datum) {

@@ -18,8 +18,8 @@ use piton_expr::{Batch, Column, Computed, DataType, Field, Value};
 
 use super::names::match_columns;
 use super::{
-    Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable, Rows,
-    Savepoint, TableColumn, holding, quote_name,
+    Adjustment, Database, DbError, DbErrorKind, Dialect, EachBatch, Encoded, Holding, LoadOptions, Loader, OwnTable,
+    Rows, Savepoint, TableColumn, holding, quote_name,
 };
 pub use config::Config;
 use load::{Piece, TableLoader, fit};
@@ -101,6 +101,10 @@ impl Database for Odbc {
 
     fn describe(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Field>, DbError> {
         self.start().fields(sql, params)
+    }
+
+    fn adjustments(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Option<Adjustment>>, DbError> {
+        self.start().find_adjustments(sql, params)
     }
 
     fn read(

@@ -10,7 +10,7 @@ use super::product::Product;
 use super::results::Cursor;
 use super::session::{Odbc, Transaction};
 use crate::database::cells::Survey;
-use crate::database::{DbError, Dialect, EachBatch, Rows, bind};
+use crate::database::{Adjustment, DbError, Dialect, EachBatch, Rows, bind};
 use crate::sql::lexer::{Class, Token, Tokens, tokens};
 use crate::sql::{Kind, Statement, classify, implicit_commit};
 
@@ -167,6 +167,12 @@ impl Odbc {
             first = first.or(batch);
         }
         Ok(first)
+    }
+
+    pub(super) fn find_adjustments(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Option<Adjustment>>, DbError> {
+        let query = parts(sql, params, self.product)?.pop().ok_or_else(DbError::no_result)?;
+        let columns = self.work(|link| link.describe(&query.sql, query.params))?;
+        Ok(columns.iter().map(|column| column.adjustment(self.product)).collect())
     }
 
     pub(super) fn fields(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Field>, DbError> {

@@ -4,6 +4,7 @@ use odbc_api::sys::SqlDataType as Sql;
 use piton_expr::DataType;
 
 use super::product::Product;
+use crate::database::Adjustment;
 
 /// SQL Server's additions.
 const TIME2: Sql = Sql(-154);
@@ -71,6 +72,14 @@ impl Described {
         let bounded =
             [Sql::CHAR, Sql::VARCHAR, Sql::EXT_W_CHAR, Sql::EXT_W_VARCHAR, Sql::EXT_BINARY, Sql::EXT_VAR_BINARY];
         (bounded.contains(&self.sql_type) && self.size > 0).then_some(self.size)
+    }
+
+    pub fn adjustment(&self, product: Product) -> Option<Adjustment> {
+        match self.sql_type {
+            _ if product.speaks_tsql() => Adjustment::of_tsql(&self.type_name),
+            Sql::CHAR | Sql::EXT_W_CHAR => Some(Adjustment::Padded),
+            _ => None,
+        }
     }
 
     /// It has a time zone, which the driver leaves out.

@@ -151,12 +151,7 @@ impl SqlServer {
             other => other?,
         };
         let Some(names) = batch.names.iter().position(|name| name == "system_type_name") else { return Ok(Vec::new()) };
-        let adjustment = |row| match batch.columns[names].value(row).as_str()?.split('(').next()? {
-            "char" | "nchar" => Some(Adjustment::Padded),
-            "datetime" => Some(Adjustment::DateTime),
-            "smalldatetime" => Some(Adjustment::SmallDateTime),
-            _ => None,
-        };
+        let adjustment = |row| Adjustment::of_tsql(batch.columns[names].value(row).as_str()?.split('(').next()?);
         Ok((0..batch.rows).map(adjustment).collect())
     }
 

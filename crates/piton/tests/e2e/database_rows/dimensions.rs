@@ -55,9 +55,9 @@ fn what_would_leave_a_dimension_wrong_fails() {
 
 #[test]
 fn a_value_that_its_column_pads_or_rounds_has_not_changed() {
-    for project in [Project::on_postgres()].into_iter().chain(Project::on_sql_server()) {
-        let time = project.db.pick("timestamp", "datetime");
-        let coarse = project.db.pick("timestamp", "smalldatetime");
+    for project in [Project::on_postgres()].into_iter().chain(Project::on_sql_server()).chain(Project::through_odbc()) {
+        let standard = if project.db.is_mariadb() { "datetime(6)" } else { "timestamp" };
+        let (time, coarse) = (project.db.pick(standard, "datetime"), project.db.pick(standard, "smalldatetime"));
         project
             .db
             .execute(&format!("CREATE TABLE dim (id int, code char(5), name varchar(9), seen {time}, due {coarse})"));
