@@ -81,6 +81,13 @@ impl Connections {
             if table.indexes.contains_key(&key(&path)) {
                 return Err(problem(&named.span, format!("two connections are called `{name}`")).into());
             }
+            // A step that names such an ID could get the wrong database.
+            let id = element.text("DTSID").filter(|id| owner == "Package" && !key(id).is_empty());
+            if let Some(&other) = id.and_then(|id| table.indexes.get(&key(&id))) {
+                let message =
+                    format!("the connections `{}` and `{name}` have the same ID", table.entries[other].1.name);
+                return Err(problem(&named.span, message).help("give each a DTSID of its own").into());
+            }
             if table.indexes.contains_key(&key(&name)) {
                 name = format!("{owner}::{name}");
             }

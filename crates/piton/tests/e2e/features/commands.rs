@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::yaml;
-use crate::support::dtsx::{package, task, xml};
+use crate::support::dtsx::{guid, package, task, xml};
 use crate::support::{Project, STEPS, log, three_steps, three_steps_in_yaml, waiting};
 
 fn fields(lines: &[Value], names: &[&str]) -> Vec<String> {
@@ -81,6 +81,14 @@ fn status_works_during_a_run_and_after_a_kill() {
     run.kill();
     project.write("go", "");
     project.piton_plain("status p.dtsx").succeeds().prints("interrupted Wait").prints("piton resume");
+}
+
+#[test]
+fn two_connections_with_one_id_are_refused() {
+    let project = Project::new();
+    let copied = three_steps().connection("copy", "OLEDB", "sqlite:copy.sqlite").to_string();
+    project.write("p.dtsx", copied.replace(&guid("copy"), &guid("db")));
+    project.piton("run p.dtsx").exits(5).says("the connections `db` and `copy` have the same ID");
 }
 
 #[test]
