@@ -63,39 +63,25 @@ pub fn hash(text: &str) -> String {
 /// Replaces by its hash each text that is long, or might hold a secret.
 pub fn for_keeping(mut parts: Parts, secrets: &Secrets) -> Parts {
     for text in parts.values_mut() {
-        let lower = text.to_lowercase();
-        let is_risky = lower.contains("password") || lower.contains("pwd") || piton_connectors::redact(text) != *text;
-        if text.len() > LONGEST_KEPT_TEXT || is_risky || secrets.occur_in(text) {
+        if text.len() > LONGEST_KEPT_TEXT || may_hold_password(text) || secrets.occur_in(text) {
             *text = hash(text);
         }
     }
     parts
 }
 
+pub fn may_hold_password(text: &str) -> bool {
+    let lower = text.to_lowercase();
+    lower.contains("password") || lower.contains("pwd") || piton_connectors::redact(text) != text
+}
+
+pub fn is_hash(kept: &str) -> bool {
+    kept.len() == 17 && kept.starts_with('#')
+}
+
 /// Whether `kept`, which came from [`for_keeping`], stands for `now`.
 pub fn is_same(kept: &str, now: &str) -> bool {
     kept == now || kept == hash(now)
-}
-
-/// The two texts around their first difference.
-pub fn difference(kept: Option<&str>, now: Option<&str>) -> String {
-    const BEFORE: usize = 40;
-    const SHOWN: usize = 160;
-    if kept.is_some_and(|kept| kept.len() == 17 && kept.starts_with('#')) {
-        return "has changed".to_owned();
-    }
-    let same =
-        kept.unwrap_or_default().chars().zip(now.unwrap_or_default().chars()).take_while(|(a, b)| a == b).count();
-    let excerpt = |text: Option<&str>| {
-        let Some(text) = text else { return "(not set)".to_owned() };
-        let length = text.chars().count();
-        let skipped = if length > SHOWN { same.saturating_sub(BEFORE) } else { 0 };
-        let shown: String =
-            text.chars().skip(skipped).take(SHOWN).map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
-        let dots = |is_cut| if is_cut { "..." } else { "" };
-        format!("{}{}{}", dots(skipped > 0), shown.trim_end(), dots(skipped + SHOWN < length))
-    };
-    format!("has changed\n  was: {}\n  now: {}", excerpt(kept), excerpt(now))
 }
 
 /// Leaves out whatever is null, false, zero or empty, so that a release may add fields.

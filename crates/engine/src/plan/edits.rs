@@ -2,6 +2,7 @@
 
 use piton_checkpoint::{Change, Footprint, Outcome, StepKey};
 
+use super::wording::{COMPONENT, change, flow_changes};
 use super::{Action, Planner, is_half_committed, verdict_of};
 use crate::Remedy;
 use crate::context::{Declared, Site, conceal, full_name};
@@ -122,17 +123,24 @@ impl Planner<'_> {
         let mut differences = Vec::new();
         let (kept, present) = (&footprint.definition, present_definition(site, footprint));
         let gone = kept.keys().filter(|part| !present.contains_key(*part) && !part.starts_with(AFTER));
+        let mut is_flow_edited = false;
         for part in present.keys().chain(gone).filter(|_| with_definition && !kept.is_empty()) {
             let (then, now) = (kept.get(part).map(String::as_str), present.get(part).map(String::as_str));
-            if !then.zip(now).is_some_and(|(then, now)| definition::is_same(then, now)) {
-                differences.extend(self.difference(site, part, then, now));
+            match then.zip(now) {
+                Some((then, now)) if definition::is_same(then, now) => {}
+                _ if part.starts_with(COMPONENT) => is_flow_edited = true,
+                _ => differences.extend(self.difference(site, part, then, now)),
             }
+        }
+        if is_flow_edited {
+            differences
+                .extend(flow_changes(kept, &present).into_iter().map(|text| Difference { text, newcomer: None }));
         }
         let view = self.view(site);
         // An edited step may no longer name its inputs, which adds nothing to the news.
         for (input, then) in footprint.inputs.iter().filter(|_| differences.is_empty()).collect::<Vec<_>>() {
             if let Some(now) = view.describe_input(input).filter(|now| !definition::is_same(then, now)) {
-                let text = format!("the {input}, which it used, {}", definition::difference(Some(then), Some(&now)));
+                let text = format!("the {input}, which it used, {}", change(Some(then), Some(&now)));
                 differences.push(Difference { text, newcomer: None });
             }
         }
@@ -149,11 +157,11 @@ impl Planner<'_> {
             return Some(Difference { text, newcomer: Some(site.key.child(&added.id)) });
         }
         let Some(id) = part.strip_prefix(AFTER) else {
-            return plain(format!("its `{part}` {}", definition::difference(then, now)));
+            return plain(format!("its `{part}` {}", change(then, now)));
         };
         let earlier = self.tree.get(&site.key.parent()?.child(id))?;
         if then.is_some() {
-            return plain(format!("its constraint from `{}` {}", earlier.step.name, definition::difference(then, now)));
+            return plain(format!("its constraint from `{}` {}", earlier.step.name, change(then, now)));
         }
         let ticket = |key| verdict_of(&self.state, key).map(|verdict| verdict.ticket);
         let came_first = ticket(&earlier.key).is_some_and(|first| ticket(&site.key).is_none_or(|own| first < own));

@@ -16,6 +16,7 @@ mod remedies;
 mod transactions;
 mod tree;
 mod undo;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! What an operator sees: progress on a terminal, `status` with its history, and the report.
 
 mod browser;
+mod differences;
 mod history;
 mod report;
 mod terminal;
