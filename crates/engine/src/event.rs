@@ -38,12 +38,23 @@ pub enum Event<'a> {
         committed: u64,
         extent: Extent,
     },
-    /// A flow goes on after this many rows, which it had committed.
+    /// A flow goes on after this many rows, which it had committed. Its earlier tries had `read` some of them.
     Continued {
         path: &'a str,
         rows: u64,
+        read: u64,
     },
-    /// A flow has finished, and these of its components gave or took this many rows.
+    /// A step is about to run this child package.
+    Called {
+        path: &'a str,
+        package: &'a str,
+    },
+    /// A step has failed, and waits for its next try.
+    Retrying {
+        path: &'a str,
+        cause: &'a str,
+    },
+    /// These of a flow's components have given or taken this many rows. Until it ends, a table has those committed.
     Tallied {
         path: &'a str,
         components: &'a [(String, u64)],

@@ -19,11 +19,11 @@ pub use check::{Audit, StepGuarantee, audit};
 pub use context::{E_FAIL, local_path};
 pub use context::{evaluate_alone, is_windows_path, map_windows_path};
 pub use event::{Event, Observer, StepOutcome};
+pub use launch::{Absence, Call, calls, folder_name, unfinished_in_database, validate};
 pub use launch::{
     Conclusion, FinishedRun, Mode, Request, RunStatus, Stopped, Surroundings, current_iteration, execute, reset,
     status, unfinished_runs, without_secrets,
 };
-pub use launch::{folder_name, unfinished_in_database, validate};
 pub use library::Loader;
 pub use logs::{ExtraLogging, LogEntry};
 pub use piton_flow::{Extent, Guarantee};

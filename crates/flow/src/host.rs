@@ -58,6 +58,11 @@ pub trait Host: Sync {
     fn report(&self, report: Report);
     fn cancel(&self) -> &Cancel;
 
+    /// Waits for a server that went away during a commit, if the step's retries allow for it.
+    fn waits_to_ask_again(&self, _lost: &Diagnostic) -> bool {
+        false
+    }
+
     /// The flow was cancelled by a timeout, a failure that the package may go on past.
     fn is_out_of_time(&self) -> bool {
         false
@@ -72,6 +77,8 @@ pub enum Report {
         committed: u64,
         extent: crate::Extent,
     },
+    /// As [`Finished::tallies`] so far, but that a table has only the rows committed.
+    Tallied(Vec<(String, u64)>),
     Warning(String),
     /// This many source rows were committed by earlier attempts.
     Resumed {

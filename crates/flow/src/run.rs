@@ -15,7 +15,7 @@ use crate::pass::pass;
 use crate::plan::{Plan, within};
 use crate::reach::{Turn, tables_read, turns};
 use crate::read::{Course, GatheredInput, Input, extent};
-use crate::restart::{Cut, Mark, Recalled, recall, start};
+use crate::restart::{Cut, Loaded, Mark, Recalled, recall, start};
 use crate::workers::in_order;
 use crate::write::{FileTarget, Group, Retractions, Writer};
 use crate::{Finished, Host, Report, Restart, StopKind, Stopped};
@@ -90,8 +90,8 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     let recalled = recall(&groups, context)?;
     context.left_rows.set(recalled.iter().flat_map(|recalled| &recalled.cut).any(Cut::has_table_rows));
     if let Some(cut) = conclude(&groups, &files, &recalled, context)? {
-        let commits = recalled.iter().flat_map(|recalled| &recalled.cut);
-        return Ok(results(cut, commits, &groups, &files, context));
+        let tables = recalled.iter().flat_map(|recalled| &recalled.cut).flat_map(|cut| &cut.tables);
+        return Ok(results(cut, tables, &groups, &files, context));
     }
 
     let turns = turns_of(&groups, context);
@@ -129,9 +129,10 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
         )
     });
     match outcome.and_then(|()| writer.finish()) {
-        Ok(cut) => Ok(results(cut, writer.commits(), &groups, &files, context)),
+        Ok(cut) => Ok(results(cut, writer.loaded(), &groups, &files, context)),
         Err(stopped) => {
             let mut stopped = classify(writer.await_first_half().err().unwrap_or(stopped), context.host);
+            writer.report_tallies();
             if let Some(caller) = writer.caller() {
                 stopped.left_calls = true;
                 stopped.diagnostic.message +=
@@ -308,7 +309,7 @@ fn read(
 
 fn results<'a>(
     cut: Cut,
-    commits: impl Iterator<Item = &'a Cut>,
+    tables: impl Iterator<Item = &'a Loaded>,
     groups: &[Group],
     files: &[FileTarget],
     context: &Context,
@@ -324,12 +325,7 @@ fn results<'a>(
     let targets = groups.iter().flat_map(|group| &group.targets);
     let tallies =
         (extent::sources(context.flow).zip(&cut.sources).map(|(source, end)| (source.name.clone(), end.rows)))
-            .chain(
-                commits
-                    .filter(|cut| cut.complete)
-                    .flat_map(|cut| &cut.tables)
-                    .map(|table| (table.component.clone(), table.rows)),
-            )
+            .chain(tables.map(|table| (table.component.clone(), table.rows)))
             .chain(cut.files.iter().map(|file| (file.component.clone(), file.rows)))
             .chain(cut.counts.iter().cloned());
     Finished {

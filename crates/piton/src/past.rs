@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::history::{Attempt, History, Run, State, Step};
-use crate::output::{counted, duration, facts, moment, print, print_json};
+use crate::history::{Attempt, Heading, History, Run, State, Step};
+use crate::output::{at_steps, counted, duration, facts, in_one_line, moment, print, print_json};
 use crate::problems::Exit;
 
 /// `status --history`.
@@ -29,17 +29,33 @@ pub fn show_history(histories: &[History], run_key: Option<&str>, json: bool) ->
         }
         let key = heading.run_key.as_ref().map(|key| format!(", key `{key}`")).unwrap_or_default();
         let attempts = counted(heading.number, "attempt");
-        print(format!("{}: {}; {} in {attempts}{key}", heading.name, end.state.name(), duration(run.took())));
-        show_attempts(run);
+        print(in_one_line(&format!(
+            "{}: {}; {} in {attempts}{key}",
+            heading.name,
+            end.state.name(),
+            duration(run.took())
+        )));
+        for attempt in &run.0 {
+            show_attempt(attempt);
+            let cause = attempt.errors().next().filter(|_| attempt.end.state != State::Succeeded);
+            cause.iter().flat_map(|(_, cause)| cause.lines().next()).for_each(|cause| show_line("", cause));
+        }
     }
     Exit::Success
 }
 
 pub fn show_attempts(run: &Run) {
-    for attempt in &run.0 {
-        let number = format!("attempt {}", attempt.heading.number);
-        print(format!("  {number:<11} {}  {}", moment(attempt.heading.began), course(attempt)));
-    }
+    run.0.iter().for_each(show_attempt);
+}
+
+fn show_attempt(attempt: &Attempt) {
+    let Heading { number, began, .. } = &attempt.heading;
+    show_line(&format!("attempt {number}"), &format!("{}  {}", moment(*began), course(attempt)));
+}
+
+/// In the two columns of `status`.
+pub fn show_line(label: &str, text: &str) {
+    print(format!("  {label:<11} {}", text.replace('\n', "\n              ")));
 }
 
 /// The steps of a run that keeps no checkpoint any more.
@@ -47,7 +63,7 @@ pub fn show_steps(run: &Run) {
     for (path, step) in run.last().steps_in_order() {
         let step = run.performed(path).unwrap_or(step);
         let facts = if step.times == 0 { String::new() } else { format!(", {}", facts(step)) };
-        print(format!("  {:<11} {path}{facts}", step.state.name()));
+        show_line(step.state.name(), &format!("{}{facts}", in_one_line(path)));
     }
 }
 
@@ -59,8 +75,7 @@ pub fn course(attempt: &Attempt) -> String {
         State::Killed => "after at least",
         _ => "after",
     };
-    let places: Vec<_> = attempt.places().iter().map(|path| format!("`{path}`")).collect();
-    let place = if places.is_empty() { String::new() } else { format!(" at {}", places.join(" and ")) };
+    let place = at_steps(attempt.places().into_iter());
     format!("{} {link} {}{place}", attempt.end.state.name(), duration(attempt.took()))
 }
 
@@ -71,6 +86,7 @@ pub fn attempts_as_json(run: Option<&Run>) -> Vec<Value> {
             "outcome": step.state.name(),
             "seconds": step.took().as_secs_f64(),
             "rows_read": step.rows.map(|rows| rows.read),
+            "retries": step.retries,
             "error": step.error,
         })
     };

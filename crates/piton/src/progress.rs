@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::history::{Recorder, State, time_saved};
 use crate::live::{Live, locked};
-use crate::output::{counted, duration, moment, print_json, tell};
+use crate::output::{counted, duration, in_one_line, moment, print_json, tell};
 use crate::problems::{described, show};
 
 /// How often a flow's row count is told to a person.
@@ -36,8 +36,8 @@ impl Progress {
     }
 
     pub fn tell(&self, event: &Event) {
-        let line =
-            |what: &str, text: &str| tell(format!("{} {what:<9} {text}", chrono::Local::now().format("%H:%M:%S")));
+        let now = || chrono::Local::now().format("%H:%M:%S");
+        let line = |what: &str, text: &str| tell(format!("{} {what:<9} {}", now(), in_one_line(text)));
         match *event {
             Event::Began { run, resumed: false, .. } => line("starting", &run.package_name),
             Event::Began { run, resumed: true, checkpoint } => {
@@ -64,13 +64,15 @@ impl Progress {
             | Event::Logged(_)
             | Event::Loaded(_)
             | Event::Continued { .. }
+            | Event::Called { .. }
+            | Event::Retrying { .. }
             | Event::Tallied { .. }
             | Event::Iteration { .. } => {}
             Event::Error { path, diagnostic } => {
                 show(&Diagnostic::clone(diagnostic).context(format!("`{path}`")), "error")
             }
-            Event::Warning(warning) => tell(format!("warning: {warning}")),
-            Event::Note(note) => line("note", note),
+            Event::Warning(warning) => tell(format!("{} warning: {warning}", now())),
+            Event::Note(note) => tell(format!("{} note      {note}", now())),
         }
     }
 
@@ -96,7 +98,7 @@ impl Progress {
         time_saved(kept, &earlier)
     }
 
-    /// The tree stands for the lines about steps, except while it has given way to a program.
+    /// The tree stands for the lines about steps, except while it has given way.
     fn tell_beside(&self, live: &Live, event: &Event) {
         if let Event::StepBegan { path, step, .. } = *event
             && matches!(step.task(), Some(Task::Process(_)))
@@ -157,9 +159,25 @@ impl Observer for Progress {
     }
 }
 
+/// For a look at a package that is no attempt at it.
+pub struct Silence;
+
+impl Observer for Silence {
+    fn observe(&self, _: Event) {}
+
+    fn owns_standard_output(&self) -> bool {
+        false
+    }
+}
+
 fn as_json(event: &Event) -> Option<Value> {
     Some(match *event {
-        Event::Loaded(_) | Event::Continued { .. } | Event::Tallied { .. } | Event::Iteration { .. } => return None,
+        Event::Loaded(_)
+        | Event::Continued { .. }
+        | Event::Called { .. }
+        | Event::Retrying { .. }
+        | Event::Tallied { .. }
+        | Event::Iteration { .. } => return None,
         Event::Began { run, resumed, checkpoint } => json!({
             "event": "run",
             "package": run.package_name,

@@ -12,7 +12,7 @@ use crate::cli::{ResumeOptions, RunOptions};
 use crate::history::{State, kept_attempts};
 use crate::loader::surroundings;
 use crate::next::{Commands, show_commands, texts};
-use crate::output::{counted, duration, moment, print, print_json, tell};
+use crate::output::{MOST_NAMED, at_steps, counted, duration, in_one_line, moment, print, print_json, tell};
 use crate::problems::{Exit, bad_command_line, refuse, show_problem};
 use crate::progress::Progress;
 
@@ -178,8 +178,7 @@ fn show_stop(stopped: &Stopped, commands: &Commands, progress: &Progress, saved:
     for (path, message) in stopped.failures.iter().filter(|(path, _)| !shown.contains(path)) {
         tell(format!("error: `{path}`, in an earlier attempt: {message}"));
     }
-    let places: Vec<_> = stopped.failures.iter().map(|(path, _)| format!("`{path}`")).collect();
-    let place = if places.is_empty() { String::new() } else { format!(" at {}", places.join(" and ")) };
+    let place = at_steps(stopped.failures.iter().map(|(path, _)| path.as_str()));
     let (exit, outcome, headline) = match stopped.ending {
         Ending::Cancelled => (Exit::Cancelled, "cancelled", "The package was cancelled".to_owned()),
         Ending::Refused => (Exit::DecisionNeeded, "refused", "The package needs a decision".to_owned()),
@@ -188,8 +187,8 @@ fn show_stop(stopped: &Stopped, commands: &Commands, progress: &Progress, saved:
     tell(format!("{headline}: {}.", tally(progress)));
     tell_saving(saved);
     // The error itself may have scrolled away.
-    for (path, message) in stopped.failures.iter().filter(|(path, _)| shown.contains(path)) {
-        let place = if places.len() > 1 { format!("`{path}`: ") } else { String::new() };
+    for (path, message) in stopped.failures.iter().take(MOST_NAMED).filter(|(path, _)| shown.contains(path)) {
+        let place = if stopped.failures.len() > 1 { format!("`{}`: ", in_one_line(path)) } else { String::new() };
         tell(format!("Cause: {place}{}", message.lines().next().unwrap_or_default()));
     }
     stopped.iterations.iter().for_each(|(path, iteration)| tell(format!("The loop `{path}` is at {iteration}.")));

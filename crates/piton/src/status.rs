@@ -1,9 +1,11 @@
 //! `status` and `reset`.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-use piton_checkpoint::{Arguments, Content, Ending, Outcome, RunState, StepRecord};
+use piton_checkpoint::{Arguments, Content, Ending, Outcome, RunState, StepKey, StepRecord};
 use piton_engine::{Directives, FinishedRun, Mode, Problem, ProblemKind, Remedy, Request, RunStatus};
+use piton_model::Diagnostic;
 use piton_system::Cancel;
 use serde_json::{Map, Value, json};
 
@@ -11,15 +13,22 @@ use crate::cli::{PackageOptions, ResetOptions, StatusOptions};
 use crate::eval::json_value;
 use crate::history::{History, Run, State};
 use crate::loader::{state_folder, surroundings};
-use crate::next::Commands;
-use crate::output::{counted, duration, moment, print, print_json, tell};
-use crate::past;
+use crate::next::{Commands, Next};
+use crate::output::{counted, duration, grouped, in_one_line, moment, print, print_json, retries, rows, tell};
+use crate::past::{self, show_line};
 use crate::problems::{Exit, bad_command_line, refuse, show_problem};
 use crate::progress::Progress;
 
 pub fn status(options: &StatusOptions, json: bool) -> Exit {
     let history = options.package.as_ref().map(|path| History::of(path, options.common.member.as_deref()));
     if options.history {
+        if let Some((path, _)) = options.package.as_ref().zip(history.as_ref()).filter(is_unheard_of) {
+            show_problem(
+                &Problem::new(ProblemKind::NotFound, Diagnostic::new(format!("there is no {}", path.display()))),
+                json,
+            );
+            return Exit::NotFound;
+        }
         let histories = history.map_or_else(History::all, |history| vec![history]);
         return past::show_history(&histories, options.common.run_key.as_deref(), json);
     }
@@ -49,6 +58,11 @@ pub fn status(options: &StatusOptions, json: bool) -> Exit {
         let finished = finished.map(|finished| (history.and_then(|history| history.run(&finished.id)), finished));
         Ok(show_runs(&runs, finished.as_ref(), true, json))
     })
+}
+
+/// A package that has been removed may still have a history.
+fn is_unheard_of((path, history): &(&PathBuf, &History)) -> bool {
+    !path.exists() && history.attempts().next().is_none()
 }
 
 pub fn reset(options: &ResetOptions, json: bool) -> Exit {
@@ -139,7 +153,7 @@ fn show_run(status: &RunStatus, state: &RunState, in_detail: bool) {
             let key = run.arguments.run_key.as_ref().map(|key| format!(", key `{key}`")).unwrap_or_default();
             print(format!(
                 "{}: {condition}; began at {}, attempt {}{key}",
-                run.package_name,
+                in_one_line(&run.package_name),
                 moment(run.started),
                 run.attempt
             ));
@@ -154,22 +168,37 @@ fn show_run(status: &RunStatus, state: &RunState, in_detail: bool) {
     past.iter().for_each(past::show_attempts);
     // A checkpoint knows nothing of a step that has yet to change anything.
     let (recorded, blank) = (steps(state), StepRecord::default());
-    let open = past.iter().flat_map(|run| run.last().steps_in_order()).filter(|(path, step)| {
-        matches!(step.state, State::Running | State::Killed) && recorded.iter().all(|(known, _)| known != path)
-    });
+    let known: HashSet<_> = recorded.iter().map(|(path, _)| *path).collect();
+    let open = past.iter().flat_map(|run| run.last().steps_in_order());
+    let open =
+        open.filter(|(path, step)| matches!(step.state, State::Running | State::Killed) && !known.contains(path));
     for (path, record) in recorded.iter().copied().chain(open.map(|(path, _)| (path, &blank))) {
         let outcome = outcome(record, status);
         if in_detail || !matches!(outcome, "succeeded" | "skipped") {
             let timing = past.as_ref().and_then(|run| timing(run, path)).unwrap_or_default();
-            print(format!("  {outcome:<11} {path}{timing}{}", details(record).replace('\n', "\n              ")));
+            show_line(outcome, &format!("{}{timing}{}", in_one_line(path), details(record)));
+            let setback = past.as_ref().and_then(|run| run.last().steps.get(path)?.setback.as_ref());
+            setback
+                .filter(|_| record.verdict.is_none())
+                .into_iter()
+                .for_each(|cause| show_line("", &format!("retried after: {cause}")));
         }
+    }
+    let own_error = state.steps.get(&StepKey::ROOT).and_then(|root| root.verdict.as_ref()?.message.as_ref());
+    match &past {
+        Some(run) => run.last().end.problems.iter().for_each(|problem| show_line("cause", problem)),
+        None => own_error.iter().for_each(|problem| show_line("cause", problem)),
     }
     for (name, value) in variables(state).iter().filter(|_| in_detail) {
         print(format!("  variable    {name} = {value}"));
     }
     if let Some(run) = state.run.as_ref().filter(|_| status.holder.is_none()) {
         let commands = Commands::recorded(&run.package, run.arguments.clone());
-        commands.spell([&Remedy::Resume]).iter().for_each(|next| print(format!("  next        {}", next.command)));
+        for Next { command, effect } in commands.spell([&Remedy::Resume]) {
+            // What follows the semicolon is what the command lacks.
+            let lack = effect.split_once("; ").map(|(_, lack)| format!("  # {lack}")).unwrap_or_default();
+            show_line("next", &format!("{command}{lack}"));
+        }
     }
 }
 
@@ -185,9 +214,10 @@ fn timing(run: &Run, path: &str) -> Option<String> {
     let rows = step.rows.map(|rows| {
         let bytes = rows.bytes.filter(|(_, all)| *all > 0 && step.state != State::Succeeded);
         let share = bytes.map(|(read, all)| format!(" ({}%)", (read as f64 / all as f64 * 100.0) as u8));
-        format!(", {} read{}", rows.reached, share.unwrap_or_default())
+        format!(", {} read{}", grouped(rows.reached), share.unwrap_or_default())
     });
-    Some(format!(", {}{}", duration(step.took()), rows.unwrap_or_default()))
+    let retries = retries(step).map(|retries| format!(", {retries}"));
+    Some(format!(", {}{}{}", duration(step.took()), retries.unwrap_or_default(), rows.unwrap_or_default()))
 }
 
 fn as_json(status: &RunStatus, state: &RunState) -> Value {
@@ -254,11 +284,8 @@ pub fn outcome(record: &StepRecord, status: &RunStatus) -> &'static str {
 }
 
 fn details(record: &StepRecord) -> String {
-    let rows = record
-        .note
-        .as_ref()
-        .and_then(piton_engine::rows_committed)
-        .map(|rows| format!(", {} committed", counted(rows, "row")));
+    let committed =
+        record.note.as_ref().and_then(piton_engine::rows_committed).map(|count| format!(", {} committed", rows(count)));
     let items = record.looping.as_ref().map(|looping| {
         let finished = counted(looping.finished, "iteration");
         let current = piton_engine::current_iteration(record).map(|iteration| format!(", now at {iteration}"));
@@ -266,7 +293,7 @@ fn details(record: &StepRecord) -> String {
     });
     let error =
         record.verdict.as_ref().and_then(|verdict| verdict.message.as_ref()).map(|message| format!(": {message}"));
-    [rows, items, error].into_iter().flatten().collect()
+    [committed, items, error].into_iter().flatten().collect()
 }
 
 fn variables(state: &RunState) -> Map<String, Value> {

@@ -175,3 +175,10 @@ pub fn cancel_on_signals(cancel: Cancel, exit_code: i32) -> io::Result<()> {
 pub fn survive_size_limit() -> io::Result<()> {
     signal_hook::flag::register(libc::SIGXFSZ, Arc::default()).map(drop)
 }
+
+/// Whether the terminal on standard error belongs to another job just now, as after `&` or `bg`.
+pub fn is_in_background() -> bool {
+    // SAFETY: neither call touches memory.
+    let (foreground, own) = unsafe { (libc::tcgetpgrp(libc::STDERR_FILENO), libc::getpgrp()) };
+    foreground > 0 && foreground != own
+}

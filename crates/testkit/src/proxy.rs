@@ -33,6 +33,7 @@ struct Shared {
     nth: usize,
     loss: Loss,
     commits: AtomicUsize,
+    outage: AtomicUsize,
     stopped: AtomicBool,
 }
 
@@ -54,7 +55,8 @@ impl CommitProxy {
                 (local(Postgres::port()), url(port, &name), Shared::forward)
             }
         };
-        let shared = Arc::new(Shared { server, forward, nth, loss, commits: 0.into(), stopped: false.into() });
+        let shared =
+            Arc::new(Shared { server, forward, nth, loss, commits: 0.into(), outage: 0.into(), stopped: false.into() });
         let proxy = Self { port, url, shared: shared.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !shared.stopped.load(Ordering::SeqCst)) {
@@ -63,6 +65,12 @@ impl CommitProxy {
             }
         });
         proxy
+    }
+
+    /// Turns away this many connections after the break, as a server that restarts does.
+    pub fn then_turn_away(self, connections: usize) -> Self {
+        self.shared.outage.store(connections, Ordering::SeqCst);
+        self
     }
 
     pub fn url(&self) -> String {
@@ -85,6 +93,12 @@ impl Drop for CommitProxy {
 impl Shared {
     /// The client is let go only when the server has hung up, so by then the transaction has ended.
     fn serve(&self, client: &TcpStream) -> io::Result<()> {
+        let has_broken = self.commits.load(Ordering::SeqCst) >= self.nth;
+        if has_broken
+            && self.outage.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)).is_ok()
+        {
+            return Ok(());
+        }
         let server = TcpStream::connect(&self.server)?;
         server.set_nodelay(true)?;
         client.set_nodelay(true)?;

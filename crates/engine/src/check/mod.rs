@@ -76,7 +76,7 @@ pub fn before_run(package: &Arc<Site>, facts: &RunFacts, library: &Library) -> A
 }
 
 /// None if only the run can tell.
-fn fixed_path(task: &PackageTask, view: &View) -> Option<PathBuf> {
+pub(crate) fn fixed_path(task: &PackageTask, view: &View) -> Option<PathBuf> {
     let is_fixed = match &task.package {
         Location::Path(path) => path.fixed().is_some(),
         Location::Connection(name) => view.connection(name).is_ok_and(|connection| view.is_fixed(connection)),

@@ -10,24 +10,49 @@ use piton_checkpoint::Change;
 use piton_model::{ComponentKind, Diagnostic, Retry, StepKind, Task, TransactionOption};
 
 use super::{Attempt, Frame, Stop, Unit};
+use crate::Event;
 use crate::context::{Site, View};
 use crate::tasks::{Work, database_connections};
 
 /// How soon a wait notices that the attempt is ending.
 pub(super) const GLANCE: Duration = Duration::from_millis(20);
 
+/// What the tries of one execution of a step have come to.
+#[derive(Clone, Copy, Default)]
+pub struct Tries {
+    retries: u32,
+    /// A flow's source rows: before its first try, before this one, and before its last commit.
+    first_row: Option<u64>,
+    start_row: u64,
+    committed: u64,
+}
+
+impl Tries {
+    /// Notes where a flow's try began and how far it has committed. Gives [`Self::rows_before`].
+    pub fn follow_rows(&mut self, start_row: u64, committed: u64) -> u64 {
+        self.first_row = Some(self.first_row.map_or(start_row, |first| first.min(start_row)));
+        (self.start_row, self.committed) = (start_row, committed);
+        self.rows_before()
+    }
+
+    /// Those that earlier tries read, and this one does not read again.
+    pub fn rows_before(&self) -> u64 {
+        self.start_row.saturating_sub(self.first_row.unwrap_or(0))
+    }
+}
+
 impl Attempt<'_> {
     /// Does the step's work as often as its `retry` allows. `work` is left as that of the last try.
     pub(super) fn try_as_allowed<'w>(&self, work: &mut Work<'w>, anew: impl Fn() -> Work<'w>) -> Result<(), Stop> {
         let (frame, site) = (work.frame, work.frame.site);
         let Some(retry) = policy(frame) else { return self.try_once(work) };
-        let mut retries = 0;
+        let next_wait = |work: &Work| retry.wait_after(work.tries.lock().retries);
         loop {
-            let wait = retry.wait_after(retries);
             if let Some(unit) = &frame.own_unit {
-                unit.will_retry.store(wait.is_some() && obstacle(&self.view(site), site, false).is_none(), SeqCst);
+                unit.will_retry
+                    .store(next_wait(work).is_some() && obstacle(&self.view(site), site, false).is_none(), SeqCst);
             }
-            let (problem, wait) = match (self.try_once(work), wait) {
+            let (problem, wait) = match (self.try_once(work), next_wait(work)) {
                 (Err(Stop::Failed(problem)), Some(wait)) if !self.is_cut_off(frame) => (problem, wait),
                 (result, _) => return result,
             };
@@ -42,14 +67,21 @@ impl Attempt<'_> {
                 self.record(site.members().into_iter().map(|member| Change::Forgot { step: member.key.clone() }))?;
             }
             // This closes its sessions, and so frees their locks.
-            *work = anew();
+            let tries = std::mem::replace(work, anew()).tries.into_inner();
+            *work.tries.get_mut() = Tries { start_row: tries.start_row.max(tries.committed), ..tries };
             work.mark_begun();
-            retries += 1;
-            let (cause, time) = (problem.message.lines().next().unwrap_or_default(), humantime::format_duration(wait));
-            self.warn(site, &format!("{cause}; retry {retries} of {} in {time}", retry.times));
-            self.back_off(frame, wait)?;
+            self.back_off(work, &problem.message, retry, wait)?;
             self.sessions.close_idle();
         }
+    }
+
+    /// Spends a retry on waiting for a server that went away during a commit, whose marker will tell the outcome.
+    pub fn waits_to_ask_again(&self, work: &Work, cause: &str) -> bool {
+        let (frame, site) = (work.frame, work.frame.site);
+        let may_retry = !self.is_cut_off(frame) && obstacle(&self.view(site), site, frame.unit().is_some()).is_none();
+        let Some(retry) = policy(frame).filter(|_| may_retry) else { return false };
+        let wait = retry.wait_after(work.tries.lock().retries);
+        wait.is_some_and(|wait| self.back_off(work, cause, retry, wait).is_ok())
     }
 
     /// Hands a failure to the transaction around the step, if that will be tried again, and stops its other steps.
@@ -82,7 +114,14 @@ impl Attempt<'_> {
         })
     }
 
-    fn back_off(&self, frame: &Frame, wait: Duration) -> Result<(), Stop> {
+    fn back_off(&self, work: &Work, cause: &str, retry: Retry, wait: Duration) -> Result<(), Stop> {
+        let (frame, site) = (work.frame, work.frame.site);
+        work.tries.lock().retries += 1;
+        let (retries, time) = (work.tries.lock().retries, humantime::format_duration(wait));
+        let cause = self.facts.inputs.secrets.hide(cause);
+        let cause = cause.lines().next().unwrap_or_default();
+        self.observer.observe(Event::Retrying { path: site.label(), cause });
+        self.warn(site, &format!("{cause}; retry {retries} of {} in {time}", retry.times));
         let began = Instant::now();
         while !self.is_cut_off(frame) && !frame.is_stopping() {
             match wait.checked_sub(began.elapsed()) {

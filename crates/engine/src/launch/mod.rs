@@ -2,6 +2,7 @@
 
 mod arguments;
 mod begin;
+mod calls;
 mod conclude;
 mod database;
 mod inspect;
@@ -21,6 +22,7 @@ use crate::context::{Inputs, RunFacts, Site};
 use crate::library::Library;
 use crate::{Decision, Directives, Loader, Observer, Problem, ProblemKind, Remedy};
 pub use arguments::{properties, without_secrets};
+pub use calls::{Absence, Call, calls};
 pub use database::unfinished_in_database;
 pub use inspect::{RunStatus, current_iteration, reset, status, unfinished_runs};
 use policy::Policy;

@@ -183,7 +183,13 @@ impl Work<'_> {
                     Err(error) => {
                         self.own_sessions.lock().clear();
                         let marker = marker.filter(|_| error.kind == DbErrorKind::ConnectionLost);
-                        match marker.map(|marker| self.settle(address, &marker)) {
+                        let ask = |marker: Marker| loop {
+                            let answer = self.settle(address, &marker);
+                            if answer.is_ok() || !attempt.waits_to_ask_again(self, &error.message) {
+                                break answer;
+                            }
+                        };
+                        match marker.map(ask) {
                             Some(Ok(true)) => return Ok(()),
                             Some(Ok(false)) => error,
                             _ => {

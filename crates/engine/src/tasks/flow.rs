@@ -331,11 +331,16 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
         let (attempt, site) = (self.work.attempt, self.work.frame.site);
         match report {
             Report::Rows { read, committed, extent } => {
+                let read = read + self.work.tries.lock().follow_rows(extent.rows.saturating_sub(read), committed);
                 attempt.observer.observe(Event::Rows { path: &site.path, read, committed, extent })
+            }
+            Report::Tallied(components) => {
+                attempt.observer.observe(Event::Tallied { path: &site.path, components: &components })
             }
             Report::Warning(warning) => self.work.warn(warning),
             Report::Resumed { rows } => {
-                attempt.observer.observe(Event::Continued { path: &site.path, rows });
+                let read = self.work.tries.lock().follow_rows(rows, rows);
+                attempt.observer.observe(Event::Continued { path: &site.path, rows, read });
                 attempt.note(site, &format!("continues after the {rows} rows that it had committed"))
             }
         }
@@ -343,6 +348,10 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
 
     fn cancel(&self) -> &Cancel {
         &self.work.cancel
+    }
+
+    fn waits_to_ask_again(&self, lost: &Diagnostic) -> bool {
+        self.work.attempt.waits_to_ask_again(self.work, &lost.message)
     }
 
     fn is_out_of_time(&self) -> bool {

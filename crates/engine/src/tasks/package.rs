@@ -7,10 +7,10 @@ use piton_expr::VariableName;
 use piton_model::{Diagnostic, Expression, Inherited, PackageTask};
 
 use super::Work;
-use crate::Audit;
 use crate::context::{Declared, Site, VariableStore, find_target};
 use crate::control::Stop;
 use crate::definition::hash;
+use crate::{Audit, Event};
 
 /// How many packages may call one another in a row.
 const MAX_CALL_DEPTH: usize = 32;
@@ -53,6 +53,8 @@ pub fn run(task: &PackageTask, work: &Work) -> Result<(), Stop> {
         pass(expression, parameter, work)?;
     }
     attempt.record(work.view.take_writes().chain(work.footprint()))?;
+    let package = attempt.facts.inputs.secrets.hide(&child.package.path.to_string_lossy());
+    attempt.observer.observe(Event::Called { path: &site.path, package: &package });
     attempt.run_step(&child, Some(work.frame))?;
     Ok(())
 }

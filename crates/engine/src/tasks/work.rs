@@ -12,6 +12,7 @@ use piton_system::Cancel;
 
 use super::sql::DEFINITION_RESOURCE;
 use crate::context::View;
+use crate::control::retry::Tries;
 use crate::control::{Attempt, Frame, Halted, Stop};
 use crate::{Problem, Remedy, definition};
 
@@ -23,6 +24,8 @@ pub struct Work<'a> {
     pub cancel: Cancel,
     /// The sessions that this step alone uses.
     pub(super) own_sessions: Mutex<Vec<(Address, Session)>>,
+    /// Handed from each try to the next.
+    pub tries: Mutex<Tries>,
     gathered: Mutex<Gathered>,
     has_begun: AtomicBool,
 }
@@ -53,6 +56,7 @@ impl<'a> Work<'a> {
             view,
             cancel: if frame.cancels_itself() { Cancel::default() } else { attempt.cancel_around(frame) },
             own_sessions: Mutex::default(),
+            tries: Mutex::default(),
             gathered: Mutex::default(),
             has_begun: false.into(),
         }
@@ -175,8 +179,10 @@ impl<'a> Work<'a> {
         self.gathered.lock().files.clone()
     }
 
+    /// Those of this try.
     pub fn set_rows_read(&self, rows: u64) {
-        self.gathered.lock().rows_read = Some(rows);
+        let earlier = self.tries.lock().rows_before();
+        self.gathered.lock().rows_read = Some(earlier + rows);
     }
 
     pub fn rows_read(&self) -> Option<u64> {

@@ -223,6 +223,10 @@ impl Growing {
         self.file.seek(SeekFrom::End(0)).map(drop)
     }
 
+    pub fn tally(&self) -> (String, u64) {
+        (self.written.component.clone(), self.written.rows)
+    }
+
     pub fn write(&mut self, bytes: &[u8], rows: usize) -> io::Result<()> {
         if self.written.rows + rows as u64 > self.room {
             return Err(io::Error::other(format!(

@@ -26,11 +26,12 @@ pub use structured::FileWriter;
 pub use timeout::timed;
 use transaction::Transaction;
 
+use crate::components::Operator;
 use crate::pass::{BadRow, Piece, Product};
 use crate::plan::{Plan, within};
 use crate::reach::Turn;
-use crate::read::Chunk;
-use crate::restart::{Commits, Cut, Progress, Reached, Recalled, Staged, Start};
+use crate::read::{Chunk, extent};
+use crate::restart::{Commits, Cut, Loaded, Progress, Reached, Recalled, Staged, Start};
 use crate::run::Context;
 use crate::{Extent, Report, Stopped};
 
@@ -44,6 +45,8 @@ pub struct Writer<'a, 'c> {
     tallies: Vec<Tally>,
     /// The end of the last chunk that was written whole.
     reached: Vec<Reached>,
+    /// The rows read of the chunk after it.
+    begun: u64,
     progress: Progress,
     /// One for each node.
     turns: Vec<Turn>,
@@ -77,6 +80,7 @@ impl<'a, 'c> Writer<'a, 'c> {
             files: Vec::new(),
             tallies: vec![Tally::default(); plan.nodes.len()],
             reached: start.from.sources,
+            begun: 0,
             progress: Progress::default(),
             turns,
             has_lost_a_reply: false,
@@ -129,9 +133,9 @@ impl<'a, 'c> Writer<'a, 'c> {
             if bad_row.is_some() {
                 self.salvage()?;
             }
+            self.begun = bad_row.as_ref().map_or(chunk.rows, |bad| bad.row + 1) as u64;
             if !chunk.end.gathered {
-                let read = &self.context.rows_read;
-                read.set(read.get() + bad_row.as_ref().map_or(chunk.rows, |bad| bad.row + 1) as u64);
+                self.context.rows_read.set(self.context.rows_read.get() + self.begun);
             }
             self.open_in_order()?;
             let chunk = Arc::new(chunk);
@@ -141,7 +145,7 @@ impl<'a, 'c> Writer<'a, 'c> {
                 self.flush()?;
                 return Err((*bad.diagnostic).into());
             }
-            self.reached[chunk.start.source] = chunk.end.clone();
+            (self.reached[chunk.start.source], self.begun) = (chunk.end.clone(), 0);
             self.report();
         }
         self.commit_if_due()
@@ -157,12 +161,28 @@ impl<'a, 'c> Writer<'a, 'c> {
         Ok(())
     }
 
-    /// The last of each group.
-    pub fn commits(&self) -> impl Iterator<Item = &Cut> {
-        self.progress.groups.iter().flat_map(|group| &group.fact)
+    /// With the rows that are not committed yet.
+    pub fn loaded(&self) -> impl Iterator<Item = &Loaded> {
+        self.transactions.iter().flat_map(|transaction| &transaction.loaded)
+    }
+
+    pub fn report_tallies(&self) {
+        let sources = extent::sources(self.context.flow).zip(&self.reached);
+        let mut tallies: Vec<_> = sources.map(|(source, end)| (source.name.clone(), end.rows)).collect();
+        tallies.last_mut().into_iter().for_each(|(_, rows)| *rows += self.begun);
+        let committed = || self.progress.groups.iter().flat_map(|group| &group.fact).flat_map(|cut| &cut.tables);
+        tallies.extend(self.loaded().map(|Loaded { component, .. }| {
+            (component.clone(), committed().find(|table| table.component == *component).map_or(0, |table| table.rows))
+        }));
+        tallies.extend(self.files.iter().map(|(_, growing)| growing.tally()));
+        let counters = self.plan.nodes.iter().zip(&self.tallies);
+        let counters = counters.filter(|(node, _)| matches!(node.operator, Operator::RowCount));
+        tallies.extend(counters.map(|(node, tally)| (node.component.name.clone(), tally.counted)));
+        self.context.host.report(Report::Tallied(tallies));
     }
 
     fn report(&self) {
+        self.report_tallies();
         let (read, committed) = (self.context.rows_read.get(), self.progress.rows_committed());
         let extent = Extent::of(self.context.flow, &self.reached, self.context.size.get());
         self.context.host.report(Report::Rows { read, committed, extent });

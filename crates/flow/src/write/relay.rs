@@ -8,13 +8,13 @@
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use piton_connectors::database::{DbError, Encoded, Session};
+use piton_connectors::database::{DbError, DbErrorKind, Encoded, Session};
 use piton_model::{Commit, Diagnostic};
 use piton_system::OnCancel;
 
 use super::Writer;
 use super::rejection::Sent;
-use super::transaction::in_doubt;
+use super::transaction::{ask, in_doubt};
 use crate::Stopped;
 use crate::plan::within;
 use crate::restart::{Cut, Manner};
@@ -190,8 +190,18 @@ impl Writer<'_, '_> {
             return Ok(());
         };
         if may_have_committed {
-            let cause = Diagnostic::from(error).context("cannot commit");
-            return Err(in_doubt(within(self.plan.nodes[sent[0].node].component, cause)));
+            let (context, is_lost) = (self.context, error.kind == DbErrorKind::ConnectionLost);
+            let lost =
+                within(self.plan.nodes[sent[0].node].component, Diagnostic::from(error).context("cannot commit"));
+            let connected = transaction.connected(context).filter(|_| is_lost);
+            return match connected.and_then(|connected| ask(&cut.marker(context.restart), connected, &lost, context)) {
+                Some((true, _)) => {
+                    (self.progress.groups[0].fact, self.sessions) = (Some(cut), Sessions::One);
+                    Ok(())
+                }
+                Some((false, _)) => Err(lost.into()),
+                None => Err(in_doubt(lost)),
+            };
         }
         transaction.unanswered = sent;
         Err(transaction.explain(error, self.plan, self.context).into())

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use arrow_array::Array;
-use piton_connectors::database::{Database, DbError, DbErrorKind, Encoded, Savepoint, Upsert, empty_table};
+use piton_connectors::database::{Database, DbError, DbErrorKind, Encoded, Savepoint, Session, Upsert, empty_table};
 use piton_connectors::markers::{Marker, MarkerTable};
 use piton_expr::{RowFault, Value};
 use piton_model::Diagnostic;
@@ -285,13 +285,7 @@ impl<'a> Transaction<'a> {
         lost: Diagnostic,
         context: &Context,
     ) -> Result<(), CommitError> {
-        let look = |markers: &MarkerTable| -> Result<_, Diagnostic> {
-            let session = context.host.extra_session(connected.name())?;
-            let _cancellable = context.host.cancel().on_cancel(session.lock().interrupter());
-            let committed = markers.settle(session.lock().as_mut(), marker)?;
-            Ok((committed, session))
-        };
-        let Some(Ok((committed, session))) = connected.markers.as_ref().map(look) else { return Err(unknown(lost)) };
+        let Some((committed, session)) = ask(marker, connected, &lost, context) else { return Err(unknown(lost)) };
         if !committed {
             return Err(CommitError::NotCommitted(lost.into()));
         }
@@ -309,6 +303,22 @@ impl<'a> Transaction<'a> {
             connected.name()
         ));
         Ok(())
+    }
+}
+
+/// Whether the marker was committed, with the new session that told. None if that cannot be learned.
+pub fn ask(marker: &Marker, connected: &Connected, lost: &Diagnostic, context: &Context) -> Option<(bool, Session)> {
+    let look = |markers: &MarkerTable| -> Result<_, Diagnostic> {
+        let session = context.host.extra_session(connected.name())?;
+        let _cancellable = context.host.cancel().on_cancel(session.lock().interrupter());
+        let committed = markers.settle(session.lock().as_mut(), marker)?;
+        Ok((committed, session))
+    };
+    loop {
+        let answer = look(connected.markers.as_ref()?).ok();
+        if answer.is_some() || !context.host.waits_to_ask_again(lost) {
+            return answer;
+        }
     }
 }
 

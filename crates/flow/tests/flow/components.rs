@@ -218,7 +218,7 @@ fn chunks_are_short_where_a_lookup_adds_long_values() {
     let lookup = "- lookup: { csv: ref.csv, key: kind, add: [v], missing: 'null' }";
     let mut job = world.job(&format!("- read: {{ csv: in.csv }}\n{lookup}\n- write: {{ csv: out.csv }}"));
     job.succeed();
-    assert!(matches!(job.reports[0], Report::Rows { read: 2, .. }));
+    assert!(matches!(job.reports[1], Report::Rows { read: 2, .. }));
     assert_eq!(world.read("out.csv").lines().count(), 41);
 }
 

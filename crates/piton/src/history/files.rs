@@ -79,6 +79,14 @@ impl History {
         runs
     }
 
+    /// The one that was last at work, of those with this key if one is given.
+    pub fn latest(&self, run_key: Option<&str>) -> Option<Run> {
+        let mut attempts = self.attempts();
+        self.run(
+            &attempts.find(|attempt| run_key.is_none() || attempt.heading.run_key.as_deref() == run_key)?.heading.run,
+        )
+    }
+
     pub fn run(&self, id: &str) -> Option<Run> {
         let ending = name_ending(id);
         let files = self.files().into_iter().filter(|file| file.to_string_lossy().ends_with(&ending));

@@ -69,6 +69,18 @@ pub struct Step {
     pub components: Vec<(String, u64)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub retries: u32,
+    /// The failure that was last retried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setback: Option<String>,
+    /// The child package that it called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -150,6 +162,12 @@ impl Attempt {
         let mut steps: Vec<_> = met.map(|(path, step)| (path.as_str(), step)).collect();
         steps.sort_by_key(|(_, step)| step.began);
         steps
+    }
+
+    /// Each error and other problem, with the path of its step if it has one.
+    pub fn errors(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
+        let of_steps = self.steps.iter().filter_map(|(path, step)| Some((Some(path.as_str()), step.error.as_deref()?)));
+        of_steps.chain(self.end.problems.iter().map(|problem| (None, problem.as_str())))
     }
 
     /// The innermost steps that it was at when it ended, or is at now, unless it succeeded.

@@ -99,9 +99,19 @@ impl Recorder {
                 self.rows_written.insert(path.to_owned(), now);
                 path
             }
-            Event::Continued { path, rows } => {
+            Event::Continued { path, rows, read } => {
                 let step = self.step(path, now);
-                (step.continued, step.rows) = (true, Some(Rows { reached: rows, committed: rows, ..Rows::default() }));
+                step.continued |= rows > read;
+                step.rows = Some(Rows { read, reached: rows, committed: rows, ..Rows::default() });
+                path
+            }
+            Event::Called { path, package } => {
+                self.step(path, now).package = Some(package.to_owned());
+                path
+            }
+            Event::Retrying { path, cause } if !self.is_package(path) => {
+                let step = self.step(path, now);
+                (step.retries, step.setback) = (step.retries + 1, Some(shortened(cause)));
                 path
             }
             Event::Tallied { path, components } => {
@@ -122,7 +132,7 @@ impl Recorder {
                 path
             }
             Event::Error { path, diagnostic } => {
-                let message = diagnostic.message[..diagnostic.message.floor_char_boundary(LONGEST_ERROR)].to_owned();
+                let message = shortened(&diagnostic.message);
                 match self.is_package(path) {
                     true => self.attempt.end.problems.push(message),
                     false => self.step(path, now).error = Some(message),
@@ -153,6 +163,10 @@ impl Recorder {
         step.until = now;
         step
     }
+}
+
+fn shortened(error: &str) -> String {
+    error[..error.floor_char_boundary(LONGEST_ERROR)].to_owned()
 }
 
 impl From<StepOutcome> for State {

@@ -1,16 +1,19 @@
 //! The step tree on a terminal, redrawn while the run lasts.
 
+mod canvas;
 mod pace;
 mod tree;
+mod window;
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use canvas::Canvas;
 use console::Term;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use piton_model::Package;
+use piton_system::unix;
 use tree::Tree;
 pub use tree::sign;
 
@@ -30,8 +33,9 @@ pub struct Live {
 struct Screen {
     recorder: Arc<Mutex<Recorder>>,
     tree: Tree,
-    /// None while nothing is drawn.
-    bar: Option<ProgressBar>,
+    canvas: Canvas,
+    /// The shell is using the terminal.
+    is_in_background: bool,
     /// Those that are running. They write to the same terminal, so the tree gives way to them.
     programs: Vec<String>,
 }
@@ -39,10 +43,11 @@ struct Screen {
 impl Live {
     /// None if standard error is no terminal that can be drawn on.
     pub fn start(package: &Package, recorder: Arc<Mutex<Recorder>>) -> Option<Self> {
-        if ProgressDrawTarget::stderr().is_hidden() {
+        if !Term::stderr().is_term() || std::env::var_os("TERM").is_none_or(|kind| kind == "dumb") {
             return None;
         }
-        let screen = Screen { recorder, tree: Tree::new(&package.root), bar: None, programs: Vec::new() };
+        let (tree, is_in_background) = (Tree::new(&package.root), unix::is_in_background());
+        let screen = Screen { recorder, tree, canvas: Canvas::default(), is_in_background, programs: Vec::new() };
         let (screen, (stop, stopped)) = (Arc::new(Mutex::new(screen)), mpsc::channel());
         let painted = screen.clone();
         let paint = move || {
@@ -55,16 +60,15 @@ impl Live {
 
     /// Lets `print` write lines that stay, above the tree.
     pub fn above(&self, print: impl FnOnce()) {
-        match &locked(&self.screen).bar {
-            Some(bar) => bar.suspend(print),
-            None => print(),
-        }
+        let mut screen = locked(&self.screen);
+        screen.canvas.clear();
+        print();
     }
 
     pub fn program_began(&self, path: &str) {
         let mut screen = locked(&self.screen);
         screen.programs.push(path.to_owned());
-        screen.clear();
+        screen.canvas.clear();
     }
 
     pub fn step_ended(&self, path: &str) {
@@ -72,7 +76,7 @@ impl Live {
     }
 
     pub fn is_drawn(&self) -> bool {
-        locked(&self.screen).programs.is_empty()
+        locked(&self.screen).is_drawn()
     }
 
     /// Leaves the tree as it ended.
@@ -80,24 +84,22 @@ impl Live {
         drop(self.stop);
         let _ = self.painter.join();
         let mut screen = locked(&self.screen);
-        screen.clear();
+        screen.canvas.clear();
         screen.lines(|height| height.saturating_sub(10).max(CLOSING_LINES)).iter().for_each(|line| tell_styled(line));
     }
 }
 
 impl Screen {
-    fn paint(&mut self) {
-        if self.programs.is_empty() {
-            let text = self.lines(|height| height.saturating_sub(2)).join("\n");
-            let style = || ProgressStyle::with_template("{msg}").expect("the template is sound");
-            self.bar.get_or_insert_with(|| ProgressBar::no_length().with_style(style())).set_message(text);
-            // The cursor is left in the last column, where the echo of Ctrl-C would start a line and shift the tree.
-            let _ = Term::stderr().write_str("\r");
-        }
+    fn is_drawn(&self) -> bool {
+        self.programs.is_empty() && !self.is_in_background
     }
 
-    fn clear(&mut self) {
-        self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+    fn paint(&mut self) {
+        self.is_in_background = unix::is_in_background();
+        if self.is_drawn() {
+            let lines = self.lines(|height| height.saturating_sub(2));
+            self.canvas.draw(&lines);
+        }
     }
 
     fn lines(&mut self, room: impl FnOnce(usize) -> usize) -> Vec<String> {

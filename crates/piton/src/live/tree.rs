@@ -7,9 +7,10 @@ use console::{Style, measure_text_width, pad_str, truncate_str};
 use piton_model::Step as Defined;
 
 use super::pace::{Estimate, Pace};
-use crate::history::{Attempt, History, Micros, State, Step};
+use super::window::{Part, Weight, window};
+use crate::history::{Attempt, History, Micros, State, Step, inside};
 use crate::outline::{below, running_order};
-use crate::output::{duration, facts, grouped, in_one_line, iteration};
+use crate::output::{duration, facts, grouped, in_one_line, iteration, retries};
 
 const BAR: usize = 12;
 
@@ -56,35 +57,35 @@ impl Tree {
             self.placed = attempt.steps.len();
         }
         let waiting = Step::default();
-        let mut rows = self.rows(attempt, &waiting, self.children.len() <= height + 1);
-        let (mut above, mut beneath) = (0, 0);
-        if rows.len() > height {
-            let room = height.saturating_sub(2).max(1);
-            let last = |state| rows.iter().rposition(|row| row.step.state == state);
-            let focus = last(State::Running).or(last(State::Failed)).or(last(State::Cancelled));
-            let focus = focus.or(rows.iter().rposition(|row| row.step.state != State::Waiting)).unwrap_or(0);
-            above = (focus + 1 + room / 4).saturating_sub(room).min(rows.len() - room);
-            beneath = rows.len() - room - above;
-            rows = rows.drain(above..above + room).collect();
-        }
-        let names = rows.iter().map(|row| measure_text_width(&row.label)).max().unwrap_or(0).min(width * 2 / 5);
-        let more = |count, side| (count > 0).then(|| style(State::Waiting).apply_to(format!("  {count} more {side}")));
-        let mut lines: Vec<_> = more(above, "above").iter().map(ToString::to_string).collect();
-        for Row { path, label, step } in &rows {
-            let room = width.saturating_sub(names + 2);
-            let details = match step.state {
-                State::Running => self.running(path, step, history, now, room),
-                State::Waiting => String::new(),
-                State::Restored | State::Disabled => step.state.name().to_owned(),
-                State::Succeeded => facts(step),
-                state => format!("{}, {}", state.name(), facts(step)),
-            };
-            let label = pad_str(label, names, console::Alignment::Left, Some("…"));
-            let line = format!("{}  {details}", style(step.state).apply_to(label));
-            lines.push(truncate_str(line.trim_end(), width, "…").into_owned());
-        }
-        lines.extend(more(beneath, "below").iter().map(ToString::to_string));
-        lines
+        let rows = self.rows(attempt, &waiting, self.children.len() <= height + 1);
+        let parts = window(&weights(&rows), height);
+        let shown = parts.iter().filter_map(|part| if let Part::Row(row) = part { Some(&rows[*row]) } else { None });
+        let names = shown.map(|row| measure_text_width(&row.label)).max().unwrap_or(0).min(width * 2 / 5);
+        let lines = parts.iter().enumerate().map(|(place, part)| match *part {
+            Part::Gap(count) => {
+                let side = if place == 0 {
+                    " above"
+                } else if place + 1 == parts.len() {
+                    " below"
+                } else {
+                    ""
+                };
+                style(State::Waiting).apply_to(format!("  {count} more{side}")).to_string()
+            }
+            Part::Row(row) => {
+                let Row { path, label, step } = &rows[row];
+                let details = match step.state {
+                    State::Running => self.running(path, step, history, now, width.saturating_sub(names + 2)),
+                    State::Waiting => String::new(),
+                    State::Restored | State::Disabled => step.state.name().to_owned(),
+                    State::Succeeded => facts(step),
+                    state => format!("{}, {}", state.name(), facts(step)),
+                };
+                let label = pad_str(label, names, console::Alignment::Left, Some("…"));
+                format!("{}  {details}", style(step.state).apply_to(label))
+            }
+        });
+        lines.map(|line| truncate_str(line.trim_end(), width, "…").into_owned()).collect()
     }
 
     /// Handlers and the steps of child packages are known only once they run.
@@ -105,10 +106,8 @@ impl Tree {
         let (mut rows, mut pending): (_, Vec<_>) = (Vec::new(), members("", 0).collect());
         while let Some((path, skipped, depth)) = pending.pop() {
             let step = attempt.steps.get(path).unwrap_or(waiting);
-            let is_at_work = |step: &Step| matches!(step.state, State::Running | State::Failed | State::Cancelled);
             // A step's handlers run after its end.
-            let has_work_inside =
-                || attempt.steps.range(crate::history::inside(path)).any(|(_, step)| is_at_work(step));
+            let has_work_inside = || attempt.steps.range(inside(path)).any(|(_, step)| is_at_work(step));
             if !self.children[path].is_empty() && (opens_all || is_at_work(step) || has_work_inside()) {
                 pending.extend(members(path, depth + 1));
             }
@@ -122,7 +121,14 @@ impl Tree {
         let elapsed = duration(Duration::from_micros(now.saturating_sub(step.began)));
         // A resumed flow has no pace until it is past its committed rows.
         let Some(rows) = step.rows.filter(|rows| rows.read > 0) else {
-            return step.iteration.map(iteration).into_iter().chain([elapsed]).collect::<Vec<_>>().join(", ");
+            return step
+                .iteration
+                .map(iteration)
+                .into_iter()
+                .chain(retries(step))
+                .chain([elapsed])
+                .collect::<Vec<_>>()
+                .join(", ");
         };
         let (began, pace) = self.paces.entry(path.to_owned()).or_default();
         if *began != step.began {
@@ -136,6 +142,7 @@ impl Tree {
             Some(format!("{} rows", grouped(rows.reached))),
             rows_per_second.map(|rate| format!("{}/s", grouped(rate as u64))),
             Some(left.map_or(elapsed, |left| format!("{} left", roughly(left)))),
+            retries(step),
         ];
         let text = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
         // The margin keeps the bar from coming and going as the figures change.
@@ -144,6 +151,26 @@ impl Tree {
             None => text,
         }
     }
+}
+
+fn is_at_work(step: &Step) -> bool {
+    matches!(step.state, State::Running | State::Failed | State::Cancelled)
+}
+
+/// The focus is on the innermost steps that run, or else on those that stopped, or else on the last that ended.
+fn weights(rows: &[Row]) -> Vec<Weight> {
+    let weight = |row: &Row| if is_at_work(row.step) { Weight::Landmark } else { Weight::Plain };
+    let mut weights: Vec<_> = rows.iter().map(weight).collect();
+    let all_in = |state| (0..rows.len()).filter(|&row| rows[row].step.state == state).collect::<Vec<_>>();
+    let mut foci = [State::Running, State::Failed, State::Cancelled].into_iter().map(all_in);
+    let last = || Vec::from_iter(rows.iter().rposition(|row| row.step.state != State::Waiting));
+    let foci = foci.find(|rows| !rows.is_empty()).unwrap_or_else(last);
+    for (place, &row) in foci.iter().enumerate() {
+        if foci.get(place + 1).is_none_or(|&next| !inside(&rows[row].path).contains(&rows[next].path)) {
+            weights[row] = Weight::Focus;
+        }
+    }
+    weights
 }
 
 /// A flow in a loop has no one count.

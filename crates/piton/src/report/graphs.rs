@@ -1,10 +1,12 @@
-//! A package's control flow, handlers and data flows as graphs. They show names and kinds, and never a setting, a
+//! A package's control flow, children, handlers and data flows as graphs. They show names and kinds, and never a setting, a
 //! statement or an expression, any of which could hold a secret.
 
+use piton_engine::{Absence, Call};
 use piton_model::{
     Body, ComponentKind, Condition, Enumerator, Flow, Loop, Output, RequiredResult, Step, StepKind, Task,
 };
 
+use super::children::Children;
 use super::story::{Seen, Story};
 use super::svg::{Arrow, Node, Picture, graph};
 use crate::history::State;
@@ -13,20 +15,42 @@ use crate::output::rows;
 
 pub struct Graphs<'a> {
     story: &'a Story,
-    /// Each with its step's path, as are the handlers.
-    pub flows: Vec<(String, Picture)>,
-    pub handlers: Vec<(String, Picture)>,
+    family: &'a Children,
+    pub children: Vec<Figure>,
+    pub flows: Vec<Figure>,
+    pub handlers: Vec<Figure>,
 }
 
-pub fn flow_id(index: usize) -> String {
-    format!("flow-{}", index + 1)
+/// A graph with a heading of its own.
+pub struct Figure {
+    pub id: String,
+    /// Of the step that it shows the inside of.
+    pub path: String,
+    pub picture: Picture,
 }
 
 impl<'a> Graphs<'a> {
     /// With the control flow.
-    pub fn of(root: &Step, story: &'a Story) -> (Picture, Self) {
-        let mut graphs = Self { story, flows: Vec::new(), handlers: Vec::new() };
+    pub fn of(root: &Step, family: &'a Children, story: &'a Story) -> (Picture, Self) {
+        let mut graphs = Self { story, family, children: Vec::new(), flows: Vec::new(), handlers: Vec::new() };
         (graphs.node(root, "").content.unwrap_or_default(), graphs)
+    }
+
+    /// Gives what the caller's box says of its child, and where it leads.
+    fn child(&mut self, call: &Call, caller: &str) -> (String, Option<String>) {
+        let (package, file) = match &call.child {
+            Ok(child) => child,
+            Err(Absence::Unknown) => return ("child package, chosen at run time".to_owned(), None),
+            Err(Absence::Missing) => return ("child package, not found".to_owned(), None),
+            Err(Absence::Invalid) => return ("child package, cannot be loaded".to_owned(), None),
+        };
+        let id = self.family.id(file);
+        if call.is_first {
+            let (place, path) = (self.children.len(), below(caller, &package.root.name));
+            let picture = self.node(&package.root, &path).content.unwrap_or_default();
+            self.children.insert(place, Figure { id: id.clone(), path, picture });
+        }
+        (format!("calls {}", package.root.name), Some(id))
     }
 
     fn body(&mut self, body: &Body, path: &str) -> Picture {
@@ -44,19 +68,24 @@ impl<'a> Graphs<'a> {
         if state == State::Waiting && step.options.disabled.fixed() == Some(&true) {
             (state, facts) = (State::Disabled, "disabled".to_owned());
         }
-        let mut target = None;
+        let (kind, mut target) = match self.family.call(step) {
+            Some(call) => self.child(call, path),
+            None => (step_kind(step).to_owned(), None),
+        };
         if let Some(Task::Flow(flow)) = step.task() {
-            target = Some(flow_id(self.flows.len()));
-            self.flows.push((path.to_owned(), data_flow(flow, self.story.steps.get(path))));
+            let (id, picture) = (format!("flow-{}", self.flows.len() + 1), data_flow(flow, self.story.steps.get(path)));
+            target = Some(id.clone());
+            self.flows.push(Figure { id, path: path.to_owned(), picture });
         }
         let content = step.body().map(|body| self.body(body, path));
         for handler in step.handlers.iter().filter(|handler| !handler.body.children().is_empty()) {
             let picture = self.node(&handler.body, &self.story.handler_path(path, &handler.body)).content;
-            self.handlers.push((below(path, &handler.body.name), picture.unwrap_or_default()));
+            let (id, path) = (format!("handler-{}", self.handlers.len() + 1), below(path, &handler.body.name));
+            self.handlers.push(Figure { id, path, picture: picture.unwrap_or_default() });
         }
         let kind = match step.unsupported.first() {
             Some(unsupported) => format!("unsupported: {}", unsupported.feature),
-            None => step_kind(step).to_owned(),
+            None => kind,
         };
         let is_restart_point = self.story.restarts_at(path, content.is_none());
         Node { name: step.name.clone(), kind, state, facts, error, is_restart_point, target, content }
@@ -85,11 +114,16 @@ fn data_flow(flow: &Flow, seen: Option<&Seen>) -> Picture {
         // A flow's error begins with the name of the component that raised it.
         let error = error.clone().filter(|error| error.starts_with(&format!("{}: ", component.name)));
         let count = components.iter().find(|(name, _)| *name == component.name);
+        let unfinished = match state {
+            State::Succeeded | State::Restored => "",
+            _ if component.kind.written_connection().is_some() => " committed",
+            _ => " so far",
+        };
         Node {
             name: component.name.clone(),
             kind: component_kind(&component.kind).to_owned(),
             state: if state == State::Failed && error.is_none() { State::Cancelled } else { state },
-            facts: count.map(|(_, count)| rows(*count)).unwrap_or_default(),
+            facts: count.map(|(_, count)| rows(*count) + unfinished).unwrap_or_default(),
             error,
             ..Node::default()
         }

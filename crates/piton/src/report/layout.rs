@@ -70,6 +70,20 @@ pub fn lay_out(sizes: &[Pair], links: &[(usize, usize)], gap: f64) -> Layout {
     }
 }
 
+/// For boxes without links: as many in a row as fit in `width`.
+pub fn in_rows(sizes: &[Pair], width: f64) -> Layout {
+    let (mut size, mut next, mut corners): (Pair, Pair, _) = ((0.0, 0.0), (0.0, 0.0), Vec::new());
+    for own in sizes {
+        if next.0 > 0.0 && next.0 + own.0 > width {
+            next = (0.0, size.1 + SIDE_GAP);
+        }
+        corners.push(next);
+        size = (size.0.max(next.0 + own.0), size.1.max(next.1 + own.1));
+        next.0 += own.0 + SIDE_GAP;
+    }
+    Layout { size, corners, routes: Vec::new() }
+}
+
 fn layers(nodes: usize, links: &[(usize, usize)]) -> Vec<usize> {
     let (mut layers, mut next) = (vec![0_usize; nodes], vec![Vec::new(); nodes]);
     links.iter().for_each(|&(from, to)| next[from].push(to));
@@ -138,7 +152,7 @@ mod tests {
             pairs in prop::collection::vec((0..12_usize, 0..12_usize), 0..30),
         ) {
             let links: Vec<_> = pairs.into_iter().filter(|(from, to)| to < from && *from < sizes.len()).collect();
-            let Layout { size, corners, routes } = lay_out(&sizes, &links, 30.0);
+            let Layout { size, corners, routes } = if links.is_empty() { in_rows(&sizes, 300.0) } else { lay_out(&sizes, &links, 30.0) };
             let touches = |node: usize, (corner, size): (Pair, Pair)| {
                 let (own, extent) = (corners[node], sizes[node]);
                 corner.0 + 0.01 < own.0 + extent.0 && own.0 + 0.01 < corner.0 + size.0

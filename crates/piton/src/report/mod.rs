@@ -1,5 +1,6 @@
 //! `report`: a package and its latest run as one HTML page.
 
+mod children;
 mod graphs;
 mod layout;
 mod page;
@@ -9,14 +10,15 @@ mod timeline;
 
 use std::io::Write;
 
-use piton_engine::{Loader, Problem};
+use piton_engine::Problem;
 use piton_system::Cancel;
 use serde_json::json;
 
 use crate::cli::ReportOptions;
-use crate::loader::{Files, surroundings};
+use crate::loader::surroundings;
 use crate::output::{print_json, tell};
 use crate::problems::{Exit, bad_command_line};
+use crate::progress::Silence;
 use crate::status::with_request;
 
 pub fn report(options: &ReportOptions, json: bool) -> Exit {
@@ -27,9 +29,12 @@ pub fn report(options: &ReportOptions, json: bool) -> Exit {
         None if json => return bad_command_line("with --json, the page needs a file: add -o FILE".to_owned(), json),
         _ => {}
     }
-    with_request(&options.package, &options.common, json, |request, progress| {
-        let package = Files.load(&request.package, &request.load, &[], &[])?;
-        let page = page::page(&package, &story::Story::of(request, &surroundings(progress, &Cancel::default()))?);
+    with_request(&options.package, &options.common, json, |request, _| {
+        let cancel = Cancel::default();
+        let surroundings = surroundings(&Silence, &cancel);
+        let story = story::Story::of(request, &surroundings)?;
+        let (package, children) = children::Children::of(request, &surroundings, &story)?;
+        let page = page::page(package, &children, &story);
         let Some(file) = &options.output else {
             let written = std::io::stdout().write_all(page.as_bytes());
             written.map_err(|error| Problem::failed(format!("cannot write the page: {error}")))?;

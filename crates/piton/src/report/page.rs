@@ -2,34 +2,27 @@
 
 use piton_model::Package;
 
-use super::graphs::{Graphs, flow_id};
+use super::children::Children;
+use super::graphs::{Figure, Graphs};
 use super::story::Story;
 use super::svg::text;
 use super::timeline::timeline;
-use crate::history::State;
+use crate::history::{State, inside};
 use crate::live::sign;
 use crate::output::{counted, duration, facts, moment};
 
 const STYLE: &str = include_str!("style.css");
 
-pub fn page(package: &Package, story: &Story) -> String {
-    let (control_flow, Graphs { flows, handlers, .. }) = Graphs::of(&package.root, story);
-    let flows = flows.iter().enumerate().map(|(index, (path, picture))| {
-        let facts = story.steps.get(path).map(|seen| text(&seen.facts)).unwrap_or_default();
-        let heading = format!(r#"<h3 id="{}">{} <span class="faint">{facts}</span></h3>"#, flow_id(index), text(path));
-        format!("<div>{heading}{}</div>", picture.element(path))
-    });
-    let handlers =
-        handlers.iter().map(|(path, picture)| format!("<div><h3>{}</h3>{}</div>", text(path), picture.element(path)));
-    let gallery =
-        |parts: String| if parts.is_empty() { parts } else { format!(r#"<div class="gallery">{parts}</div>"#) };
+pub fn page(package: &Package, family: &Children, story: &Story) -> String {
+    let (control_flow, Graphs { children, flows, handlers, .. }) = Graphs::of(&package.root, family, story);
     let sections = [
-        ("Errors", errors(story)),
+        ("Errors", errors(story, &flows, &children)),
         ("Restart", restart(story)),
         ("Attempts", story.run.as_ref().map(timeline).unwrap_or_default()),
         ("Control flow", legend(story) + &control_flow.element("Control flow")),
-        ("Data flows", gallery(flows.collect())),
-        ("Event handlers", gallery(handlers.collect())),
+        ("Child packages", gallery(&children, story)),
+        ("Data flows", gallery(&flows, story)),
+        ("Event handlers", gallery(&handlers, story)),
         ("Steps of the last attempt", steps(story)),
     ];
     let sections = sections.iter().filter(|(_, content)| !content.is_empty());
@@ -41,7 +34,7 @@ pub fn page(package: &Package, story: &Story) -> String {
 <html lang="en"><head><meta charset="utf-8"/><meta name="viewport" content="width=device-width, initial-scale=1"/>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"/>
 <title>{name}: {state}</title><style>{STYLE}</style></head>
-<body><header><h1>{name} <span class="badge {}">{state}</span></h1><p class="faint">{}</p></header>
+<body><header id="top"><h1>{name} <span class="badge {}">{state}</span></h1><p class="faint">{}</p></header>
 {sections}<footer class="faint">{} · written at {} by piton {}</footer></body></html>
 "#,
         story.state.unwrap_or_default().name(),
@@ -64,9 +57,29 @@ fn summary(story: &Story) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-fn errors(story: &Story) -> String {
-    let of_steps =
-        story.steps.iter().filter_map(|(path, seen)| Some((format!("<b>{}</b>", text(path)), seen.error.as_ref()?)));
+fn gallery(figures: &[Figure], story: &Story) -> String {
+    let figure = |Figure { id, path, picture }: &Figure| {
+        let facts = story.steps.get(path).map(|seen| text(&seen.facts)).unwrap_or_default();
+        format!(
+            r#"<div><h3 id="{id}">{} <span class="faint">{facts}</span></h3>{}</div>"#,
+            text(path),
+            picture.element(path)
+        )
+    };
+    let figures: String = figures.iter().map(figure).collect();
+    if figures.is_empty() { figures } else { format!(r#"<div class="gallery">{figures}</div>"#) }
+}
+
+/// Each leads to its flow, or else to the child package that it is in.
+fn errors(story: &Story, flows: &[Figure], children: &[Figure]) -> String {
+    let place = |path: &String| {
+        let child = || children.iter().rfind(|child| inside(&child.path).contains(path));
+        match flows.iter().find(|flow| flow.path == *path).or_else(child) {
+            Some(figure) => format!(r##"<a href="#{}"><b>{}</b></a>"##, figure.id, text(path)),
+            None => format!("<b>{}</b>", text(path)),
+        }
+    };
+    let of_steps = story.steps.iter().filter_map(|(path, seen)| seen.error.as_ref().map(|error| (place(path), error)));
     let all = of_steps.chain(story.problems.iter().map(|problem| (String::new(), problem)));
     all.map(|(place, error)| format!(r#"<div class="error">{place}<pre>{}</pre></div>"#, text(error))).collect()
 }
@@ -94,7 +107,6 @@ fn legend(story: &Story) -> String {
     }
 }
 
-/// Those of child packages too, which have no graph here.
 fn steps(story: &Story) -> String {
     let Some(last) = story.run.as_ref().map(|run| run.last()) else { return String::new() };
     let rows = last.steps_in_order().into_iter().map(|(path, step)| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use piton_checkpoint::{RunState, Time};
+use piton_checkpoint::{Arguments, RunState, Time};
 use piton_engine::{
     Action, Conclusion, Decision, Mode, Problem, ProblemKind, Remedy, Request, RunStatus, Surroundings,
 };
@@ -20,6 +20,8 @@ pub struct Story {
     pub state: Option<State>,
     pub began: Option<Time>,
     pub run_key: Option<String>,
+    /// Those of an unfinished run.
+    pub arguments: Option<Arguments>,
     pub run: Option<Run>,
     /// By path.
     pub steps: BTreeMap<String, Seen>,
@@ -40,8 +42,7 @@ pub struct Seen {
 impl Story {
     pub fn of(request: &Request, surroundings: &Surroundings) -> Result<Self, Vec<Problem>> {
         let (mut story, key) = (Self::default(), &request.arguments.run_key);
-        let runs = History::of(&request.package, request.load.package.as_deref()).runs();
-        let latest = runs.into_iter().find(|run| key.is_none() || run.last().heading.run_key == *key);
+        let latest = History::of(&request.package, request.load.package.as_deref()).latest(key.as_deref());
         let is_about_arguments =
             |problem: &Problem| problem.kind == ProblemKind::BadArgument || request.arguments.checkpoint.is_some();
         let (unfinished, finished) = match piton_engine::status(request, surroundings) {
@@ -101,6 +102,7 @@ impl Story {
     fn read_checkpoint(&mut self, status: &RunStatus, state: &RunState) {
         self.state = Some(state_named(status::condition(status, state)));
         self.began = state.run.as_ref().map(|run| run.started);
+        self.arguments = state.run.as_ref().map(|run| run.arguments.clone());
         self.run_key = state.run.as_ref().and_then(|run| run.arguments.run_key.clone());
         for (path, record) in status::steps(state) {
             let committed = record.note.as_ref().and_then(piton_engine::rows_committed);
@@ -150,15 +152,40 @@ impl Story {
         let (decisions, problems): (_, Vec<Problem>) = match piton_engine::execute(&request, surroundings) {
             Ok(Conclusion::Planned { decisions, problems, .. }) => (decisions, problems),
             Ok(_) => return,
-            Err(problems) => (Vec::new(), problems),
+            Err(problems) => (self.unfinished_steps(), problems),
         };
-        let obstacle = |problem: &Problem| format!("it cannot be resumed as it is: {}", problem.diagnostic.message);
-        self.problems.extend(problems.iter().map(obstacle));
+        // A secret that must be given again is no fault, and the command asks for it.
+        let obstacles = problems.iter().filter(|problem| !matches!(problem.remedies[..], [Remedy::Set(_)]));
+        self.problems.extend(obstacles.map(obstacle));
         let remedies = problems.iter().flat_map(|problem| &problem.remedies);
         self.next = Commands::recorded(&request.package, recorded)
             .spell(remedies.chain(problems.is_empty().then_some(&Remedy::Resume)));
         self.restart_points = restart_points(&decisions);
     }
+
+    /// Stands in for a plan that cannot be made, as without a secret that the run was given.
+    fn unfinished_steps(&self) -> Vec<Decision> {
+        let steps = self.steps.iter().filter(|(_, seen)| {
+            matches!(seen.state, State::Failed | State::Cancelled | State::Killed | State::Refused)
+        });
+        let reason = "the last attempt stopped there";
+        let decision = |(path, _): (&String, _)| Decision {
+            name: String::new(),
+            path: path.clone(),
+            action: Action::Resume,
+            reason: reason.to_owned(),
+        };
+        let mut decisions: Vec<_> = steps.map(decision).collect();
+        decisions.sort_by(|a, b| a.path.split('\\').cmp(b.path.split('\\')));
+        decisions
+    }
+}
+
+/// Without the statements and values that a refusal compares.
+fn obstacle(problem: &Problem) -> String {
+    let is_quotation = |line: &&str| line.starts_with("  was: ") || line.starts_with("  now: ");
+    let lines: Vec<_> = problem.diagnostic.message.lines().filter(|line| !is_quotation(line)).collect();
+    format!("it cannot be resumed as it is: {}", lines.join("\n"))
 }
 
 /// The innermost steps that are taken up again, or else the first that has yet to run.

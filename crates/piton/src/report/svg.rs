@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use console::measure_text_width;
 use quick_xml::escape::escape;
 
-use super::layout::{Layout, Pair, lay_out};
+use super::layout::{Layout, Pair, in_rows, lay_out};
 use crate::history::State;
 use crate::live::sign;
-use crate::output::in_one_line;
+use crate::output::{in_one_line, is_unsafe};
 
 /// A graph runs from left to right if it then fits in this width, and otherwise downwards.
 const PAGE_WIDTH: f64 = 1240.0;
+/// More steps than this that have no links are set side by side.
+const LONGEST_COLUMN: usize = 4;
 const BOX_WIDTH: f64 = 164.0;
 const LINE: f64 = 15.0;
 const PADDING: f64 = 10.0;
@@ -47,7 +49,7 @@ pub struct Arrow {
 
 /// Text from a package or a database, for an element or a quoted attribute.
 pub fn text(raw: &str) -> String {
-    escape(raw.replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'), " ")).into_owned()
+    escape(raw.replace(is_unsafe, " ")).into_owned()
 }
 
 impl Picture {
@@ -75,7 +77,10 @@ pub fn graph(nodes: &[Node], arrows: Vec<Arrow>) -> Picture {
     let (links, boxes): (Vec<_>, Vec<_>) = (joined.keys().copied().collect(), nodes.iter().map(draw).collect());
     let has_labels = joined.values().any(|arrow| !arrow.label.is_empty());
     let sizes: Vec<_> = boxes.iter().map(|drawn| (drawn.width, drawn.height)).collect();
-    let across = lay_out(&sizes, &links, if has_labels { LABEL_WIDTH + 16.0 } else { 28.0 });
+    let across = match links.is_empty() && nodes.len() > LONGEST_COLUMN {
+        true => in_rows(&sizes, 0.6 * PAGE_WIDTH),
+        false => lay_out(&sizes, &links, if has_labels { LABEL_WIDTH + 16.0 } else { 28.0 }),
+    };
     let flipped: Vec<_> = sizes.iter().map(|&(width, height)| (height, width)).collect();
     let down = (across.size.0 > PAGE_WIDTH).then(|| lay_out(&flipped, &links, if has_labels { 52.0 } else { 26.0 }));
     let down = down.filter(|down| down.size.1 < across.size.0);
@@ -165,7 +170,7 @@ fn breadth(letter: char) -> f64 {
     }
 }
 
-/// Breaks at spaces where it can, and ends in an ellipsis if `most` lines are too few.
+/// Breaks at a space or before a capital where it can, and ends in an ellipsis if `most` lines are too few.
 fn wrapped(raw: &str, room: f64, most: usize) -> Vec<String> {
     let whole = in_one_line(raw);
     let (mut rest, mut lines) = (whole.trim(), Vec::new());
@@ -183,9 +188,10 @@ fn wrapped(raw: &str, room: f64, most: usize) -> Vec<String> {
             lines.push(format!("{}…", &rest[..fit(room - 12.0)]));
             break;
         } else if end < rest.len() {
+            let line = &rest[..end];
             // Not straight after the sign.
-            end =
-                rest[..end].rfind(", ").or(rest[..end].rfind([' ', '_'])).filter(|at| *at > 3).map_or(end, |at| at + 1);
+            let space = line.rfind(", ").or(line.rfind([' ', '_'])).filter(|at| *at > 3).map(|at| at + 1);
+            end = space.or(line.rfind(char::is_uppercase).filter(|at| *at > end / 2)).unwrap_or(end);
         }
         lines.push(rest[..end].trim_end().to_owned());
         rest = rest[end..].trim_start();

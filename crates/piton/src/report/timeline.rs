@@ -2,7 +2,7 @@
 
 use super::svg::text;
 use crate::history::{Attempt, Run, State, inside};
-use crate::output::{facts, moment};
+use crate::output::{facts, moment, retries};
 use crate::past::course;
 
 const LANE: usize = 16;
@@ -11,9 +11,13 @@ const MOST_LANES: usize = 8;
 pub fn timeline(run: &Run) -> String {
     let longest = run.0.iter().map(|attempt| attempt.end.at).max().unwrap_or(0).max(1);
     let row = |attempt: &Attempt| {
-        let errors = attempt.steps.iter().filter_map(|(path, step)| Some(format!("{path}: {}", step.error.as_ref()?)));
         // Those of the last are at the top of the page.
-        let errors = errors.chain(attempt.end.problems.clone()).filter(|_| !std::ptr::eq(attempt, run.last()));
+        let errors = attempt.errors().filter(|_| !std::ptr::eq(attempt, run.last()));
+        let errors = errors.map(|(path, error)| path.map_or(error.to_owned(), |path| format!("{path}: {error}")));
+        let setbacks = (attempt.steps.iter()).filter_map(|(path, step)| {
+            Some(format!("{path}: {}, the last after: {}", retries(step)?, step.setback.as_ref()?))
+        });
+        let errors = setbacks.chain(errors);
         format!(
             r#"<li><b>Attempt {}</b> <span class="faint">{}</span> {}{}{}</li>"#,
             attempt.heading.number,

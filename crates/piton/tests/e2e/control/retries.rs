@@ -67,9 +67,36 @@ steps:
             let running = retrying(&project, "run p.yaml");
             project.write("new.csv", "id\n1\n2\n3\n4\n5\n6\n7\n");
             std::fs::rename(project.path("new.csv"), project.path("in.csv")).unwrap();
-            assert_eq!(running.finish().succeeds().rows_read("Load"), 3);
+            assert_eq!(running.finish().succeeds().rows_read("Load"), 7);
             assert_eq!(project.db.lines("SELECT count(*), sum(id) FROM sales"), ["7|28"]);
             assert_eq!(project.log(), ["7"]);
+        }
+    }
+}
+
+#[test]
+fn a_server_that_goes_away_during_a_commit_is_waited_for() {
+    let insert = "sql: 'INSERT INTO sales VALUES (1), (2), (3)'";
+    let steps = [
+        insert.to_owned(),
+        format!("transaction: true, steps: [{{ name: Inner, {insert} }}]"),
+        "flow: [{ read: { csv: in.csv, types: { id: int } } }, { write: { table: sales, commit: 2 } }]".to_owned(),
+    ];
+    for step in &steps {
+        for (loss, retry, code) in [(Loss::Reply, "OFTEN", 0), (Loss::Request, "OFTEN", 0), (Loss::Reply, "TWICE", 1)] {
+            let mut project = Project::on_postgres();
+            let tell = "on_error: [{ name: Tell, mkdir: told }]";
+            package(&project, &format!("\nsteps: [{{ name: Load, retry: {retry}, {tell}, {step} }}]"));
+            project.write("in.csv", "id\n1\n2\n3\n");
+            let proxy = CommitProxy::start(&project.db, 1, loss).then_turn_away(3);
+            project.set_env("PITON_CONNECTION_DB", proxy.url());
+            let outcome = project.piton("run p.yaml").exits(code);
+            assert!(retries(&outcome).len() >= 2 && !project.path("told").exists(), "{outcome}");
+            if code != 0 {
+                outcome.says("not known");
+                project.piton("resume p.yaml").succeeds();
+            }
+            assert_eq!(project.db.lines("SELECT id FROM sales ORDER BY 1"), ["1", "2", "3"], "{step}, {loss:?}");
         }
     }
 }

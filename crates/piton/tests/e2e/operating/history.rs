@@ -134,3 +134,35 @@ fn a_cancelled_loop_is_named() {
     run.signal(libc::SIGINT);
     run.finish().exits(3).says("The loop `Each` is at iteration 1");
 }
+
+#[test]
+fn status_says_why_a_step_waits_and_what_ended_the_attempt() {
+    let project = project(&format!("[{{ name: Gate, sql: {GATE}, retry: {{ times: 1, delay: 1h }} }}]\ntimeout: 2"));
+    let mut run = project.spawn("run p.yaml");
+    run.wait_until("it waits", |so_far| !so_far.events("warning").is_empty());
+    project.piton_plain("status p.yaml").prints(", 1 retry").prints("retried after: no such table: gate");
+    run.finish().fails();
+    for line in ["status p.yaml", "status --history"] {
+        project.piton_plain(line).prints("did not finish within its timeout");
+    }
+    project.piton_plain("report p.yaml").prints("Gate: 1 retry, the last after: no such table");
+    project.piton_plain("status typo.yaml --history").exits(4);
+}
+
+#[test]
+fn every_event_is_one_line_with_its_time_and_many_failures_are_summed_up() {
+    let step =
+        |n| format!("\n  - {{ name: \"S{n}\\nNext: \\u202e\", after: [], sql: \"SELECT [\\x9b2J]\", retry: ONCE }}");
+    let project = project(
+        &(0..8)
+            .map(step)
+            .collect::<String>()
+            .replace("ONCE", "{ times: 1, delay: 1ms }")
+            .replace("[\\x9b2J]", "* FROM [\\x9b2J]"),
+    );
+    let outcome =
+        project.piton_plain("run p.yaml").fails().says(" and 3 more: ").never_shows("\u{9b}").never_shows("\u{202e}");
+    let lines = |part: &'static str| outcome.stderr.lines().filter(move |line| line.contains(part));
+    assert_eq!((lines("Cause: ").count(), lines("started").filter(|line| line.contains("Next")).count()), (5, 8));
+    assert_eq!(lines("warning: ").filter(|line| line.starts_with(char::is_numeric)).count(), 8);
+}

@@ -74,12 +74,16 @@ fn a_failed_run_has_its_states_counts_error_restart_point_and_attempts() {
         &[&format!("box restored: {MARKUP} | SQL"), "box restored: Copy | data flow | restored, 3 rows"],
     );
     assert_has(&boxes, &["frame failed: Stage", "box failed: Load | data flow | failed, 3 rows", "box waiting: WWW"]);
-    assert_has(&boxes, &["box restored: write | file destination | 3 rows", "box failed: read | file source"]);
+    assert_has(
+        &boxes,
+        &["box restored: write | file destination | 3 rows", "box failed: read | file source | 3 rows so far"],
+    );
     for part in
         ["It restarts at Stage\\Load", "piton resume p.yaml", "<b>3</b>", "2 committed", "Attempt 1", "Attempt 2"]
     {
         assert!(text.contains(part), "no {part} in {text}");
     }
+    assert_has(&boxes, &["box cancelled: write | table destination | 2 rows committed"]);
     assert_eq!(text.matches("restarts here").count(), 1);
 
     fs::remove_dir_all(project.state_folder().join("history")).unwrap();
@@ -90,6 +94,87 @@ fn a_failed_run_has_its_states_counts_error_restart_point_and_attempts() {
     let (text, boxes) = report(&project, "p.yaml");
     assert_has(&boxes, &["box succeeded: write | table destination | 3 rows"]);
     assert!(text.starts_with("\n\nNightly: succeeded") && !text.contains("restarts"), "{text}");
+}
+
+#[test]
+fn a_failed_flow_has_the_rows_of_its_components_and_so_has_one_in_a_transaction() {
+    let project = project(
+        "
+  - { name: Make, sql: 'CREATE TABLE t (id integer CHECK (id < 6))' }
+  - name: Together
+    transaction: true
+    steps: [{ name: Few, flow: [{ read: { sql: SELECT 1 AS id } }, { name: One, write: { table: t } }] }]
+  - name: Load
+    flow:
+      - { read: { csv: in.csv, types: { id: int } }, rejects: [{ name: Bad, write: { csv: bad.csv } }] }
+      - count: n
+      - write: { table: t, commit: 4 }
+variables: { n: 0 }",
+    );
+    project.write("in.csv", "id\n1\nx\n3\n4\n5\n6\n");
+    project.piton("run p.yaml").fails();
+    let (_, boxes) = report(&project, "p.yaml");
+    assert_has(&boxes, &["box succeeded: One | table destination | 1 row"]);
+    assert_has(
+        &boxes,
+        &["box cancelled: read | file source | 6 rows so far", "box cancelled: count | row count | 5 rows"],
+    );
+    assert_has(
+        &boxes,
+        &["box cancelled: Bad | file destination | 1 row", "box failed: write | table destination | 3 rows committed"],
+    );
+    assert_eq!(project.db.count("t"), 1 + 3);
+
+    project.edit("p.yaml", "id < 6", "id < 7777");
+    let text = report(&project, "p.yaml").0;
+    assert!(text.contains("`Make` has finished, but") && !text.contains("7777"), "{text}");
+}
+
+#[test]
+fn each_child_package_is_drawn_once_as_it_was_in_the_call_that_failed() {
+    let project = project(
+        "
+  - { name: Each, foreach: { items: [other], as: which }, steps: [{ name: Chosen, package: '{{ @which }}.yaml' }] }
+  - { name: Good, package: child.yaml, with: { n: 1 } }
+  - { name: Bad, package: ./child.yaml, with: { n: 0 } }
+  - { name: Lost, package: lost.yaml }
+  - { name: Broken, package: broken.yaml, disabled: true }
+variables: { which: '' }",
+    );
+    let child = "
+parameters: { n: 0 }
+steps:
+  - { name: Divide, flow: [{ read: { csv: in.csv } }, { derive: { x: 1 / @n } }, { write: { csv: out.csv } }] }
+  - { name: Back, package: p.yaml, if: 'false' }
+  - { name: Again, package: child.yaml, if: 'false' }";
+    project.write("child.yaml", child);
+    project.write("other.yaml", "steps: [{ name: Inner, mkdir: made }]");
+    project.write("broken.yaml", "steps: 1");
+    project.write("in.csv", "id\n1\n");
+    let (_, boxes) = report(&project, "p.yaml");
+    assert_has(&boxes, &["box waiting: Chosen | child package, chosen at run time", "box waiting: Divide"]);
+    assert_has(
+        &boxes,
+        &["box waiting: Lost | child package, not found", "box disabled: Broken | child package, cannot"],
+    );
+
+    project.piton("run p.yaml").fails();
+    let (text, boxes) = report(&project, "p.yaml");
+    assert_has(
+        &boxes,
+        &["box succeeded: Chosen | calls other", "box succeeded: Inner", "box succeeded: Good | calls child"],
+    );
+    assert_has(
+        &boxes,
+        &["box failed: Bad | calls child", "box failed: Divide", "box failed: derive", "box waiting: Back"],
+    );
+    assert_eq!(boxes.iter().filter(|own| own.contains("Divide")).count(), 1);
+    assert!(text.contains("It restarts at Bad\\child\\Divide"), "{text}");
+    let page = project.read("p.html");
+    for link in page.split(r##"href="#"##).skip(1) {
+        let id = format!(r#" id="{}""#, link.split('"').next().unwrap());
+        assert_eq!(page.matches(&id).count(), 1, "{id}");
+    }
 }
 
 #[test]
@@ -141,7 +226,9 @@ fn no_secret_reaches_the_page_or_the_history() {
 parameters: { token: { sensitive: true } }",
     );
     project.piton("run p.yaml --set token=swordfish").fails();
-    assert!(report(&project, "p.yaml").0.contains("no-***"));
+    let text = report(&project, "p.yaml").0;
+    assert!(text.contains("no-***") && text.contains("It restarts at Read:") && !text.contains("cannot be"), "{text}");
+    project.piton_plain("status p.yaml").prints("p.yaml  # secrets are not kept, so repeat your --set");
     let history = project.state_files().into_iter().find(|file| file.extension().is_some_and(|kind| kind == "jsonl"));
     for file in [history.unwrap(), project.path("p.html")] {
         assert!(!fs::read_to_string(&file).unwrap().contains("swordfish"), "{}", file.display());

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::process::{Child, Stdio};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -22,6 +23,26 @@ struct Terminal {
 
 impl Terminal {
     fn run(project: &Project, kind: &str, rows: u16, columns: u16) -> Self {
+        let mut command = project.command(PITON);
+        command.args(["run", "p.yaml"]);
+        Self::start(command, kind, rows, columns)
+    }
+
+    /// In a shell with job control, whose terminal this is.
+    fn script(project: &Project, script: &str) -> Self {
+        let mut command = project.command("sh");
+        command.args(["-mc", script, PITON]);
+        // SAFETY: both calls are safe between fork and exec.
+        unsafe {
+            command.pre_exec(|| match libc::setsid() < 0 || libc::ioctl(2, libc::TIOCSCTTY, 0) < 0 {
+                true => Err(std::io::Error::last_os_error()),
+                false => Ok(()),
+            })
+        };
+        Self::start(command, "xterm", 24, 100)
+    }
+
+    fn start(mut command: Command, kind: &str, rows: u16, columns: u16) -> Self {
         let (mut ours, mut theirs) = (0, 0);
         let size = libc::winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
         // SAFETY: the pointers are valid or null, and the two descriptors are new, so that nothing else owns them.
@@ -32,8 +53,7 @@ impl Terminal {
         };
         let (mut ours, theirs) = (ours.unwrap(), theirs.unwrap());
         let keyboard = ours.try_clone().unwrap();
-        let mut command = project.command(PITON);
-        command.args(["run", "p.yaml"]).env("TERM", kind).env_remove("NO_COLOR").env_remove("CLICOLOR");
+        command.env("TERM", kind).env_remove("NO_COLOR").env_remove("CLICOLOR");
         let child = command.stdin(Stdio::null()).stdout(theirs.try_clone().unwrap()).stderr(theirs).spawn().unwrap();
         let screen = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 0)));
         let (fed, mut bytes) = (screen.clone(), [0; 1 << 16]);
@@ -152,6 +172,41 @@ fn a_small_screen_follows_the_running_step() {
     project.write("p.yaml", project.read("p.yaml") + &steps("After"));
     let lines = Terminal::run(&project, "xterm", 12, 40).wait_for(&["▸ Load", "more above", "more below"]);
     assert!(lines[0].contains("starting") && lines.len() == 11, "{lines:#?}");
+}
+
+/// A step that runs no program, and lasts until there is a table `gate`.
+fn waiting(name: &str) -> String {
+    format!("{{ name: {name}, sql: {GATE}, retry: {{ times: 100, delay: 2s, max_delay: 2s }} }}")
+}
+
+#[test]
+fn every_branch_at_work_stays_in_sight() {
+    let idle: String = (0..40).map(|n| format!("{{ name: Idle {n}, sql: SELECT 1 }}, ")).collect();
+    let branch =
+        |n| format!("\n  - {{ name: Branch {n}, after: [], steps: [{idle}{}] }}", waiting(&format!("Wait {n}")));
+    let project = project(&(0..3).map(branch).collect::<String>());
+    let terminal = Terminal::run(&project, "xterm", 20, 100);
+    terminal.wait_for(&["▸ Branch 0", "▸ Wait 0", "▸ Branch 1", "▸ Wait 1", "▸ Branch 2", "▸ Wait 2", "1 retry, "]);
+}
+
+#[test]
+fn a_run_in_the_background_draws_no_tree_until_its_end() {
+    let project = project(&format!("[{}]", waiting("Wait")));
+    let terminal = Terminal::script(&project, r#""$0" run p.yaml & wait"#);
+    terminal.wait_for(&["started   Wait", "retry 1 of"]);
+    project.open_gate();
+    assert!(terminal.finish(0).iter().any(|line| line.contains("succeeded Wait")));
+}
+
+#[test]
+fn what_the_shell_wrote_during_a_suspension_is_not_erased() {
+    let project = project(&format!("[{}, {{ name: B, sql: SELECT 1 }}]", waiting("Wait")));
+    let mut terminal = Terminal::script(&project, r#""$0" run p.yaml; echo kept; sleep 1.2; fg >/dev/null"#);
+    terminal.wait_for(&["▸ Wait"]);
+    terminal.keyboard.write_all(b"\x1a").unwrap();
+    terminal.wait_for(&["kept"]);
+    project.open_gate();
+    assert!(terminal.finish(0).iter().any(|line| line.ends_with("kept")));
 }
 
 #[test]

@@ -71,10 +71,11 @@ fn a_lost_commit_of_either_session_is_settled() {
         let mut project = project("");
         let proxy = CommitProxy::start(&project.db, nth, loss);
         project.set_env("PITON_CONNECTION_DB", proxy.url());
-        if project.piton("run p.yaml").code != Some(0) {
+        if loss == Loss::Request {
+            project.piton("run p.yaml").fails().never_shows("not known");
             committed(&project);
-            project.piton("run p.yaml").succeeds();
         }
+        project.piton("run p.yaml").succeeds();
         assert!(proxy.commits() > nth);
         assert_eq!(committed(&project), ROWS);
     }
