@@ -13,6 +13,8 @@ spec:
   completions: 3
   parallelism: 3
   backoffLimitPerIndex: 5
+  # Not while the old pod is still terminating, which PITON_TAKE_OVER relies on.
+  podReplacementPolicy: Failed
   podFailurePolicy:
     rules:
       # An eviction is not the load's fault, and uses up no retry.
@@ -38,6 +40,8 @@ spec:
             - --set=inbox=/sales/inbox
           env:
             - { name: DAY, value: "2026-03-01" }
+            # Lets a pod go on after one that was killed inside a program or while it wrote a file.
+            - { name: PITON_TAKE_OVER, value: "true" }
             - name: PARTITION
               valueFrom:
                 fieldRef: { fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']" }

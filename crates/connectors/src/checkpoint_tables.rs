@@ -34,6 +34,8 @@ pub struct Head {
     pub writer: String,
     pub kind: String,
     pub finished: String,
+    /// What tells the package of the latest attempt from others with its ID.
+    pub origin: String,
     /// The seconds left by the server's clock, unless the lease has run out.
     pub lease: Option<i64>,
 }
@@ -68,12 +70,15 @@ pub struct Update<'a> {
 impl CheckpointTables {
     /// Creates nothing.
     pub fn open(address: &Address, cancel: &Cancel) -> Result<Self, DbError> {
-        let mut db = address.connect(cancel)?;
-        if db.dialect() == Dialect::Postgres {
-            // A stricter default would turn a lost race for a row into an error.
-            db.execute("SET default_transaction_isolation = 'read committed'", &[], Rows::None)?;
-        }
-        let (heads, lines) = (db.own_table(HEADS)?, db.own_table(LINES)?);
+        let mut db = address.connect_unshared(cancel)?;
+        let _interrupt = cancel.on_cancel(db.interrupter());
+        let (heads, lines) = in_time(&mut *db, |db| {
+            if db.dialect() == Dialect::Postgres {
+                // A stricter default would turn a lost race for a row into an error.
+                db.execute("SET default_transaction_isolation = 'read committed'", &[], Rows::None)?;
+            }
+            Ok((db.own_table(HEADS)?, db.own_table(LINES)?))
+        })?;
         Ok(Self { db, exist: heads.exists && lines.exists, heads: heads.name, lines: lines.name })
     }
 
@@ -82,7 +87,7 @@ impl CheckpointTables {
         self.create()?;
         let sql = format!(
             "INSERT INTO {} (slot, package, package_name, run_key, epoch, holder, fences, writer, kind, finished, \
-             last_line, expires) VALUES (?, ?, ?, ?, '', '', '', '', '', '', 0, {})",
+             origin, last_line, expires) VALUES (?, ?, ?, ?, '', '', '', '', '', '', '', 0, {})",
             self.heads,
             self.now()
         );
@@ -103,7 +108,7 @@ impl CheckpointTables {
             "CREATE TABLE {} (slot {key} NOT NULL PRIMARY KEY, package {key} NOT NULL, package_name {text} NOT NULL, \
              run_key {text} NOT NULL, epoch {key} NOT NULL, holder {text} NOT NULL, expires {time} NOT NULL, \
              fences {text} NOT NULL, writer {text} NOT NULL, kind {key} NOT NULL, finished {text} NOT NULL, \
-             last_line bigint NOT NULL)",
+             origin {text} NOT NULL, last_line bigint NOT NULL)",
             self.heads
         );
         let lines = format!(
@@ -138,14 +143,15 @@ impl CheckpointTables {
             "DATEDIFF(second, SYSUTCDATETIME(), expires)",
         );
         let sql = format!(
-            "SELECT slot, epoch, holder, fences, writer, kind, finished, CASE WHEN expires > {} THEN {left} END \
+            "SELECT slot, epoch, holder, fences, writer, kind, finished, origin, CASE WHEN expires > {} THEN {left} END \
              FROM {} WHERE {test}",
             self.now(),
             self.heads
         );
         let head = |row: Vec<Value>| {
-            let [slot, epoch, holder, fences, writer, kind, finished] = std::array::from_fn(|at| text(&row[at]));
-            Head { slot, epoch, holder, fences, writer, kind, finished, lease: row[7].as_i64() }
+            let [slot, epoch, holder, fences, writer, kind, finished, origin] =
+                std::array::from_fn(|at| text(&row[at]));
+            Head { slot, epoch, holder, fences, writer, kind, finished, origin, lease: row[8].as_i64() }
         };
         Ok(self.ask(&sql, key.as_slice())?.into_iter().map(head).collect())
     }
@@ -195,26 +201,21 @@ impl CheckpointTables {
 
     /// Shows the epoch's owner as connected, until this session ends.
     pub fn attend(&mut self, epoch: &str) -> Result<(), DbError> {
-        self.db.fence(&format!("owner {epoch}"), false)
+        in_time(&mut *self.db, |db| db.fence(&format!("owner {epoch}"), false))
     }
 
     pub fn is_attended(&mut self, epoch: &str) -> Result<bool, DbError> {
-        self.db.has_sessions(&format!("owner {epoch}"))
+        in_time(&mut *self.db, |db| db.has_sessions(&format!("owner {epoch}")))
+    }
+
+    pub fn interrupter(&self) -> Box<dyn Fn() + Send + Sync> {
+        self.db.interrupter()
     }
 
     fn ask(&mut self, sql: &str, params: &[&str]) -> Result<Vec<Vec<Value>>, DbError> {
         let params: Vec<_> = params.iter().map(|param| Value::text(*param)).collect();
-        let interrupt = self.db.interrupter();
-        match with_time_limit(LONGEST_REQUEST, interrupt, || self.db.execute_own(sql, &params, Rows::All)) {
-            (Err(_), true) => {
-                let cause = format!("its database has not answered for {} seconds", LONGEST_REQUEST.as_secs());
-                Err(DbError::new(DbErrorKind::ConnectionLost, cause))
-            }
-            (found, _) => {
-                let found = found?.unwrap_or_default();
-                Ok((0..found.rows).map(|row| found.columns.iter().map(|column| column.value(row)).collect()).collect())
-            }
-        }
+        let found = in_time(&mut *self.db, |db| db.execute_own(sql, &params, Rows::All))?.unwrap_or_default();
+        Ok((0..found.rows).map(|row| found.columns.iter().map(|column| column.value(row)).collect()).collect())
     }
 
     fn now(&self) -> &'static str {
@@ -223,6 +224,19 @@ impl CheckpointTables {
 
     fn pick<T>(&self, for_postgres: T, for_sql_server: T) -> T {
         if self.db.dialect() == Dialect::Postgres { for_postgres } else { for_sql_server }
+    }
+}
+
+fn in_time<T>(
+    db: &mut dyn Database,
+    request: impl FnOnce(&mut dyn Database) -> Result<T, DbError>,
+) -> Result<T, DbError> {
+    match with_time_limit(LONGEST_REQUEST, db.interrupter(), || request(db)) {
+        (Err(_), true) => {
+            let cause = format!("its database has not answered for {} seconds", LONGEST_REQUEST.as_secs());
+            Err(DbError::new(DbErrorKind::ConnectionLost, cause))
+        }
+        (answer, _) => answer,
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {
     Failed,
+    /// By a signal, before the attempt began.
+    Cancelled,
     NotFound,
     Invalid,
     BadArgument,
@@ -40,6 +42,12 @@ pub enum Remedy {
     Done(String),
     SkipItem,
     Force,
+    /// The same command, once the run's last owner is known to have ended.
+    TakeOver {
+        mode: crate::Mode,
+        fresh: bool,
+    },
+    TakeOverToReset,
     AllowDuplicates,
     Fresh,
     FreshOnceEmptied,
@@ -53,6 +61,10 @@ impl Problem {
 
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(ProblemKind::Failed, Diagnostic::new(message))
+    }
+
+    pub fn cancelled() -> Self {
+        Self::new(ProblemKind::Cancelled, Diagnostic::new("cancelled before any step had started"))
     }
 
     pub fn bad_argument(diagnostic: Diagnostic) -> Self {

@@ -69,7 +69,8 @@ impl Sessions {
             return Ok(idle.swap_remove(index).2);
         }
         drop(idle);
-        let mut database = address.connect(cancel)?;
+        let is_untried = self.fence.confirm.is_some() && !self.fenced.lock().contains(&address.identity());
+        let mut database = if is_untried { address.connect_unshared(cancel) } else { address.connect(cancel) }?;
         let _interrupt = cancel.on_cancel(database.interrupter());
         // The lock keeps this attempt's other sessions from being taken for a dead one's.
         let mut fenced = self.fenced.lock();

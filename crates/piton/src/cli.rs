@@ -127,6 +127,15 @@ pub struct RunOptions {
     /// Start a load over even though rows of the unfinished one are still in the table
     #[arg(long, env = "PITON_ALLOW_DUPLICATES", value_parser = BoolishValueParser::new())]
     pub allow_duplicates: bool,
+    #[command(flatten)]
+    pub owner: OwnerOptions,
+}
+
+#[derive(Args)]
+pub struct OwnerOptions {
+    /// With a checkpoint in a database: the process that last had the run has ended, on whatever machine it was
+    #[arg(long, env = "PITON_TAKE_OVER", value_parser = BoolishValueParser::new())]
+    pub take_over: bool,
 }
 
 #[derive(Args)]
@@ -172,6 +181,8 @@ pub struct ResetOptions {
     pub package: PathBuf,
     #[command(flatten)]
     pub common: PackageOptions,
+    #[command(flatten)]
+    pub owner: OwnerOptions,
 }
 
 #[derive(Args)]

@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use piton_checkpoint::{Argument, Arguments};
-use piton_engine::{Directives, Remedy};
+use piton_engine::{Directives, Mode, Remedy};
 
 use crate::output::{quoted, tell};
+
+const ONCE_ENDED: &str = "once you are sure that that process has ended";
 
 /// The commands for one run of one package.
 pub struct Commands<'a> {
@@ -57,6 +59,11 @@ impl<'a> Commands<'a> {
             Remedy::Done(step) => ("resume", Some(option("--done", step)), "if its work was done"),
             Remedy::SkipItem => ("resume", flag("--skip-item"), "go on with the loop's next item"),
             Remedy::Force => ("resume", flag("--force"), "accept this and carry on"),
+            Remedy::TakeOver { mode, fresh } => {
+                let verb = if *mode == Mode::Run { "run" } else { "resume" };
+                (verb, flag(if *fresh { "--fresh --take-over" } else { "--take-over" }), ONCE_ENDED)
+            }
+            Remedy::TakeOverToReset => ("reset", flag("--take-over"), ONCE_ENDED),
             Remedy::AllowDuplicates => ("resume", flag("--allow-duplicates"), "load beside the rows that are there"),
             Remedy::Fresh => ("run", flag("--fresh"), "start over"),
             Remedy::FreshOnceEmptied => ("run", flag("--fresh"), "once you have removed the rows that it loaded"),
@@ -75,14 +82,15 @@ impl<'a> Commands<'a> {
             _ => None,
         };
         let values = repeated.into_iter().flat_map(|arguments| values(arguments, *remedy != Remedy::ResumeUnchanged));
-        let decisions =
-            if verb == "resume" && *remedy != Remedy::ResumeUnchanged { self.decisions(remedy) } else { Vec::new() };
+        let keeps_decisions =
+            matches!(remedy, Remedy::TakeOver { .. }) || verb == "resume" && *remedy != Remedy::ResumeUnchanged;
+        let decisions = if keeps_decisions { self.decisions(remedy) } else { Vec::new() };
         words.extend(values.chain(decisions).filter(|word| Some(word) != own.as_ref()));
         words.extend(own);
         let withheld = typed(repeated.unwrap_or(&self.arguments)).filter(|(_, argument)| argument.withheld);
         let names: Vec<_> = withheld.map(|(name, argument)| option(name, &argument.name)).collect();
         let effect = match verb {
-            _ if names.is_empty() || verb == "status" => effect.to_owned(),
+            _ if names.is_empty() || matches!(verb, "status" | "reset") => effect.to_owned(),
             _ if repeated.is_some() => format!("{effect}; replace VALUE"),
             _ => format!("{effect}; secrets are not kept, so repeat your {}", names.join(" and ")),
         };

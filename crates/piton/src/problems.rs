@@ -26,6 +26,7 @@ impl Exit {
     pub fn of(problems: &[Problem]) -> Exit {
         let exits = problems.iter().map(|problem| match problem.kind {
             ProblemKind::Failed => Exit::Failed,
+            ProblemKind::Cancelled => Exit::Cancelled,
             ProblemKind::NotFound => Exit::NotFound,
             ProblemKind::Invalid => Exit::CannotLoad,
             ProblemKind::BadArgument => Exit::BadCommandLine,
@@ -42,7 +43,11 @@ pub fn refuse(problems: &[Problem], commands: &Commands, json: bool) -> Exit {
     show_commands(&next);
     let exit = Exit::of(problems);
     if json {
-        let outcome = if exit == Exit::DecisionNeeded { "refused" } else { "failed" };
+        let outcome = match exit {
+            Exit::DecisionNeeded => "refused",
+            Exit::Cancelled => "cancelled",
+            _ => "failed",
+        };
         print_json(&json!({"event": "end", "outcome": outcome, "exit": exit as u8, "next": texts(&next)}));
     }
     exit

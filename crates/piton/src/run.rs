@@ -130,7 +130,12 @@ pub fn request(options: &RunOptions, mode: Mode, directives: Directives) -> Resu
         fresh: options.fresh,
         dry_run: options.dry_run,
         arguments: options.common.arguments()?,
-        directives: Directives { force: options.force, allow_duplicates: options.allow_duplicates, ..directives },
+        directives: Directives {
+            force: options.force,
+            allow_duplicates: options.allow_duplicates,
+            take_over: options.owner.take_over,
+            ..directives
+        },
         max_age: options.max_age.map(Ok).or(from_environment).transpose()?,
         unrecorded: false,
         logging: Default::default(),

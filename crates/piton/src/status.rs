@@ -67,7 +67,11 @@ fn is_unheard_of((path, history): &(&PathBuf, &History)) -> bool {
 
 pub fn reset(options: &ResetOptions, json: bool) -> Exit {
     with_request(&options.package, &options.common, json, |request, progress| {
-        let files = piton_engine::reset(request, &surroundings(progress, &Cancel::default()))?;
+        let directives = Directives { take_over: options.owner.take_over, ..Directives::default() };
+        let files = piton_engine::reset(
+            &Request { directives, ..request.clone() },
+            &surroundings(progress, &Cancel::default()),
+        )?;
         if files.is_empty() {
             tell("There is no checkpoint to discard.");
         }

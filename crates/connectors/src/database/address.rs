@@ -156,6 +156,14 @@ impl Address {
         }
     }
 
+    /// As [`Self::connect`], but refuses a pooler that would lend the session to others.
+    pub fn connect_unshared(&self, cancel: &Cancel) -> Result<Box<dyn Database>, DbError> {
+        match &self.place {
+            Place::Postgres(config) => Ok(Box::new(Postgres::connect_unshared(config, cancel)?)),
+            _ => self.connect(cancel),
+        }
+    }
+
     /// `cancel` stops the connecting only. For statements there is [`Database::interrupter`].
     pub fn connect(&self, cancel: &Cancel) -> Result<Box<dyn Database>, DbError> {
         Ok(match &self.place {

@@ -9,10 +9,10 @@ use piton_model::{CheckpointUsage, Diagnostic};
 use super::conclude::Start;
 use super::policy::{DEFAULT_MAX_AGE, Place};
 use super::registry::{Entry, slot};
-use super::{Conclusion, FinishedRun, Mode, Setup, arguments, check_owner, lock, read};
+use super::{Conclusion, FinishedRun, Mode, Setup, arguments, check_owner, end_programs_of, lock, read};
 use crate::context::real_time;
 use crate::plan::{give_up_loads, is_half_committed, plan};
-use crate::tasks::{discard_files, end_leftover_programs};
+use crate::tasks::discard_files;
 use crate::{Audit, Problem, ProblemKind, Remedy, check};
 
 /// How many unasked runs of one package, with the same arguments, keep a record at once.
@@ -25,8 +25,13 @@ impl Setup<'_> {
         let _lease = record.as_ref().map(|record| record.take(self.surroundings.cancel)).transpose()?;
         let _lock = if record.is_none() { self.take_place()? } else { None };
         let (mut own, parked) = self.read_saved()?;
-        if let Some((record, state)) = record.as_ref().zip(own.as_ref()) {
-            self.shut_out_earlier_owners(record, state)?;
+        let mut objection = None;
+        if let Some(record) = &self.policy.record {
+            let (nothing, again) = (RunState::default(), Remedy::TakeOver { mode: request.mode, fresh: request.fresh });
+            match self.shut_out_earlier_owners(record, own.as_ref().unwrap_or(&nothing), again) {
+                Err(refusal) if request.dry_run && refusal.kind == ProblemKind::Refused => objection = Some(refusal),
+                shut_out => shut_out?,
+            }
         }
         if let Some(finished) = self.finish_leftover_success(&mut own)? {
             return Ok(Conclusion::AlreadyFinished(finished));
@@ -58,7 +63,7 @@ impl Setup<'_> {
             None => self.check_other_identities()?,
         }
         self.check_package()?;
-        self.plan_and_run(resumed, replaced, is_in_place)
+        self.plan_and_run(resumed, replaced, is_in_place, objection)
     }
 
     pub(super) fn check_package(&self) -> Result<(), Vec<Problem>> {
@@ -73,14 +78,14 @@ impl Setup<'_> {
         resumed: Option<RunState>,
         replaced: Option<RunState>,
         is_in_place: bool,
+        objection: Option<Problem>,
     ) -> Result<Conclusion, Vec<Problem>> {
         let earlier_run = resumed.as_ref().and_then(|saved| saved.run.clone());
         let run = self.next_attempt(earlier_run.clone());
         let dead = resumed.as_ref().or(replaced.as_ref());
         let dead_runs = dead.and_then(|state| state.run.as_ref()).map(|run| run.id.clone()).into_iter().collect();
         if !self.request.dry_run {
-            let cannot = |error| Problem::failed(format!("a program of the interrupted run is still running: {error}"));
-            dead.map_or(Ok(()), end_leftover_programs).map_err(cannot)?;
+            dead.map_or(Ok(()), end_programs_of)?;
         }
         let starts_over = self.request.fresh || !self.request.directives.from.is_empty();
         let given_up =
@@ -93,14 +98,17 @@ impl Setup<'_> {
             (saved.abandoned, saved.marked_connections) = (replaced.abandoned, replaced.marked_connections);
         }
         let last_ticket = saved.ticket;
+        let origin = self.policy.record.as_ref().filter(|_| is_resumed).map(|record| record.origin()).transpose()?;
+        let moved_from = origin.and_then(|origin| self.moved_from(origin));
+        let (directives, follows_ssis) = (&self.request.directives, self.policy.follows_ssis);
         let mut plan =
-            plan(&self.root, saved, &self.facts, self.library, &self.request.directives, self.policy.follows_ssis);
+            plan(&self.root, saved, &self.facts, self.library, directives, follows_ssis, moved_from.as_deref());
         plan.warnings.iter().for_each(|warning| self.warn(warning));
         if self.request.dry_run {
             return Ok(Conclusion::Planned {
                 run: earlier_run.map(Box::new),
                 decisions: plan.decisions,
-                problems: plan.problems,
+                problems: objection.into_iter().chain(plan.problems).collect(),
             });
         }
         if !plan.problems.is_empty() {
@@ -224,15 +232,19 @@ impl Setup<'_> {
         let Some(state) = own.take_if(has_succeeded) else { return Ok(None) };
         let Some(run) = &state.run else { return Ok(None) };
         let finished = FinishedRun::now(run);
-        if !self.request.dry_run {
-            self.clear_up(&state, &finished, None)?;
-        }
         let is_recent = self.run_key().is_some() || age(run.started) <= self.request.max_age.unwrap_or(DEFAULT_MAX_AGE);
         let is_the_same =
             run.arguments.run_key.as_deref() == self.run_key() && run.arguments.sets == self.inputs().recorded.sets;
         let is_asked_for = self.request.mode == Mode::Resume
             || (is_recent && is_the_same && self.policy.usage != CheckpointUsage::Never);
-        Ok((is_asked_for && !self.request.fresh).then_some(finished))
+        let is_answer = is_asked_for && !self.request.fresh;
+        if let Some(record) = self.policy.record.as_ref().filter(|_| is_answer) {
+            self.check_origin(&record.origin()?)?;
+        }
+        if !self.request.dry_run {
+            self.clear_up(&state, &finished, None)?;
+        }
+        Ok(is_answer.then_some(finished))
     }
 
     /// A new `name`, or a `--checkpoint` that was not there before, makes a new run of what is really the unfinished one.

@@ -96,7 +96,7 @@ impl Setup<'_> {
         Sessions::new(fence, self.root.package.checkpoint.marker_table.as_deref().unwrap_or(MarkerTable::DEFAULT_NAME))
     }
 
-    /// Removes all that a run which has succeeded kept for a restart.
+    /// Removes all that a run which has succeeded kept for a restart. Only the attempt itself has `sessions`.
     pub(super) fn clear_up(
         &self,
         state: &RunState,
@@ -105,7 +105,7 @@ impl Setup<'_> {
     ) -> Result<(), Problem> {
         let (Some(place), Some(run)) = (&self.policy.place, &state.run) else { return Ok(()) };
         let key = run.arguments.run_key.as_deref();
-        if let Err(cause) = self.note_success(key, finished) {
+        if let Err(cause) = self.note_success(key, finished, sessions.map(|_| state)) {
             if key.is_some() && self.policy.asked {
                 return Err(Problem::failed(cause).with([Remedy::Resume]));
             }

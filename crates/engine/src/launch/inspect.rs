@@ -107,7 +107,7 @@ pub fn status(
     let registry = Registry::new(surroundings.state_folder.as_deref(), request);
     let library = Library::new(surroundings.loader, &request.load, Some(surroundings.cancel));
     if let Some((_, record)) = Setup::in_database(request, surroundings, &library, &registry)? {
-        return Ok((record.unfinished()?, record.finished()?));
+        return Ok((record.unfinished()?, record.finished()?.map(|(run, _)| run)));
     }
     let mut runs = statuses(&registry, &request.arguments);
     if runs.is_empty() {

@@ -158,7 +158,7 @@ impl<'a> Setup<'a> {
         let policy = if request.unrecorded {
             Policy::unrecorded(&root, &facts)
         } else {
-            Policy::new(&root, &facts, registry, resumed)?
+            Policy::new(&root, &facts, registry, resumed, surroundings.cancel)?
         };
         Ok(Self { request, surroundings, library, registry, root, facts, policy })
     }
@@ -215,6 +215,11 @@ fn lock(file: &Path) -> Result<Lock, Problem> {
         }
         LockError::Io(error) => Problem::failed(format!("cannot write the checkpoint {}: {error}", file.display())),
     })
+}
+
+fn end_programs_of(state: &RunState) -> Result<(), Problem> {
+    crate::tasks::end_leftover_programs(state)
+        .map_err(|error| Problem::failed(format!("a program of the interrupted run is still running: {error}")))
 }
 
 /// None if there is no file.

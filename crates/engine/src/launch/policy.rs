@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use piton_checkpoint::RunState;
 use piton_model::{CheckpointUsage, Diagnostic};
+use piton_system::Cancel;
 
 use super::database::Record;
 use super::inspect::Found;
@@ -40,7 +41,13 @@ pub struct Place {
 }
 
 impl Policy {
-    pub fn new(root: &Site, facts: &RunFacts, registry: &Registry, resumed: Option<&Found>) -> Result<Self, Problem> {
+    pub fn new(
+        root: &Site,
+        facts: &RunFacts,
+        registry: &Registry,
+        resumed: Option<&Found>,
+        cancel: &Cancel,
+    ) -> Result<Self, Problem> {
         let (settings, arguments) = (&root.package.checkpoint, &facts.inputs.recorded);
         let nothing = RunState::default();
         let view = View::new(root, facts, &nothing);
@@ -54,7 +61,8 @@ impl Policy {
             usage => usage,
         };
         let asked = saves || is_imposed;
-        let in_database = |database| Record::new(database, root.step, arguments.run_key.as_deref()).map(Arc::new);
+        let in_database =
+            |database| Record::new(database, root.step, arguments.run_key.as_deref(), cancel).map(Arc::new);
         let record = arguments.checkpoint_database.as_ref().map(in_database).transpose()?;
         record.iter().flat_map(|record| record.secrets()).for_each(|secret| facts.inputs.secrets.add(secret));
         let own_file = match &arguments.checkpoint {

@@ -41,20 +41,12 @@ pub struct FinishedRun {
     pub finished: Time,
     #[serde(default)]
     pub sets: Vec<Argument>,
-    /// The name of the package's file, without its folder.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub file_name: String,
 }
 
 impl FinishedRun {
     pub fn now(run: &RunInfo) -> Self {
-        let (id, sets, file_name) = (run.id.clone(), run.arguments.sets.clone(), file_name(&run.package));
-        Self { id, started: run.started, finished: real_time(), sets, file_name }
+        Self { id: run.id.clone(), started: run.started, finished: real_time(), sets: run.arguments.sets.clone() }
     }
-}
-
-pub fn file_name(package: &Path) -> String {
-    package.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 pub fn slot(text: &str) -> String {

@@ -8,10 +8,10 @@ use piton_model::Diagnostic;
 use piton_system::durable;
 
 use super::policy::Place;
-use super::registry::{Entry, file_name};
+use super::registry::Entry;
 use super::{FinishedRun, Setup};
 use crate::ledger::Ledger;
-use crate::{Problem, ProblemKind, Remedy};
+use crate::{Problem, ProblemKind};
 
 impl Setup<'_> {
     pub(super) fn open_ledger(&self, state: RunState, run: &RunInfo) -> Result<Ledger<'_>, Problem> {
@@ -20,7 +20,14 @@ impl Setup<'_> {
         let mut entered = self.registry.unfinish(self.run_key(), self.policy.own_file.as_deref());
         if let Some(record) = &self.policy.record {
             // The database needs nothing from the state folder, which a container may lack.
-            return Ledger::open(state, Some(record.label()), |_, state| record.journal(state), false, observer);
+            let origin = self.origin();
+            return Ledger::open(
+                state,
+                Some(record.label()),
+                |_, state| record.journal(state, &origin),
+                false,
+                observer,
+            );
         }
         if let Some(place) = place {
             let entry =
@@ -89,9 +96,17 @@ impl Setup<'_> {
         }
     }
 
-    pub(super) fn note_success(&self, run_key: Option<&str>, run: &FinishedRun) -> Result<(), String> {
+    /// `own` is the state, if this process ran it.
+    pub(super) fn note_success(
+        &self,
+        run_key: Option<&str>,
+        run: &FinishedRun,
+        own: Option<&RunState>,
+    ) -> Result<(), String> {
         let (noted, place) = match &self.policy.record {
-            Some(record) => (record.finish(run), "the checkpoint's database"),
+            Some(record) => {
+                (record.finish(run, own.map(|state| self.origin_of_success(state))), "the checkpoint's database")
+            }
             None => (self.registry.finish(run_key, self.policy.own_file.as_deref(), run), "the state folder"),
         };
         noted.map_err(|error| format!("the run has succeeded, but that cannot be noted in {place}: {error}"))
@@ -100,14 +115,6 @@ impl Setup<'_> {
     /// The success of the run that the arguments name.
     pub(super) fn finished(&self) -> Result<Option<FinishedRun>, Problem> {
         let Some(record) = &self.policy.record else { return Ok(self.registry.finished(&self.inputs().recorded)) };
-        match record.finished()? {
-            // A package that was made by copying another has its ID, and must not take its success too.
-            Some(run) if run.file_name != file_name(self.root.package.file()) => {
-                let cause = format!("this run has finished as {}, which has the same package ID", run.file_name);
-                let help = "if they are different packages, give each a name, an ID or run keys of its own";
-                Err(Problem::new(ProblemKind::Refused, Diagnostic::new(cause).help(help)).with([Remedy::Fresh]))
-            }
-            finished => Ok(finished),
-        }
+        record.finished()?.map(|(run, origin)| self.check_origin(&origin).map(|()| run)).transpose()
     }
 }

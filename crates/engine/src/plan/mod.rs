@@ -7,6 +7,7 @@ mod adopt;
 mod clean_ups;
 mod directives;
 mod edits;
+mod elsewhere;
 mod failures;
 mod file_loops;
 mod moved_files;
@@ -19,6 +20,7 @@ mod undo;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use piton_checkpoint::{Outcome, RunState, StepKey, StepRecord, Verdict};
@@ -28,6 +30,7 @@ use crate::control::COMMITTING;
 use crate::library::Library;
 use crate::tasks::rows_committed;
 use crate::{Problem, Remedy};
+pub use elsewhere::{differs, read_beside_package, sample};
 pub use remedies::ways_to_reload;
 pub use tree::Tree;
 pub use undo::give_up_loads;
@@ -42,6 +45,8 @@ pub struct Directives {
     pub changes_variables: bool,
     pub force: bool,
     pub allow_duplicates: bool,
+    /// The run's last owner has ended, wherever it was.
+    pub take_over: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +102,7 @@ pub fn plan(
     library: &Library,
     directives: &Directives,
     honours_restart_points: bool,
+    moved_from: Option<&Path>,
 ) -> Plan {
     let tree = Tree::new(root, &saved, facts, library);
     let problems = adopt::adopt(&mut saved, &tree);
@@ -130,6 +136,7 @@ pub fn plan(
     planner.check_clean_ups();
     planner.undo_unfinished_writes();
     planner.set_written_variables();
+    moved_from.into_iter().for_each(|earlier| planner.check_files_after_move(earlier));
     let decisions = tree.sites().filter(|site| !site.key.is_root()).map(|site| planner.decision(site)).collect();
     let Planner { state, problems, warnings, discarded, .. } = planner;
     Plan { state, decisions, problems, warnings, discarded }

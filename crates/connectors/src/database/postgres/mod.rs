@@ -9,6 +9,7 @@ mod encode;
 mod link;
 mod login;
 mod params;
+mod pooler;
 mod repeated;
 mod results;
 mod server_error;
@@ -45,8 +46,10 @@ pub struct Postgres {
     first_search_path: Vec<String>,
     /// Where piton's own tables were last looked up, by their names as written.
     own_tables: HashMap<String, String>,
-    /// The statement that marks the session as its run's.
-    fence: String,
+    /// The server's process that answered first.
+    first_process: Option<i64>,
+    /// The key of the lock that marks the session as its run's.
+    mark: Option<u64>,
     confirm: Option<Confirm>,
 }
 
@@ -73,12 +76,17 @@ impl Postgres {
             database: config.database.clone(),
             first_search_path: Vec::new(),
             own_tables: HashMap::new(),
-            fence: String::new(),
+            first_process: None,
+            mark: None,
             confirm: None,
         };
-        let setup = format!("SELECT unnest(current_schemas(false)); {OUTPUT_SETTINGS}; {}", make_durable(false));
-        let schemas = db.rows(&setup, &[]).map_err(|error| login::unreachable(config, error))?;
-        db.first_search_path = schemas.iter().flatten().map(catalog::text).collect();
+        let setup = format!(
+            "SELECT pg_backend_pid(), unnest(ARRAY[NULL::name] || current_schemas(false)); {OUTPUT_SETTINGS}; {}",
+            make_durable(false)
+        );
+        let rows = db.rows(&setup, &[]).map_err(|error| login::unreachable(config, error))?;
+        db.first_process = rows.first().and_then(|row| row[0].as_i64());
+        db.first_search_path = rows.iter().skip(1).map(|row| catalog::text(&row[1])).collect();
         db.wire.deadline = None;
         Ok(db)
     }
@@ -118,6 +126,7 @@ impl Postgres {
             Status::Failed => return Err(DbError::transaction_failed()),
             Status::InTransaction => {}
         }
+        self.check_mark()?;
         self.wire.put_query(&make_durable(true))?;
         self.wire.put_query("COMMIT")?;
         let durable = self.wire.exchange(|_, _| Ok(()));
@@ -130,11 +139,18 @@ fn lock_key(run_id: &str) -> u64 {
     xxh3_64(format!("piton run {run_id}").as_bytes()) >> 1
 }
 
+fn take_lock(key: u64) -> String {
+    format!("SELECT pg_advisory_lock_shared({key}::int8)")
+}
+
 fn other_sessions(run_id: &str) -> String {
-    let key = lock_key(run_id);
+    format!("{} AND pid <> pg_backend_pid()", lock_holders(lock_key(run_id)))
+}
+
+fn lock_holders(key: u64) -> String {
     format!(
         "pg_catalog.pg_locks WHERE locktype = 'advisory' AND objsubid = 1 \
-         AND classid::int8 = {} AND objid::int8 = {} AND pid <> pg_backend_pid() \
+         AND classid::int8 = {} AND objid::int8 = {} \
          AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())",
         key >> 32,
         key & 0xffff_ffff,
@@ -162,7 +178,8 @@ impl Database for Postgres {
         if self.wire.status == Status::Failed || !statements(sql, Dialect::Postgres).any(resets) {
             return result;
         }
-        let setup = format!("{OUTPUT_SETTINGS}; {}; {}", make_durable(false), self.fence);
+        let setup =
+            format!("{OUTPUT_SETTINGS}; {}; {}", make_durable(false), self.mark.map(take_lock).unwrap_or_default());
         let restored = self.wire.start_call().and_then(|()| self.wire.run(&setup));
         let restored = restored.and_then(|()| self.confirm.as_ref().map_or(Ok(()), |confirm| confirm()));
         result.and_then(|batch| restored.map(|()| batch))
@@ -232,8 +249,8 @@ impl Database for Postgres {
         if take_over {
             self.end_sessions(run_id)?;
         }
-        self.ready()?.fence = format!("SELECT pg_advisory_lock_shared({}::int8)", lock_key(run_id));
-        self.wire.run(&self.fence)
+        let key = *self.ready()?.mark.insert(lock_key(run_id));
+        self.wire.run(&take_lock(key))
     }
 
     fn end_sessions(&mut self, run_id: &str) -> Result<(), DbError> {

@@ -42,13 +42,13 @@ pub struct Wire {
     chunk: Box<[u8]>,
     pub status: Status,
     /// The process ID and key that a cancel request names.
-    backend: Option<(i32, i32)>,
+    pub backend: Option<(i32, i32)>,
     pub interrupted: Arc<AtomicBool>,
     /// When the first and the last cancel request for this call went out.
     cancelling: Option<(Instant, Instant)>,
     /// When to give up logging in.
     pub deadline: Option<Instant>,
-    server: String,
+    pub server: String,
     pub lost: Option<DbError>,
 }
 

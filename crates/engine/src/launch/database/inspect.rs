@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use piton_checkpoint::{CheckpointDatabase, RunState};
 use piton_connectors::checkpoint_tables::{Head, Lines, Which};
+use piton_system::Cancel;
 
-use super::{Record, Server};
+use super::{Origin, Record, Server, origin_in};
 use crate::launch::inspect::{Found, all_have_keys, what_outlasts_reset};
 use crate::launch::{FinishedRun, RunStatus, Setup};
 use crate::tasks::discard_files;
-use crate::{Problem, ProblemKind};
+use crate::{Problem, ProblemKind, Remedy};
 
 /// Of every package, or only those with the key.
 pub fn unfinished_in_database(database: &CheckpointDatabase, run_key: Option<&str>) -> Result<Vec<RunStatus>, Problem> {
-    let mut runs = Server::new(database)?.unfinished(Which::All)?;
+    let mut runs = Server::new(database, &Cancel::default())?.unfinished(Which::All)?;
     runs.retain(|status| run_key.is_none() || key_of(status) == run_key);
     Ok(runs)
 }
@@ -64,16 +65,16 @@ impl Record {
     }
 
     /// The success of the run with this key, or else the package's latest.
-    pub fn finished(&self) -> Result<Option<FinishedRun>, Problem> {
+    pub fn finished(&self) -> Result<Option<(FinishedRun, Origin)>, Problem> {
         let read = |head: &Head| {
-            serde_json::from_str::<FinishedRun>(&head.finished).map_err(|error| {
+            serde_json::from_str::<FinishedRun>(&head.finished).map(|run| (run, origin_in(head))).map_err(|error| {
                 let label = self.server.label(&head.slot);
                 Problem::failed(format!("cannot read the success that {} records: {error}", label.display()))
             })
         };
         let heads = self.server.ask(|tables| tables.heads(self.scope()))?;
         let runs: Vec<_> = heads.iter().filter(|head| !head.finished.is_empty()).map(read).collect::<Result<_, _>>()?;
-        Ok(runs.into_iter().max_by_key(|run| run.finished))
+        Ok(runs.into_iter().max_by_key(|(run, _)| run.finished))
     }
 
     /// Discards the checkpoint and forgets a success. Gives the checkpoint's label, if there was one.
@@ -91,7 +92,7 @@ impl Record {
             Err(damage) if damage.kind == ProblemKind::Invalid => RunState::default(),
             state => state?.unwrap_or_default(),
         };
-        setup.shut_out_earlier_owners(self, &state)?;
+        setup.shut_out_earlier_owners(self, &state, Remedy::TakeOverToReset)?;
         let cannot = |error| Problem::failed(format!("cannot discard {}: {error}", self.label().display()));
         let (left, notes) = what_outlasts_reset(state).map_err(cannot)?;
         let text = piton_checkpoint::orderly_text(&left).map_err(cannot)?;

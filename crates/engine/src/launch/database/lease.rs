@@ -1,6 +1,6 @@
 //! Becoming the one owner of a checkpoint in a database, staying it, and giving it up.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -27,11 +27,24 @@ pub struct Tenure {
     pub description: String,
     /// The epochs of earlier owners, whose sessions must be ended.
     pub earlier: Vec<String>,
-    /// The process that last wrote the checkpoint, unless it is known to have ended.
-    pub survivor: Option<String>,
     pub is_writer: bool,
     pub has_succeeded: bool,
     has_sessions: bool,
+}
+
+/// The process that last wrote the checkpoint, and did not stop in order.
+pub struct Writer {
+    epoch: String,
+    pub description: String,
+    pub fate: Fate,
+}
+
+/// Only the process's own machine can tell.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Alive,
+    Dead,
+    Unknown,
 }
 
 /// Keeps the ownership until it is dropped.
@@ -53,9 +66,14 @@ impl Record {
         })?;
         let witness = Lock::acquire(&witness(&self.epoch)).ok();
         let earlier = self.replace_owner(&description)?;
-        *self.tenure.lock() = Tenure { description, earlier, ..Tenure::default() };
+        *self.server.cancel.lock() = Cancel::default();
+        *self.tenure.lock() = Tenure { description, earlier: earlier.clone(), ..Tenure::default() };
         let lease = Lease { record: self.clone(), renewer: Some(self.keep_renewing(cancel.clone())), witness };
-        self.find_survivor()?;
+        let writer = self.last_writer()?.map(|writer| writer.epoch);
+        earlier
+            .iter()
+            .filter(|epoch| Some(*epoch) != writer.as_ref())
+            .for_each(|epoch| remove_abandoned_witness(epoch));
         Ok(lease)
     }
 
@@ -92,16 +110,18 @@ impl Record {
         Problem::new(ProblemKind::Refused, held.help(help)).with([Remedy::Status])
     }
 
-    fn find_survivor(&self) -> Result<(), Problem> {
-        let writer = self.head()?.writer;
-        match writer.split_once(' ') {
-            Some((epoch, _)) if has_died_here(epoch) => self.update(&[("writer", "")], Lines::Keep)?,
-            writer => self.tenure.lock().survivor = writer.map(|(_, description)| description.to_owned()),
-        }
-        let earlier = self.tenure.lock().earlier.clone();
-        for epoch in earlier.iter().filter(|epoch| has_died_here(epoch)) {
-            let _ = fs::remove_file(piton_checkpoint::lock_path(&witness(epoch)));
-        }
+    pub(super) fn last_writer(&self) -> Result<Option<Writer>, Problem> {
+        Ok(self.head()?.writer.split_once(' ').map(|(epoch, description)| Writer {
+            epoch: epoch.to_owned(),
+            description: description.to_owned(),
+            fate: fate_of(epoch),
+        }))
+    }
+
+    /// Once it can finish nothing more.
+    pub(super) fn forget(&self, writer: &Writer) -> Result<(), Problem> {
+        self.update(&[("writer", "")], Lines::Keep)?;
+        remove_abandoned_witness(&writer.epoch);
         Ok(())
     }
 
@@ -177,6 +197,16 @@ fn witness(epoch: &str) -> PathBuf {
     std::env::temp_dir().join(format!("piton-owner-{}", super::slot(epoch)))
 }
 
-fn has_died_here(epoch: &str) -> bool {
-    File::open(piton_checkpoint::lock_path(&witness(epoch))).is_ok_and(|file| file.try_lock_shared().is_ok())
+fn fate_of(epoch: &str) -> Fate {
+    match File::open(piton_checkpoint::lock_path(&witness(epoch))).map(|file| file.try_lock_shared()) {
+        Ok(Ok(())) => Fate::Dead,
+        Ok(Err(TryLockError::WouldBlock)) => Fate::Alive,
+        _ => Fate::Unknown,
+    }
+}
+
+fn remove_abandoned_witness(epoch: &str) {
+    if fate_of(epoch) == Fate::Dead {
+        let _ = fs::remove_file(piton_checkpoint::lock_path(&witness(epoch)));
+    }
 }

@@ -2,6 +2,7 @@
 
 mod inspect;
 mod lease;
+mod origin;
 mod takeover;
 
 use std::io;
@@ -21,6 +22,7 @@ use super::registry::slot;
 use crate::context::Secrets;
 use crate::{Problem, ProblemKind};
 pub use inspect::unfinished_in_database;
+pub use origin::Origin;
 
 /// What a row's lines are: a checkpoint that `run` continues, or one that only `resume` does.
 const CURRENT: &str = "current";
@@ -31,6 +33,8 @@ struct Server {
     address: Address,
     secrets: Secrets,
     tables: Mutex<Option<CheckpointTables>>,
+    /// Never set off for an owner, since a cancelled run must still reach its checkpoint.
+    cancel: Mutex<Cancel>,
 }
 
 /// The checkpoint of one package and run key.
@@ -49,24 +53,28 @@ pub struct Record {
 }
 
 impl Server {
-    fn new(database: &CheckpointDatabase) -> Result<Self, Problem> {
+    fn new(database: &CheckpointDatabase, cancel: &Cancel) -> Result<Self, Problem> {
         let address = Address::parse(&database.url, &[], Path::new(""))
             .map_err(|problem| Problem::bad_argument(problem.context("--checkpoint")))?;
         let secrets = Secrets::default();
         address.secrets().into_iter().for_each(|secret| secrets.add(secret));
-        Ok(Self { address, secrets, tables: Mutex::default() })
+        Ok(Self { address, secrets, tables: Mutex::default(), cancel: Mutex::new(cancel.clone()) })
     }
 
     fn ask<T>(&self, request: impl FnOnce(&mut CheckpointTables) -> Result<T, DbError>) -> Result<T, Problem> {
-        let mut tables = self.tables.lock();
+        let (mut tables, cancel) = (self.tables.lock(), self.cancel.lock().clone());
+        let request = |tables: &mut CheckpointTables| {
+            let _interrupt = cancel.on_cancel(tables.interrupter());
+            request(tables)
+        };
         let answer = match &mut *tables {
             Some(tables) => request(tables),
-            // A cancelled run must still reach its checkpoint.
-            None => {
-                CheckpointTables::open(&self.address, &Cancel::default()).and_then(|new| request(tables.insert(new)))
-            }
+            None => CheckpointTables::open(&self.address, &cancel).and_then(|new| request(tables.insert(new))),
         };
         answer.map_err(|error| {
+            if cancel.is_cancelled() {
+                return Problem::cancelled();
+            }
             let cause = self.secrets.hide_in(error.into());
             let context = format!("cannot use the checkpoint in {}", self.address.identity());
             Problem::new(ProblemKind::Failed, cause.context(context))
@@ -99,9 +107,10 @@ impl Record {
         database: &CheckpointDatabase,
         package: &piton_model::Step,
         run_key: Option<&str>,
+        cancel: &Cancel,
     ) -> Result<Self, Problem> {
         Ok(Self {
-            server: Server::new(database)?,
+            server: Server::new(database, cancel)?,
             slot: slot(&format!("{}\0{run_key:?}", package.id)),
             package: slot(&package.id),
             package_name: package.name.clone(),
@@ -137,10 +146,14 @@ impl Record {
         Ok(if head.kind == PARKED { (None, state) } else { (state, None) })
     }
 
+    pub fn origin(&self) -> Result<Origin, Problem> {
+        Ok(origin_in(&self.head()?))
+    }
+
     /// Also forgets an earlier success, which would pass for this run's.
-    pub fn journal(self: &Arc<Self>, state: &RunState) -> io::Result<Journal> {
+    pub fn journal(self: &Arc<Self>, state: &RunState, origin: &Origin) -> io::Result<Journal> {
         self.tenure.lock().has_succeeded = false;
-        Journal::on(Box::new(Journalled(self.clone())), state)
+        Journal::on(Box::new(Journalled { record: self.clone(), origin: serde_json::to_string(origin)? }), state)
     }
 
     pub fn write(&self, state: &RunState, parks: bool) -> io::Result<()> {
@@ -148,8 +161,12 @@ impl Record {
         self.update(&[("kind", if parks { PARKED } else { CURRENT })], Lines::Replace(&text)).map_err(as_io)
     }
 
-    pub fn finish(&self, run: &FinishedRun) -> io::Result<()> {
-        self.update(&[("finished", &serde_json::to_string(run)?)], Lines::Keep).map_err(as_io)
+    /// Without an `origin`, that of the attempt stays.
+    pub fn finish(&self, run: &FinishedRun, origin: Option<Origin>) -> io::Result<()> {
+        let (run, origin) = (serde_json::to_string(run)?, origin.as_ref().map(serde_json::to_string).transpose()?);
+        let mut columns = vec![("finished", run.as_str())];
+        columns.extend(origin.as_deref().map(|origin| ("origin", origin)));
+        self.update(&columns, Lines::Keep).map_err(as_io)
     }
 
     /// After a success.
@@ -160,20 +177,23 @@ impl Record {
     }
 }
 
-struct Journalled(Arc<Record>);
+struct Journalled {
+    record: Arc<Record>,
+    origin: String,
+}
 
 impl Medium for Journalled {
     fn replace(&mut self, text: &str) -> io::Result<()> {
-        let writer = format!("{} {}", self.0.epoch, self.0.tenure.lock().description);
-        self.0
-            .update(&[("kind", CURRENT), ("finished", ""), ("writer", &writer)], Lines::Replace(text))
-            .map_err(as_io)?;
-        self.0.tenure.lock().is_writer = true;
+        let Self { record, origin } = self;
+        let writer = format!("{} {}", record.epoch, record.tenure.lock().description);
+        let columns = [("kind", CURRENT), ("finished", ""), ("writer", &writer), ("origin", origin)];
+        record.update(&columns, Lines::Replace(text)).map_err(as_io)?;
+        record.tenure.lock().is_writer = true;
         Ok(())
     }
 
     fn append(&mut self, text: &str) -> io::Result<()> {
-        self.0.update(&[], Lines::Append(text)).map_err(as_io)
+        self.record.update(&[], Lines::Append(text)).map_err(as_io)
     }
 
     fn sync(&mut self) -> io::Result<()> {
@@ -183,6 +203,11 @@ impl Medium for Journalled {
     fn commits_appends(&self) -> bool {
         true
     }
+}
+
+/// One that cannot be read is like no package's.
+fn origin_in(head: &Head) -> Origin {
+    serde_json::from_str(&head.origin).unwrap_or_default()
 }
 
 fn as_io(problem: Problem) -> io::Error {

@@ -68,7 +68,7 @@ fn a_copy_with_the_same_id_does_not_take_the_originals_success() {
         here.write(file, format!("name: Nightly\n{}", here.read("p.yaml")));
     }
     here.piton("run one.yaml --run-key a").succeeds();
-    here.piton("run two.yaml --run-key a").refuses().says("finished as one.yaml");
+    here.piton("run two.yaml --run-key a").refuses().says("one.yaml on").says("another file name");
 }
 
 #[test]
@@ -131,6 +131,26 @@ fn a_url_that_cannot_be_used_is_named_before_any_step() {
     cluster.here.set_env("PITON_LEASE", "30");
     cluster.here.piton("run p.yaml").exits(6).says("PITON_LEASE takes");
     assert!(cluster.log().is_empty());
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_the_checkpoints_server() {
+    let Cluster { here, store, .. } = &Cluster::new(Postgres::database(), GATED);
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    for scheme in ["postgres", "sqlserver"] {
+        let run = here.spawn(&format!("run p.yaml --checkpoint {scheme}://u:p@{}/d", silent.local_addr().unwrap()));
+        let _connection = silent.accept().unwrap();
+        run.signal(libc::SIGINT);
+        run.finish().exits(3).says("cancelled before any step");
+    }
+    here.piton("run p.yaml").fails();
+    store.execute("BEGIN; LOCK piton_checkpoints");
+    let mut run = here.spawn("run p.yaml");
+    run.wait_until("it waits", |_| {
+        store.count("pg_locks WHERE relation = 'piton_checkpoints'::regclass AND NOT granted") > 0
+    });
+    run.signal(libc::SIGINT);
+    run.finish().exits(3);
 }
 
 #[test]

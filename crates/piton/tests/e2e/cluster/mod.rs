@@ -1,7 +1,9 @@
 //! Checkpoints in a database, used from several machines.
 
 mod commands;
+mod namesakes;
 mod owners;
+mod pooler;
 
 use piton_testkit::{Postgres, SqlServer, TestDatabase};
 

@@ -132,11 +132,65 @@ fn a_step_that_cannot_be_fenced_is_refused_while_its_process_may_live() {
         let refusal = once_the_lease_has_run_out(machine, &format!("{command} p.yaml")).refuses();
         refusal.says(&holder).says("`Wait`, which runs a program");
     }
+    here.piton("resume p.yaml --take-over").refuses().says("is still alive on this machine");
     run.kill();
     there.write("go", "");
-    there.piton("run p.yaml").refuses().says(&holder);
-    there.piton("resume p.yaml --force").succeeds().says("accepted by --force");
+    for command in ["run p.yaml --force", "resume p.yaml --dry-run"] {
+        there.piton(command).refuses().says(&holder);
+    }
+    there.piton("resume p.yaml --dry-run --take-over").succeeds();
+    there.piton("resume p.yaml").refuses();
+    there.piton("resume p.yaml --take-over").succeeds().says("accepted by --take-over");
     assert_eq!(cluster.log(), ["Last"]);
+}
+
+#[test]
+fn a_refused_takeover_gives_the_same_command_with_the_decision() {
+    for command in ["run p.yaml", "run p.yaml --fresh", "resume p.yaml", "reset p.yaml"] {
+        let cluster = Cluster::new(Postgres::database(), PROGRAM);
+        cluster.start_program().kill();
+        cluster.there.write("go", "");
+        let [next] = &cluster.there.piton(command).refuses().next()[..] else { panic!("not one command") };
+        let words: Vec<_> = next.split(' ').filter(|word| *word != "--checkpoint" && !word.contains("://")).collect();
+        assert_eq!(words.join(" "), format!("piton {command} --take-over"));
+        cluster.there.shell(next).succeeds();
+        assert_eq!(cluster.log().len(), usize::from(!command.starts_with("reset")));
+    }
+}
+
+#[test]
+fn taking_over_accepts_no_edit_and_displaces_no_live_owner() {
+    let steps = format!("\n  - {{ name: First, sql: \"INSERT INTO log VALUES ('First')\" }}{PROGRAM}");
+    let mut cluster = Cluster::new(Postgres::database(), &steps);
+    cluster.there.set_env("PITON_TAKE_OVER", "true");
+    let run = cluster.start_program();
+    let there = &cluster.there;
+    there.piton("run p.yaml").refuses().says("is held by");
+    run.kill();
+    there.write("go", "");
+    there.edit("p.yaml", "('First')", "('Edited')");
+    there.piton("run p.yaml").refuses().says("`First` has finished, but");
+    there.edit("p.yaml", "('Edited')", "('First')");
+    there.piton("run p.yaml").succeeds();
+    assert_eq!(cluster.log(), ["First", "Last"]);
+}
+
+#[test]
+fn an_owner_is_not_taken_for_shut_out_when_its_connection_now_leads_elsewhere() {
+    let mut cluster = Cluster::new(Postgres::database(), SLEEPING);
+    let other = Postgres::database();
+    cluster.there.set_env("DB", other.url());
+    cluster.start_sleeping(60).kill();
+    cluster.there.piton("reset p.yaml").refuses().says("where `db` no longer leads");
+}
+
+#[test]
+fn a_killed_owners_program_is_ended_before_other_machines_learn_of_the_death() {
+    let cluster = Cluster::new(Postgres::database(), &PROGRAM.replace("touch waiting", "echo $$ >id; touch waiting"));
+    cluster.start_program().kill();
+    cluster.here.piton("run p.yaml --max-age 1ns").refuses().says("--max-age");
+    let command = std::fs::read(format!("/proc/{}/cmdline", cluster.here.read("id").trim()));
+    assert!(command.unwrap_or_default().is_empty());
 }
 
 #[test]
