@@ -38,6 +38,26 @@ const TYPES: [(DataType, u16, &str); 29] = [
     (FileTime, 64, "dateTime"),
 ];
 
+/// Each type's usual name, and then its others.
+const PLAIN: [(&str, DataType); 16] = [
+    ("int integer bigint long int64", I8),
+    ("int32", I4),
+    ("smallint int16", I2),
+    ("tinyint", Ui1),
+    ("text string varchar nvarchar", DataType::STRING),
+    ("bool boolean", Bool),
+    ("float double", R8),
+    ("real", R4),
+    ("money", Cy),
+    ("decimal numeric", Numeric { precision: 18, scale: 2 }),
+    ("date", DbDate),
+    ("time", DbTime2 { scale: 7 }),
+    ("datetime datetime2 timestamp", DbTimestamp2 { scale: 7 }),
+    ("timestamptz datetimeoffset", DbTimestampOffset { scale: 7 }),
+    ("uuid guid", Guid),
+    ("bytes binary", Bytes { length: DataType::UNLIMITED }),
+];
+
 const PLAIN_NAMES: &str = "int, smallint, float, decimal(9,2), bool, text, text(50), date, time, datetime, \
                            timestamptz, uuid, bytes, or an SSIS type such as DT_I4 or DT_WSTR,50";
 
@@ -138,6 +158,16 @@ impl DataType {
         TYPES.iter().map(|entry| entry.0.name())
     }
 
+    /// The plain names, one for each type that has any.
+    pub fn usual_names() -> impl Iterator<Item = &'static str> {
+        PLAIN.iter().filter_map(|(names, _)| names.split(' ').next())
+    }
+
+    /// Every name that a type's text may start with.
+    pub fn all_names() -> impl Iterator<Item = &'static str> {
+        PLAIN.iter().flat_map(|(names, _)| names.split(' ')).chain(TYPES.iter().map(|entry| entry.0.name()))
+    }
+
     /// The type with this `DT_` name, in any case, with placeholder parameters.
     pub(crate) fn named(name: &str) -> Option<DataType> {
         TYPES.iter().map(|entry| entry.0).find(|data_type| data_type.name().eq_ignore_ascii_case(name))
@@ -203,27 +233,15 @@ impl FromStr for DataType {
             .collect::<Result<Vec<u32>, _>>()
             .map_err(|_| unknown())?;
         let base = match name.trim() {
-            "int" | "integer" | "bigint" | "long" | "int64" => I8,
-            "int32" => I4,
-            "smallint" | "int16" => I2,
-            "tinyint" => Ui1,
-            "text" | "string" | "varchar" | "nvarchar" => Self::STRING,
-            "bool" | "boolean" => Bool,
-            "float" | "double" => R8,
-            "real" => R4,
-            "money" => Cy,
             "decimal" | "numeric" => match parameters[..] {
                 [precision] => return Numeric { precision: 0, scale: 0 }.with_parameters(&[precision, 0]),
                 [_, _] => Numeric { precision: 0, scale: 0 },
                 _ => return Err(format!("`{text}` needs a precision and a scale, as in decimal(9,2)")),
             },
-            "date" => DbDate,
-            "time" => DbTime2 { scale: 7 },
-            "datetime" | "datetime2" | "timestamp" => DbTimestamp2 { scale: 7 },
-            "timestamptz" | "datetimeoffset" => DbTimestampOffset { scale: 7 },
-            "uuid" | "guid" => Guid,
-            "bytes" | "binary" => Bytes { length: Self::UNLIMITED },
-            other => Self::named(other).ok_or_else(unknown)?,
+            other => {
+                let plain = PLAIN.iter().find(|(names, _)| names.split(' ').any(|name| name == other));
+                plain.map(|entry| entry.1).or_else(|| Self::named(other)).ok_or_else(unknown)?
+            }
         };
         match base {
             WStr { .. } | Bytes { .. } if parameters.is_empty() => Ok(base),

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use piton_model::{Configured, Diagnostic, HandlerEvent, LoadOptions, Package};
 
-pub use crate::convert::{Converted, Secrets, convert};
+pub use crate::convert::{Converted, Secrets, convert, spells_secret};
 pub use crate::dtsx::read_configuration;
 use crate::overrides::Overrides;
 pub use crate::overrides::{replaces, variable_path};
@@ -99,7 +99,12 @@ pub fn load_configured(
 ) -> Result<Package, LoadError> {
     let shown = path.display();
     if let Ok(false) = path.try_exists() {
-        return Err(LoadError::NotFound(Diagnostic::new(format!("there is no package at {shown}"))));
+        let problem = Diagnostic::new(format!("there is no package at {shown}"));
+        let near = ["yaml", "yml", "dtsx"].map(|extension| path.with_extension(extension));
+        return Err(LoadError::NotFound(match near.iter().find(|near| near.is_file()) {
+            Some(near) => problem.help(format!("there is one at {}", near.display())),
+            None => problem,
+        }));
     }
     let overrides = Overrides::parse(configured, overrides).map_err(LoadError::BadOverride)?;
     let password = options.password.as_ref();

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use piton_engine::{Problem, ProblemKind};
+use piton_formats::spells_secret;
 use piton_model::Diagnostic;
 use serde_json::{Value, json};
 
@@ -88,7 +89,7 @@ pub fn show(diagnostic: &Diagnostic, level: &str) {
         let line_start = text[..start].rfind('\n').map_or(0, |end| end + 1);
         let line = text[line_start..].lines().next().unwrap_or_default();
         let end = line.floor_char_boundary(span.range.end.max(start) - line_start);
-        group = match may_hold_secret(line) || is_value_of_secret(text, span.line()) {
+        group = match may_hold_secret(line) || is_value_of_secret(text, span.line()) || spells_secret(line) {
             true => group.element(Origin::path(path).line(span.line())),
             false => {
                 let marked = AnnotationKind::Primary.span((start - line_start).min(end)..end);

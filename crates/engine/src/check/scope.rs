@@ -1,12 +1,13 @@
 //! Checks expressions against the types of variables, whose values only a run can tell.
 
 use std::collections::BTreeSet;
+use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use piton_checkpoint::{Time, VariableKey};
 use piton_expr::{Assignment, DataType, Expr, Locale, Scope, Value, VariableName};
-use piton_model::{Diagnostic, Expression, Flow};
+use piton_model::{Diagnostic, Expression, Flow, Variable};
 
 use super::expressions::Uses;
 use crate::context::{Declared, RunFacts, Site, expression_error};
@@ -78,21 +79,29 @@ impl<'a> TypeScope<'a> {
         problems
     }
 
+    /// Walks them depth first, so that `path` has the variables whose expressions lead to the one in hand.
     fn check_computed_variables(&self) -> Vec<Diagnostic> {
         let (mut problems, mut seen) = (Vec::new(), BTreeSet::<VariableKey>::new());
-        let mut pending = std::mem::take(&mut *self.computed.lock());
-        while let Some(declared) = pending.pop() {
-            if let Declared::Variable(variable, owner) = declared
-                && let Some(expression) = variable.expression.as_ref().filter(|_| seen.insert(declared.key()))
-            {
+        let mut pending: Vec<_> = self.computed.lock().drain(..).map(|declared| (declared, 0)).collect();
+        let mut path: Vec<Declared> = Vec::new();
+        while let Some((declared, depth)) = pending.pop() {
+            let Declared::Variable(variable @ Variable { expression: Some(expression), .. }, owner) = declared else {
+                continue;
+            };
+            path.truncate(depth);
+            if seen.insert(declared.key()) {
                 let scope = TypeScope::new(owner, self.facts, self.is_for_run);
-                problems.extend(
-                    scope
-                        .expression(expression)
-                        .err()
-                        .map(|problem| problem.context(format!("in {}", declared.name()))),
-                );
-                pending.extend(scope.computed.into_inner());
+                let problem = scope.expression(expression).err();
+                problems.extend(problem.map(|problem| problem.context(format!("in {}", declared.name()))));
+                pending.extend(scope.computed.into_inner().into_iter().map(|read| (read, depth + 1)));
+                path.push(declared);
+            } else if let Some(start) =
+                path.iter().position(|on_path| matches!(on_path, Declared::Variable(own, _) if ptr::eq(*own, variable)))
+            {
+                let read: Vec<_> = path[start + 1..].iter().chain([&declared]).map(Declared::name).collect();
+                let cause =
+                    format!("{} is computed from itself: it reads {}", declared.name(), read.join(", which reads "));
+                problems.push(Diagnostic::new(cause).at(&expression.span));
             }
         }
         problems

@@ -49,6 +49,11 @@ impl RunFacts {
             "InteractiveMode" | "OfflineMode" | "IgnoreConfigurationsOnLoad" => Value::from(false),
             "CancelEvent" => Value::from(0),
             "ServerExecutionID" => Value::from(0_i64),
+            // A package that tests it means SSIS's numbers.
+            "ProductVersion" => self
+                .system_variable(site, "LastModifiedProductVersion")
+                .filter(|saved| saved.as_str() != Some(""))
+                .unwrap_or_else(|| Value::text(env!("CARGO_PKG_VERSION"))),
             _ => {
                 if let Some((_, value)) = site.package.system_values.iter().find(|(known, _)| known == name) {
                     return Some(value.clone());

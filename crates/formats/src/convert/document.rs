@@ -275,10 +275,9 @@ from! {
 
 /// The plain name where there is one, and otherwise SSIS's.
 fn type_name(data_type: DataType) -> String {
-    let plain = "text int int32 smallint tinyint bool float real money date time datetime timestamptz uuid bytes";
     let length = data_type.length().unwrap_or_default();
     let sized = [format!("text({length})"), format!("decimal({},{})", data_type.precision(), data_type.scale())];
-    let mut names = plain.split(' ').map(str::to_owned).chain(sized);
+    let mut names = DataType::usual_names().map(str::to_owned).chain(sized);
     names.find(|name| name.parse() == Ok(data_type)).unwrap_or_else(|| data_type.to_string())
 }
 

@@ -76,8 +76,8 @@ impl Streams<'_> {
         };
         let is_together = matches!(&component.kind, Derive(columns)
             if columns.iter().enumerate().any(|(place, one)| uses_earlier(one, &columns[..place]).is_some()));
-        Map::of(key, keys)
-            .put("name", &component.name)
+        Map::of("name", &component.name)
+            .put(key, keys)
             .unless("together", is_together, false)
             .filled("declare", faults::declared(&component.kind, usual))
             .and(faults::keys(component, usual, rejects))

@@ -19,9 +19,12 @@ pub fn consumers(flow: &Flow) -> Consumers {
     consumers
 }
 
-/// A statement may find what another branch has written, so it matters which of them gets a row first.
+/// What asks the database row by row may find what another branch has written, so it matters which gets a row first.
 pub fn is_order_vital(flow: &Flow) -> bool {
-    flow.components.iter().any(|component| matches!(component.kind, ComponentKind::Command(_)))
+    flow.components.iter().any(|component| match &component.kind {
+        ComponentKind::Lookup(lookup) => lookup.by_key.is_some(),
+        other => matches!(other, ComponentKind::Command(_) | ComponentKind::Dimension(_)),
+    })
 }
 
 /// SSIS lets a path leave a lookup's No Match output while no row is sent there.

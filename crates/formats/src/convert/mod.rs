@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use piton_model::{Diagnostic, Package, SourceFile};
 
-pub use self::secrets::Secrets;
+pub use self::secrets::{Secrets, spells_secret};
 use crate::problems::Problems;
 use crate::yaml;
 
@@ -33,9 +33,9 @@ pub struct Converted {
 pub fn convert(mut package: Package, secrets: Secrets) -> Result<Converted, Vec<Diagnostic>> {
     let mut notes = Vec::new();
     restate::package(&mut package, &mut notes).map_err(|problems| problems.0)?;
-    secrets.withhold(&mut package, &mut notes).map_err(|problems| problems.0)?;
+    secrets.withhold(&mut package, &mut notes);
     let document = declarations::package(&package).map_err(|problems| problems.0)?;
-    secrets.refuse_remaining(&document).map_err(|problem| vec![problem])?;
+    secrets::refuse_remaining(&document).map_err(|problem| vec![problem])?;
     let text = document.to_yaml();
 
     let file = Arc::new(SourceFile { path: package.path.with_extension("yaml"), text });

@@ -2,8 +2,8 @@
 
 use piton_expr::{Locale, Value};
 use piton_model::{
-    Body, ComponentKind, ConfigurationSource, FileDestination, FileLayout, FileOperation, FileSystemTask, Log, Package,
-    Setting, Step, StepKind, Task, Unsupported,
+    Body, ComponentKind, ConfigurationSource, FileDestination, FileFormat, FileLayout, FileOperation, FileSystemTask,
+    Log, Package, Setting, Step, StepKind, Task, Unsupported,
 };
 
 use super::links::{leave_out_idle, refuse_dead_branches, reorder};
@@ -28,7 +28,7 @@ pub fn package(package: &mut Package, notes: &mut Vec<String>) -> Loaded<()> {
     configurations(package, notes)?;
     // Only an expression can ask for these.
     let everything = format!("{:#?}", (&package.root, &package.connections, &package.checkpoint));
-    package.system_values.retain(|(name, _)| everything.contains(name.as_str()));
+    package.system_values.retain(|(name, _)| everything.contains(name.trim_start_matches("LastModified")));
     Ok(())
 }
 
@@ -120,8 +120,10 @@ impl Restater<'_> {
                 refuse_dead_branches(flow)?;
                 leave_out_idle(flow).map_err(|problem| problem.context(name))?;
                 for component in &mut flow.components {
-                    if let ComponentKind::FileDestination(file) = &mut component.kind {
-                        clear_reading_options(file, locale);
+                    match &mut component.kind {
+                        ComponentKind::FileDestination(file) => clear_reading_options(file, locale),
+                        ComponentKind::FileSource(file) => clear_skipping(&mut file.format),
+                        _ => {}
                     }
                 }
             }
@@ -147,6 +149,12 @@ fn clear_idle_options(task: &mut FileSystemTask) {
     task.read_only &= operation == FileOperation::SetAttributes;
     if task.destination.is_none() && operation != FileOperation::CreateDirectory {
         (task.create_folders, task.overwrite) = (true, false.into());
+    }
+}
+
+fn clear_skipping(format: &mut FileFormat) {
+    if let (0, FileLayout::Declared(layout)) = (format.rows_to_skip, &mut format.layout) {
+        layout.header_row_delimiter = "\n".to_owned();
     }
 }
 

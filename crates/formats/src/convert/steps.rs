@@ -3,13 +3,13 @@
 use piton_expr::{DataType, Locale, Value};
 use piton_model::{
     Body, ConnectionKind, Constraint, Enumerator, FileNameForm, ForcedResult, Location, Log, LogEvent, Logging, Loop,
-    Package, RequiredResult, ResultColumn, Step, StepKind, TextSource, TransactionOption,
+    Package, RequiredResult, ResultColumn, Setting, Step, StepKind, TextSource, TransactionOption,
 };
 
 use super::declarations::{unsupported, value, variables};
 use super::document::{Doc, Map, word};
 use crate::problems::{Loaded, all};
-use crate::yaml::HANDLER_KEYS;
+use crate::yaml::{HANDLER_KEYS, looks_mistyped};
 use crate::{EVENTS, id};
 
 #[derive(Clone, Copy)]
@@ -96,8 +96,8 @@ impl Printer<'_> {
         };
         let forms = [("file", FileNameForm::NameAndExtension), ("stem", FileNameForm::NameOnly)];
         let keys = match items {
-            Enumerator::Files(files) => Map::of("files", &files.pattern)
-                .unless("folder", &files.folder, "")
+            Enumerator::Files(files) => Map::of("files", path(&files.pattern))
+                .unless("folder", path(&files.folder), "")
                 .unless("recurse", &files.recurse, false)
                 .unless("name", Doc::setting(&files.name, |form| word(&forms, form).into()), "")
                 .unless("windows_wildcards", files.windows_wildcards, false),
@@ -113,7 +113,7 @@ impl Printer<'_> {
     pub fn location(self, location: &Location) -> Doc {
         match location {
             Location::Connection(name) => Map::of("connection", name).into(),
-            Location::Path(path) => path.into(),
+            Location::Path(written) => path(written),
         }
     }
 
@@ -129,6 +129,13 @@ impl Printer<'_> {
         let mut rivals = self.package.connections.iter().filter(|other| other.name != name);
         let has_rival = rivals.any(|other| other.kind == kind || other.kind == ConnectionKind::Other);
         Map::default().maybe("connection", has_rival.then_some(name))
+    }
+}
+
+fn path(path: &Setting<String>) -> Doc {
+    match path {
+        Setting::Fixed(text) if looks_mistyped(text) => Map::of("text", text).into(),
+        other => other.into(),
     }
 }
 

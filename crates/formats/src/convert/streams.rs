@@ -48,7 +48,9 @@ impl Printer<'_> {
 
 /// The loader refuses rows that reach no item, unless an empty `tee` shows that this is meant.
 fn end_stream(items: &mut Vec<Map>) {
-    let ends = |item: &Map| matches!(item.0[0].0.as_str(), "write" | "execute" | "scd" | "count" | "split" | "as");
+    let ends = |item: &Map| {
+        item.0.iter().any(|(key, _)| matches!(key.as_str(), "write" | "execute" | "scd" | "count" | "split" | "as"))
+    };
     if !items.last().is_none_or(ends) {
         items.push(Map::of("tee", Vec::new()));
     }

@@ -90,6 +90,8 @@ fn variable<'a>(
     let namespace = properties.filled("Namespace").map_or("User".to_owned(), |found| found.value.into_owned());
     let is_computed = properties.fixed("EvaluateAsExpression", false)?;
     let expression = properties.filled("Expression").filter(|_| is_computed).map(|found| found.expression());
+    // An expression that is only the variable itself leaves it its value.
+    let expression = expression.filter(|own| own.text.trim() != format!("@[{namespace}::{}]", name.value));
     let holder = element.child("VariableValue");
     let value = match holder.map(|holder| (holder.content(), holder.filled("DataType"))) {
         None => Some(Value::text("")),

@@ -12,6 +12,7 @@ use piton_model::{Configured, ConnectionKind, Diagnostic, Package, Setting, Sett
 use self::path::PropertyPath;
 pub use self::path::{replaces, variable_path};
 use crate::LoadError;
+use crate::yaml::literal_in_connection;
 
 pub struct Override {
     written: String,
@@ -238,15 +239,19 @@ impl Override {
                     ));
                 };
                 let connection = &mut package.connections[index];
+                let value = match connection.reads_environment {
+                    true => literal_in_connection(&self.value, &connection.span, str::to_owned),
+                    false => self.value.clone().into(),
+                };
                 match property.as_str() {
-                    "connectionstring" => self.set(&mut connection.value)?,
+                    "connectionstring" => replace(&mut connection.value, || Ok(value))?,
                     "retainsameconnection" => connection.retain = self.parsed()?,
                     _ => {
                         let part = CONNECTION_PARTS.iter().find(|part| part.eq_ignore_ascii_case(written));
                         let part = part.filter(|_| connection.kind != ConnectionKind::File).ok_or_else(unknown)?;
                         match connection.properties.iter_mut().find(|(name, _)| name == part) {
-                            Some((_, setting)) => self.set(setting)?,
-                            None => connection.properties.push((part.to_string(), self.value.clone().into())),
+                            Some((_, setting)) => replace(setting, || Ok(value))?,
+                            None => connection.properties.push((part.to_string(), value)),
                         }
                     }
                 }
@@ -268,12 +273,16 @@ impl Override {
     }
 
     fn set<T: SettingType>(&self, setting: &mut Setting<T>) -> Result<(), Failure> {
-        if let Setting::Computed { expression } = setting {
-            return Err(Failure::Computed(expression.span.clone()));
-        }
-        *setting = Setting::Fixed(self.parsed()?);
-        Ok(())
+        replace(setting, || self.parsed().map(Setting::Fixed))
     }
+}
+
+fn replace<T>(setting: &mut Setting<T>, value: impl FnOnce() -> Result<Setting<T>, Failure>) -> Result<(), Failure> {
+    if let Setting::Computed { expression } = setting {
+        return Err(Failure::Computed(expression.span.clone()));
+    }
+    *setting = value()?;
+    Ok(())
 }
 
 /// SSIS would drop the given value without a word.

@@ -3,6 +3,7 @@
 use piton_expr::{DataType, Locale};
 use piton_model::Diagnostic;
 
+use super::choices;
 use super::tree::{Entry, Node, Shape};
 use crate::problems::{Loaded, Problems, all, problem};
 
@@ -188,7 +189,7 @@ impl Node {
     }
 
     pub fn flag(&self) -> Loaded<bool> {
-        self.choice(&[("true", true), ("false", false)])
+        self.choice(choices::FLAGS)
     }
 
     pub fn number(&self, least: u32) -> Loaded<u32> {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use piton_model::{Connection, ConnectionKind, Location, Setting, Span, TemplatePart};
+use piton_model::{Connection, ConnectionKind, Expression, Location, Setting, Span, TemplatePart};
 
 use super::access::Fields;
 use super::keys;
@@ -118,7 +118,7 @@ impl Connections {
             return self.named(name, ConnectionKind::File).map(Location::Connection);
         }
         let is_connection = |name: &str| self.declared.iter().any(|c| is_file(c.kind) && c.name == name);
-        Ok(match node.text_setting()? {
+        Ok(match node.path_setting()? {
             Setting::Fixed(path) if path.is_empty() => return Err(node.problem("a path cannot be empty").into()),
             Setting::Fixed(name) if is_connection(&name) => Location::Connection(name),
             path => Location::Path(path),
@@ -161,6 +161,7 @@ fn connection(entry: &Entry) -> Loaded<Connection> {
         }
     }
     let value = written.text_setting()?;
+    written.refuse_escapes()?;
     let kind = kind.unwrap_or_else(|| kind_of(&value));
     for (key, owner) in OWN_PARTS {
         if let Some(node) = fields.get(key).filter(|_| kind != owner) {
@@ -179,6 +180,26 @@ fn connection(entry: &Entry) -> Loaded<Connection> {
         locked: None,
         unsupported: super::declarations::unsupported(fields)?,
     })
+}
+
+/// A connection's value in which `${` is text. `between` may rewrite the parts that have none.
+pub fn literal_in_connection(text: &str, span: &Span, mut between: impl FnMut(&str) -> String) -> Setting<String> {
+    if !text.contains("${") {
+        return between(text).into();
+    }
+    let (mut template, mut rest) = (Vec::new(), text);
+    while !rest.is_empty() {
+        let sign = rest.as_bytes().windows(2).position(|pair| pair == b"${" || pair == b"{{");
+        let (part, after) = rest.split_at(sign.map_or(rest.len(), |at| if at == 0 { 2 } else { at }));
+        template.push(match sign {
+            Some(0) => {
+                TemplatePart::Value { expression: Expression { text: format!("\"{part}\""), span: span.clone() } }
+            }
+            _ => TemplatePart::Text(between(part)),
+        });
+        rest = after;
+    }
+    Setting::Template { template }
 }
 
 pub fn kind_of(value: &Setting<String>) -> ConnectionKind {

@@ -1,11 +1,11 @@
 //! How a flat file is laid out.
 
 use piton_expr::{DataType, Locale};
-use piton_model::{ColumnEnd, CsvLayout, DateOrder, DeclaredLayout, FileColumn, FileFormat, FileLayout, Parsing};
+use piton_model::{ColumnEnd, CsvLayout, DeclaredLayout, FileColumn, FileFormat, FileLayout, Parsing};
 
 use super::access::Fields;
-use super::keys;
 use super::tree::Node;
+use super::{choices, keys};
 use crate::problems::{Loaded, all};
 
 pub const FORMAT_KEYS: &[&str] = &["encoding", "quote", "header", "delimiter", "decimal", "null", "layout", "locale"];
@@ -43,13 +43,12 @@ pub fn csv(fields: Fields, names: Vec<String>) -> Loaded<CsvLayout> {
     for key in ["skip_delimiter", "rows_span_lines"] {
         fields.read(key, |node| Err::<(), _>(node.problem(format!("`{key}` needs `layout`")).into()))?;
     }
-    let orders = [("day-first", DateOrder::DayFirst), ("month-first", DateOrder::MonthFirst)];
     Ok(CsvLayout {
         delimiter: fields.read("delimiter", delimiter)?,
         names,
         types: types(fields)?,
-        date_order: fields.read("dates", |node| node.choice(&orders))?,
-        decimal: fields.read("decimal", |node| node.choice(&[(",", ','), (".", '.')]))?,
+        date_order: fields.read("dates", |node| node.choice(choices::DATE_ORDERS))?,
+        decimal: fields.read("decimal", |node| node.choice(choices::DECIMAL_SIGNS))?,
         null: fields.read("null", Node::string)?,
     })
 }
@@ -84,7 +83,7 @@ fn declared(columns: &Node, fields: Fields) -> Loaded<DeclaredLayout> {
 }
 
 fn parsing(node: &Node, data_type: DataType) -> Loaded<Parsing> {
-    match node.choice(&[("standard", Parsing::Standard), ("fast", Parsing::Fast), ("binary", Parsing::Binary)])? {
+    match node.choice(choices::PARSINGS)? {
         parsing if parsing.suits(data_type) => Ok(parsing),
         Parsing::Binary => Err(node.problem("`parse: binary` needs a type such as `DT_BYTES,4`").into()),
         _ => Err(node.problem(format!("`parse: fast` gives integers, dates and times, not {data_type}")).into()),

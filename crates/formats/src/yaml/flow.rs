@@ -20,9 +20,9 @@ pub use self::rejects::DISPOSITIONS;
 use self::rejects::Rejects;
 use super::access::Fields;
 use super::endpoints::{self, new_column};
-use super::keys;
 use super::step::Place;
 use super::tree::{Entry, Node};
+use super::{choices, keys};
 use crate::problems::{Loaded, all};
 
 /// The items that can have no bad rows of their own to redirect.
@@ -236,8 +236,7 @@ impl Builder<'_> {
             let (mut from, mut data_type, mut fast_parse) = (&entry.key, &entry.value, false);
             if data_type.is_map() {
                 let fields = data_type.fields(&[keys::CONVERTED_COLUMN])?;
-                fast_parse =
-                    fields.read_or("parse", false, |node| node.choice(&[("standard", false), ("fast", true)]))?;
+                fast_parse = fields.read_or("parse", false, |node| node.choice(choices::CONVERSIONS))?;
                 (from, data_type) = (fields.get("from").unwrap_or(from), fields.require("type")?);
             }
             let column = new_column(entry.key.name()?, Some(data_type.data_type()?), rejects.faults);
@@ -257,12 +256,7 @@ impl Builder<'_> {
         let no_match = match missing {
             None => NoMatch::Error(rejects.faults.error),
             Some(node) if node.is_list() => NoMatch::Output,
-            Some(node) => node.choice(&[
-                ("fail", NoMatch::Error(Disposition::FailComponent)),
-                ("null", NoMatch::Error(Disposition::IgnoreFailure)),
-                ("reject", NoMatch::Error(Disposition::RedirectRow)),
-                ("drop", NoMatch::Output),
-            ])?,
+            Some(node) => node.choice(choices::MISSES)?,
         };
         if let Some(node) = missing.filter(|_| no_match == NoMatch::Error(Disposition::RedirectRow)) {
             rejects.require_branch(node)?;
@@ -279,7 +273,7 @@ impl Builder<'_> {
             keys: keys.into_iter().map(|(incoming, reference)| (ColumnRef::Name(incoming), reference)).collect(),
             columns: added.map_or(Ok(Vec::new()), |node| endpoints::source_columns(node, &[], rejects.faults))?,
             no_match,
-            unique_keys: fields.read_or("duplicates", true, |node| node.choice(&[("fail", true), ("first", false)]))?,
+            unique_keys: fields.read_or("duplicates", true, |node| node.choice(choices::DUPLICATES))?,
             nulls_match: fields.flag("nulls_match", false)?,
         };
         let component = self.add(item, ComponentKind::Lookup(lookup), rejects)?;
@@ -297,8 +291,7 @@ impl Builder<'_> {
                 name: fields.read_or("name", format!("case {}", index + 1), Node::name)?,
                 condition: fields.require("when")?.expression()?,
                 faults: rejects.with_faults(fields)?.faults,
-                null_is_false: fields
-                    .read_or("null", true, |node| node.choice(&[("false", true), ("error", false)]))?,
+                null_is_false: fields.read_or("null", true, |node| node.choice(choices::NULL_CONDITIONS))?,
             };
             Ok((case, fields.require("then")?))
         }))?;

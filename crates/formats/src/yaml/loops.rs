@@ -5,9 +5,9 @@ use piton_model::{Enumerator, FileEnumerator, FileNameForm, Loop, LoopMapping, N
 
 use super::access::Fields;
 use super::connections::Connections;
-use super::keys;
 use super::task;
 use super::tree::Node;
+use super::{choices, keys};
 use crate::problems::{Loaded, all};
 
 pub fn for_loop(node: &Node) -> Loaded<Loop> {
@@ -57,14 +57,13 @@ pub fn foreach(node: &Node, connections: &Connections) -> Loaded<Loop> {
 }
 
 fn files(pattern: &Node, fields: Fields) -> Loaded<FileEnumerator> {
-    use FileNameForm::{FullPath, NameAndExtension, NameOnly};
-    let forms = [("path", FullPath), ("file", NameAndExtension), ("stem", NameOnly)];
     Ok(FileEnumerator {
-        folder: fields.read_or("folder", String::new(), Node::text_setting)?,
-        pattern: pattern.text_setting()?,
+        folder: fields.read_or("folder", String::new(), Node::path_setting)?,
+        pattern: pattern.path_setting()?,
         windows_wildcards: fields.flag("windows_wildcards", false)?,
         recurse: fields.read_or("recurse", false, Node::flag_setting)?,
-        name: fields.read_or("name", FullPath, |node| node.setting(|node| node.choice(&forms)))?,
+        name: fields
+            .read_or("name", FileNameForm::FullPath, |node| node.setting(|node| node.choice(choices::FILE_NAMES)))?,
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod bulk_insert;
+mod choices;
 mod connections;
 mod declarations;
 mod endpoints;
@@ -11,6 +12,7 @@ mod ftp;
 mod keys;
 mod loops;
 mod order;
+mod paths;
 mod retry;
 mod schema;
 mod setting;
@@ -26,10 +28,11 @@ use piton_model::{CheckpointSettings, CheckpointUsage, Diagnostic, Package, Sett
 
 use self::access::Fields;
 use self::connections::Connections;
-pub use self::connections::{KINDS as CONNECTION_KINDS, PARTS as CONNECTION_PARTS, kind_of};
+pub use self::connections::{KINDS as CONNECTION_KINDS, PARTS as CONNECTION_PARTS, kind_of, literal_in_connection};
 pub use self::declarations::CONFIGURATION_SOURCES;
 pub use self::flow::{BRANCHES, DISPOSITIONS, OPERATIONS, ROLES, uses_earlier};
 pub use self::ftp::OPERATIONS as FTP_OPERATIONS;
+pub use self::paths::looks_mistyped;
 pub use self::schema::schema;
 pub use self::step::HANDLER_KEYS;
 use self::step::{CONTAINER_KEYS, Place};
@@ -118,16 +121,11 @@ fn checkpoint(package: Fields) -> Loaded<CheckpointSettings> {
     if let (Some(_), Some(second)) = (package.get("save"), fields.get("save")) {
         return Err(second.problem("`save` is given twice").into());
     }
-    let usages = [
-        ("never", CheckpointUsage::Never),
-        ("if-exists", CheckpointUsage::IfExists),
-        ("always", CheckpointUsage::Always),
-    ];
     settings.file = fields.read_or("file", settings.file, Node::text_setting)?;
-    settings.usage = fields.read_or("usage", settings.usage, |node| node.setting(|node| node.choice(&usages)))?;
+    settings.usage =
+        fields.read_or("usage", settings.usage, |node| node.setting(|node| node.choice(choices::USAGES)))?;
     settings.save = fields.read_or("save", settings.save, Node::flag_setting)?;
-    settings.native =
-        fields.read_or("restart_points", true, |node| node.choice(&[("all", true), ("marked", false)]))?;
+    settings.native = fields.read_or("restart_points", true, |node| node.choice(choices::RESTART_POINTS))?;
     settings.marker_table = fields.read("table", Node::name)?;
     Ok(settings)
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use piton_model::{Condition, Constraint, RequiredResult};
 
-use super::keys;
 use super::tree::Node;
+use super::{choices, keys};
 use crate::problems::{Loaded, all};
 
 pub fn constraints(steps: &[Node]) -> Loaded<Vec<Constraint>> {
@@ -23,7 +23,7 @@ pub fn constraints(steps: &[Node]) -> Loaded<Vec<Constraint>> {
 
 fn incoming(steps: &[Node], to: usize, indexes: &HashMap<&str, usize>) -> Loaded<Vec<Constraint>> {
     let step = &steps[to];
-    let suffices = step.get("join").map_or(Ok(false), |node| node.choice(&[("all", false), ("any", true)]))?;
+    let suffices = step.get("join").map_or(Ok(false), |node| node.choice(choices::JOINS))?;
     let success = Condition { result: RequiredResult::Success, expression: None, either: false, suffices };
     let Some(after) = step.get("after") else {
         let previous = to.checked_sub(1);
@@ -37,12 +37,10 @@ fn incoming(steps: &[Node], to: usize, indexes: &HashMap<&str, usize>) -> Loaded
     after.each(|item| {
         let (mut named, mut condition) = (item, success.clone());
         if item.is_map() {
-            use RequiredResult::{Completion, Failure, Success};
             let fields = item.fields(&[keys::AFTER])?;
             condition.suffices = fields.flag("suffices", suffices)?;
-            let results = [("success", Success), ("failure", Failure), ("completion", Completion)];
             named = fields.require("step")?;
-            condition.result = fields.read_or("on", Success, |node| node.choice(&results))?;
+            condition.result = fields.read_or("on", RequiredResult::Success, |node| node.choice(choices::RESULTS))?;
             if let Some(test) = fields.at_most_one(&["if", "or_if"])? {
                 condition.expression = Some(test.value.expression()?);
                 condition.either = test.name == "or_if";

@@ -1,4 +1,7 @@
-//! A JSON Schema of the YAML form. Its keys are the loader's own tables; this file adds which mapping is under which key.
+//! A JSON Schema of the YAML form. Its keys are the loader's own tables; this file adds which mapping is under which key,
+//! and `values` what a key means and holds.
+
+mod values;
 
 use serde_json::{Map, Value, json};
 
@@ -30,16 +33,20 @@ pub fn schema() -> Value {
     package["definitions"] = json!({
         "value": with_items(mapping(&[keys::SETTING], &[]), named("value")),
         "names": each(named("value")),
+        "types": each(named("type")),
+        "dispositions": mapping(&[keys::DISPOSITIONS], &[]),
         "path": mapping(&[keys::SETTING, keys::CONNECTION_REFERENCE], &[]),
         "text": mapping(&[keys::TEXT], &[("file", named("path"))]),
         "params": each(mapping(&[keys::SQL_DIRECTIONS, keys::SQL_PARAMETER], &[])),
         "handler": with_items(container(&[keys::HANDLER], &[]), named("step")),
         "step": step(),
         "item": item(),
-        "items": { "type": ["array", "string"], "items": named("item") },
+        "items": list(named("item")),
+        "rejects": { "anyOf": [named("items"), { "enum": ["ignore"] }] },
         "read": source(&[keys::FAULTS], &[]),
         "input": { "anyOf": [with_items(named("read"), named("input")), list(named("item"))] },
     });
+    values::add(&mut package);
     package
 }
 
@@ -60,6 +67,12 @@ fn mapping(tables: &[&[&str]], nested: Nested) -> Value {
         }
     }
     json!({ "properties": properties, "additionalProperties": false })
+}
+
+/// A mapping, or in its place a value of that kind.
+fn or_short(mut mapping: Value, kind: &str) -> Value {
+    mapping["anyOf"] = json!([{ "type": "object" }, named(kind)]);
+    mapping
 }
 
 fn with_items(schema: Value, items: Value) -> Value {
@@ -86,7 +99,7 @@ fn container(tables: &[&[&str]], nested: Nested) -> Value {
     let mut shared = vec![
         ("steps", list(named("step"))),
         ("variables", each(mapping(&[keys::VARIABLE], &[]))),
-        ("retry", mapping(&[retry::RETRY_KEYS], &[])),
+        ("retry", or_short(mapping(&[retry::RETRY_KEYS], &[]), "number")),
         ("log", mapping(&[keys::LOG], &[("files", one_or_more(named("path")))])),
     ];
     let events = &HANDLER_KEYS[..EVENTS.len()];
@@ -140,47 +153,50 @@ fn endpoint(tables: &[&[&str]], nested: Nested) -> Value {
         ("csv excel parquet raw", named("path")),
         ("columns key", named("names")),
         ("layout", list(mapping(&[keys::LAYOUT_COLUMN], &[]))),
-        ("rejects", named("items")),
+        ("rejects", named("rejects")),
     ];
     mapping(tables, &[&shared[..], nested].concat())
 }
 
 fn source(own: &[&[&str]], nested: Nested) -> Value {
-    let shared = [("xml", named("path")), ("types keys", named("names")), ("params", named("params"))];
+    let shared =
+        [("xml", named("path")), ("keys", named("names")), ("types", named("types")), ("params", named("params"))];
     endpoint(&[endpoints::READ_KEYS, own].concat(), &[&shared[..], nested].concat())
 }
 
 fn item() -> Value {
     let (pairs, items) = (named("names"), named("items"));
-    let faults = mapping(&[keys::DISPOSITIONS], &[]);
-    let columns = |table| {
-        let mut columns = each(mapping(&[table], &[]));
+    let faults = named("dispositions");
+    let columns = |table, short| {
+        let mut columns = each(or_short(mapping(&[table], &[]), short));
         columns["properties"] = json!({ "rejects": with_items(mapping(&[table], &[]), named("item")) });
         columns
     };
     let by_key = mapping(&[keys::KEY_QUERY, keys::SETTING], &[]);
-    let lookup = [("add", pairs.clone()), ("query", by_key), ("missing", json!({ "items": named("item") }))];
+    let missing = json!({ "anyOf": [items, named("miss")] });
+    let lookup = [("add", pairs.clone()), ("query", by_key), ("missing", missing)];
     let row_parameters = each(mapping(&[keys::ROW_PARAMETER], &[]));
-    let mut dimension = vec![("types", pairs.clone()), ("params", named("params"))];
+    let mut dimension = vec![("types", named("types")), ("params", named("params"))];
     dimension.extend(flow::ROLES.map(|(role, _)| (role, pairs.clone())));
     dimension.extend(flow::BRANCHES.map(|(branch, _)| (branch, items.clone())));
     let error_columns = [
         ("code column message row", mapping(&[keys::ERROR_COLUMN], &[])),
-        ("source", each(mapping(&[keys::REJECTED_COLUMN], &[]))),
+        ("source", each(or_short(mapping(&[keys::REJECTED_COLUMN], &[]), "type"))),
     ];
     let own = [
         ("read", named("read")),
         ("write", endpoint(endpoints::WRITE_KEYS, &[("fast_load", fast_load())])),
         ("lookup", source(&[keys::LOOKUP, keys::CACHE, keys::RECORDSET], &lookup)),
-        ("derive", columns(keys::DERIVED_COLUMN)),
-        ("convert", columns(keys::CONVERTED_COLUMN)),
-        ("characters", columns(keys::MAPPED_COLUMN)),
+        ("derive", columns(keys::DERIVED_COLUMN, "scalar")),
+        ("convert", columns(keys::CONVERTED_COLUMN, "type")),
+        ("characters", columns(keys::MAPPED_COLUMN, "mappings")),
         ("split", list(mapping(&[keys::CASE], &[("then", items.clone()), ("faults", faults.clone())]))),
-        ("execute", mapping(&[keys::EXECUTE], &[("params", row_parameters), ("rejects", items.clone())])),
+        ("execute", mapping(&[keys::EXECUTE], &[("params", row_parameters), ("rejects", named("rejects"))])),
         ("scd", mapping(&[keys::DIMENSION, &names(&flow::ROLES), &names(&flow::BRANCHES)], &dimension)),
-        ("tee rejects", items),
+        ("tee", items),
+        ("rejects", named("rejects")),
         ("faults", faults),
-        ("declare", each(mapping(&[keys::DECLARED_COLUMN, keys::DISPOSITIONS], &[]))),
+        ("declare", each(or_short(mapping(&[keys::DECLARED_COLUMN, keys::DISPOSITIONS], &[]), "type"))),
         ("error_columns", mapping(&[keys::ERROR_COLUMNS], &error_columns)),
     ];
     let mut item = mapping(&[keys::ITEM_KINDS, keys::FAULTS, keys::ITEM], &[&own[..], &reshaping()].concat());
@@ -195,7 +211,7 @@ fn reshaping() -> [(&'static str, Value); 7] {
     let united = each(mapping(&[keys::UNITED_COLUMN], &[]));
     let mut union = mapping(&[keys::UNION], &[("with", input.clone()), by.clone(), ("columns", united)]);
     union["type"] = "object".into();
-    let measures = each(mapping(&[&names(flow::OPERATIONS), keys::MEASURE], &[]));
+    let measures = each(or_short(mapping(&[&names(flow::OPERATIONS), keys::MEASURE], &[]), "count"));
     let pivoted = each(mapping(&[keys::PIVOTED_COLUMN], &[]));
     [
         ("union", json!({ "anyOf": [union, input] })),
@@ -203,7 +219,13 @@ fn reshaping() -> [(&'static str, Value); 7] {
         ("sort", with_items(mapping(&[keys::SORT, keys::SORT_KEY], &[by, ("columns", pairs.clone())]), sort_key)),
         ("aggregate", mapping(&[keys::AGGREGATE], &[("by", pairs.clone()), ("columns", measures)])),
         ("pivot", mapping(&[keys::PIVOT], &[("by keep", pairs.clone()), ("columns", pivoted)])),
-        ("unpivot", mapping(&[keys::UNPIVOT], &[("keep types", pairs.clone()), ("values", each(pairs.clone()))])),
+        (
+            "unpivot",
+            mapping(
+                &[keys::UNPIVOT],
+                &[("keep", pairs.clone()), ("types", named("types")), ("values", each(pairs.clone()))],
+            ),
+        ),
         ("sample", mapping(&[keys::SAMPLE], &[("columns other_columns", pairs), ("others", named("items"))])),
     ]
 }

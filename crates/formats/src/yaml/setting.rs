@@ -79,6 +79,14 @@ impl Node {
                 .help("write `?` here, and list the value under `params`, as in params: [\"@name\"]")
                 .into());
         }
+        let after = self.span.file.text.get(self.span.range.end..).unwrap_or_default().trim_start_matches([' ', '\t']);
+        let comment = after.strip_prefix('#').map(|comment| comment.trim_start_matches('#'));
+        if self.plain().is_some() && comment.is_some_and(|comment| comment.starts_with(char::is_alphanumeric)) {
+            let problem = self.problem("YAML takes ` #` for a comment, so the SQL would end here");
+            return Err(problem
+                .help("write `sql: |` with the SQL below it; in a comment, put a space after `#`")
+                .into());
+        }
         let written = self.span.file.text.get(self.span.range.clone()).unwrap_or_default().trim();
         if written.contains(['\n', '\r']) && text.lines().count() < written.split(['\n', '\r']).count() {
             let typed: HashSet<_> = written.split(['\n', '\r']).filter_map(sql_comment).collect();

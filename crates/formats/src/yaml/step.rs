@@ -3,14 +3,14 @@
 use piton_expr::Locale;
 use piton_model::{
     Body, ConnectionKind, Expression, ForcedResult, Handler, HandlerEvent, Log, LogEvent, Logging, Setting, Step,
-    StepKind, StepOptions, Task, TransactionOption,
+    StepKind, StepOptions, Task,
 };
 
 use super::access::Fields;
 use super::connections::Connections;
-use super::keys;
 use super::tree::Node;
 use super::{Environment, declarations, loops, order, retry, task};
+use super::{choices, keys};
 use crate::problems::{Loaded, all, both};
 use crate::{EVENTS, graph, id};
 
@@ -132,24 +132,16 @@ impl Place<'_> {
 }
 
 fn options(fields: Fields, connections: &Connections) -> Loaded<StepOptions> {
-    use {ForcedResult as Forced, TransactionOption as Transaction};
-    let results = [("success", Forced::Success), ("failure", Forced::Failure), ("completion", Forced::Completion)];
-    let transactions = [
-        ("required", Transaction::Required),
-        ("supported", Transaction::Supported),
-        ("none", Transaction::NotSupported),
-        ("true", Transaction::Required),
-        ("false", Transaction::Supported),
-    ];
     let default = StepOptions::default();
     Ok(StepOptions {
         disabled: disabled(fields)?,
         fail_package_on_failure: fields.read_or("fail_package", false, Node::flag_setting)?,
         fail_parent_on_failure: fields.read_or("fail_parent", false, Node::flag_setting)?,
         max_errors: fields.read_or("max_errors", default.max_errors, Node::number_setting)?,
-        forced_result: fields
-            .read_or("force_result", Forced::None, |node| node.setting(|node| node.choice(&results)))?,
-        transaction: fields.read_or("transaction", default.transaction, |node| node.choice(&transactions))?,
+        forced_result: fields.read_or("force_result", ForcedResult::None, |node| {
+            node.setting(|node| node.choice(choices::FORCED_RESULTS))
+        })?,
+        transaction: fields.read_or("transaction", default.transaction, |node| node.choice(choices::TRANSACTIONS))?,
         disable_handlers: fields.read_or("disable_handlers", false, Node::flag_setting)?,
         always: fields.flag("always", false)?,
         repeatable: fields.flag("repeatable", false)?,
@@ -165,11 +157,11 @@ fn options(fields: Fields, connections: &Connections) -> Loaded<StepOptions> {
 fn logging(node: &Node, connections: &Connections) -> Loaded<Logging> {
     let fields = node.fields(&[keys::LOG])?;
     let names = LogEvent::OPTIONAL.map(|event| format!("{event:?}"));
-    let choices: Vec<_> = names.iter().map(String::as_str).zip(LogEvent::OPTIONAL).collect();
+    let words: Vec<_> = names.iter().map(String::as_str).zip(LogEvent::OPTIONAL).collect();
     let listed = |key| fields.get(key).map_or(&[][..], Node::one_or_more).iter();
     let files = listed("files").map(|node| connections.location(node).map(Log::File));
     let tables = listed("tables").map(|node| connections.named(node, ConnectionKind::Database).map(Log::Table));
-    let events = fields.read_or("events", LogEvent::OPTIONAL, |node| node.each(|event| event.choice(&choices)))?;
+    let events = fields.read_or("events", LogEvent::OPTIONAL, |node| node.each(|event| event.choice(&words)))?;
     Ok(Logging { logs: all(files.chain(tables))?, events })
 }
 

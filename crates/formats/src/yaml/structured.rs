@@ -7,9 +7,9 @@ use piton_model::{
 
 use super::access::Fields;
 use super::file_format;
-use super::keys;
 use super::step::Place;
 use super::tree::{Entry, Node};
+use super::{choices, keys};
 use crate::problems::Loaded;
 
 /// Those that only these files have.
@@ -66,11 +66,7 @@ pub fn format(
     let structure = match kind {
         "excel" => Structure::Excel { part: excel_part(fields)?, rejected },
         "parquet" => Structure::Parquet,
-        "raw" => {
-            let choices =
-                [("any", RawTarget::Any), ("fail", RawTarget::Absent), ("same-columns", RawTarget::SameColumns)];
-            Structure::Raw(fields.read_or("existing", RawTarget::Any, |node| node.choice(&choices))?)
-        }
+        "raw" => Structure::Raw(fields.read_or("existing", RawTarget::Any, |node| node.choice(choices::RAW_TARGETS))?),
         _ => Structure::Xml(XmlLayout {
             rows: fields.require("rows")?.name()?,
             is_inline: kind == "xml_text",

@@ -8,9 +8,9 @@ use piton_model::{
 use super::access::Fields;
 use super::connections::Connections;
 use super::flow;
-use super::keys;
 use super::step::Place;
 use super::tree::{Entry, Node};
+use super::{choices, keys};
 use crate::problems::{Loaded, all};
 
 /// Each task's key, with the settings that may stand beside it.
@@ -165,7 +165,7 @@ fn process(node: &Node, step: Fields) -> Loaded<ProcessTask> {
         let problem = node.problem("`run` takes a list: the program, then each of its arguments");
         return Err(problem.help("no shell splits a command; write [echo, hello], or [sh, -c, COMMAND]").into());
     };
-    let any_code_succeeds = step.get("success_code").and_then(Node::plain) == Some("any");
+    let any_code_succeeds = step.get("success_code").is_some_and(|code| code.text().is_ok_and(|text| text == "any"));
     let code = step.get("success_code").filter(|_| !any_code_succeeds);
     Ok(ProcessTask {
         program: program.setting(Node::name)?,
@@ -183,7 +183,6 @@ fn process(node: &Node, step: Fields) -> Loaded<ProcessTask> {
 fn mail(node: &Node, step: Fields, connections: &Connections) -> Loaded<MailTask> {
     let fields = node.fields(&[keys::MAIL])?;
     let list = |key| fields.read_or(key, [], |node| node.each(Node::text_setting));
-    let priorities = [("high", MailPriority::High), ("normal", MailPriority::Normal), ("low", MailPriority::Low)];
     let task = MailTask {
         connection: connections.pick(holder(fields, step, "connection")?, ConnectionKind::Smtp)?,
         from: fields.require("from")?.text_setting()?,
@@ -195,7 +194,7 @@ fn mail(node: &Node, step: Fields, connections: &Connections) -> Loaded<MailTask
             text_source(node, connections, Node::text_setting)
         })?,
         priority: fields
-            .read_or("priority", MailPriority::Normal, |node| node.setting(|node| node.choice(&priorities)))?,
+            .read_or("priority", MailPriority::Normal, |node| node.setting(|node| node.choice(choices::PRIORITIES)))?,
         attachments: list("attach")?,
     };
     if task.to.is_empty() && task.cc.is_empty() && task.bcc.is_empty() {

@@ -160,7 +160,7 @@ fn entries(children: &[Node]) -> Loaded<Vec<Entry>> {
         }
         Ok(Entry { name: text.clone(), key: key.clone(), value })
     }))?;
-    if let Some(index) = entries.iter().position(|entry| entry.name == "<<") {
+    if let Some(index) = entries.iter().position(|entry| entry.key.plain() == Some("<<")) {
         for merged in entries.remove(index).value.one_or_more() {
             entries.extend(merged.entries()?.iter().filter(|entry| seen.insert(entry.name.clone())).cloned());
         }

@@ -141,5 +141,82 @@ fn the_schema_uses_every_table_of_keys_and_the_loader_has_no_others() {
     }
     for file in files_below(&folder) {
         assert!(!fs::read_to_string(&file).unwrap().contains(r#"fields(&[&[""#), "{file:?} lists keys outside keys.rs");
+        assert!(!fs::read_to_string(&file).unwrap().contains("choice(&[("), "{file:?} lists words outside choices.rs");
+    }
+}
+
+/// A copy for each scalar whose key, under its outer key, has not been `seen`, with `replacement` in its place.
+fn with_value(value: &Value, replacement: &Value, place: (&str, &str), seen: &mut HashSet<String>) -> Vec<Value> {
+    let mut copies = Vec::new();
+    let mut replace_in = |key: Option<&str>, index: usize, inside: &Value| {
+        for inside in with_value(inside, replacement, key.map_or(place, |key| (place.1, key)), seen) {
+            let mut copy = value.clone();
+            match key {
+                Some(key) => copy[key] = inside,
+                None => copy[index] = inside,
+            }
+            copies.push(copy);
+        }
+    };
+    match value {
+        Value::Object(entries) => entries.iter().for_each(|(key, inside)| replace_in(Some(key), 0, inside)),
+        Value::Array(items) => items.iter().enumerate().for_each(|(index, inside)| replace_in(None, index, inside)),
+        Value::String(text) if replacement == "UPPER" && seen.insert(format!("{place:?}")) => {
+            copies.push(text.to_uppercase().into())
+        }
+        _ if replacement == "UPPER" && seen.insert(format!("{place:?}")) => copies.push(value.to_string().into()),
+        _ if seen.insert(format!("{place:?}")) => copies.push(replacement.clone()),
+        _ => {}
+    }
+    copies
+}
+
+/// `rare_keys.yaml` has the keys that the examples lack. Each of its steps is tried alone, which is quicker.
+fn with_rare_keys() -> Vec<Value> {
+    let mut whole = parsed(include_str!("rare_keys.yaml"));
+    load_text("p.yaml", &whole.to_string()).unwrap();
+    let steps = std::mem::replace(&mut whole["steps"], json!([]));
+    let connections = json!({ "db": "sqlite:a", "mail": "smtp://localhost", "ftp": "ftp://localhost" });
+    let alone = steps.as_array().unwrap().iter().map(|step| json!({ "connections": connections, "steps": [step] }));
+    alone.chain([whole]).chain(examples()).collect()
+}
+
+#[test]
+fn the_schema_takes_every_value_that_the_loader_takes_and_refuses_a_wrong_word() {
+    let replacements =
+        json!(["UPPER", "wrong", 3, true, null, "{{ @x }}", { "expression": "@x" }, { "text": "1" }, ["a"]]);
+    let is_wrong_word = |message: &str| {
+        message.starts_with("expected") && message.ends_with("but found `wrong`") && !message.contains("seconds")
+            || message.contains("`wrong` is not a type")
+    };
+    let (examples, mut packages, mut wrong) = (with_rare_keys(), Vec::new(), HashSet::new());
+    for replacement in replacements.as_array().unwrap() {
+        let mut seen = HashSet::new();
+        for package in examples.iter().flat_map(|example| with_value(example, replacement, ("", ""), &mut seen)) {
+            match load_text("p.yaml", &package.to_string()) {
+                Ok(_) => {}
+                Err(LoadError::Invalid(problems)) if is_wrong_word(&problems[0].message) => {
+                    wrong.insert(packages.len());
+                }
+                Err(_) => continue,
+            }
+            packages.push(package);
+        }
+    }
+    assert!(wrong.len() >= 100 && packages.len() >= 1000, "{} of {}", wrong.len(), packages.len());
+    let Some(refused) = refused(&packages) else { return };
+    let disputed: Vec<_> = refused.symmetric_difference(&wrong).map(|&place| packages[place].to_string()).collect();
+    assert!(disputed.is_empty(), "{}", disputed.join("\n\n"));
+}
+
+#[test]
+fn an_editor_is_offered_words_and_descriptions() {
+    let schema = schema();
+    let usage = &schema["properties"]["checkpoint"]["properties"]["usage"];
+    assert!(usage["description"].is_string() && usage["anyOf"][0]["$ref"] == "#/definitions/usage", "{usage}");
+    assert_eq!(schema["definitions"]["usage"]["anyOf"][0]["enum"], json!(["never", "if-exists", "always"]));
+    for rest in schema.to_string().split("#/definitions/").skip(1) {
+        let name = rest.split('"').next().unwrap();
+        assert!(schema["definitions"][name].is_object(), "there is no kind `{name}`");
     }
 }

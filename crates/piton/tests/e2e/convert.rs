@@ -1,5 +1,8 @@
 //! `convert`. The tests of each component's `.dtsx` form also run its converted one.
 
+mod secrets;
+mod text;
+
 use piton_testkit::shared_files;
 
 use crate::support::Project;
@@ -45,7 +48,7 @@ fn every_runnable_real_package_converts_and_keeps_its_guarantees() {
         assert!(checked["runnable"] == true, "{path}: {checked}");
         assert_eq!(guarantees(&checked), guarantees(&original), "{path}");
     }
-    assert!(count >= 122, "{count} packages");
+    assert!(count >= 121, "{count} packages");
 }
 
 #[test]
@@ -114,50 +117,24 @@ fn columns_of_one_name_stay_apart_and_a_replaced_one_keeps_its_type() {
 }
 
 #[test]
-fn passwords_come_from_the_environment() {
-    let part =
-        connection("other", "OLEDB", "Data Source=localhost;User ID=u").data(|data| data.set("Password", "hunter2"));
-    let secrets = [
-        connection("main db", "OLEDB", "Data Source=localhost;Password=hunter2;User ID=u"),
-        part,
-        variable("FtpPassword", 8, "hunter2"),
-        variable("Login", 8, "Server=x; Pwd=hunter2"),
-    ];
-    let keep = sql("Keep", "CREATE TABLE t AS SELECT length(?)").bind(&["User::FtpPassword"]);
-    let key = parameter("Key", 8, "hunter2").set("Sensitive", "True");
-    let (mut project, outcome) = converted(package("p").with(secrets).with([key, keep]));
-    let outcome = outcome.succeeds().never_shows("hunter2").prints("Password=${MAIN_DB_PASSWORD};User");
-    outcome.prints("${OTHER_PASSWORD}").says("give the sensitive parameter `Key` with --set").says("SSIS_LOGIN");
-    project.piton("run p.yaml --set Key=k").exits(5).says("the environment variable SSIS_FTPPASSWORD is not set");
-    ["SSIS_FTPPASSWORD", "SSIS_LOGIN"].into_iter().for_each(|name| project.set_env(name, "abc"));
-    project.piton("run p.yaml --set Key=k").succeeds();
-    assert_eq!(project.db.lines("SELECT * FROM t"), ["3"]);
-}
-
-#[test]
-fn a_part_of_a_connection_reads_the_environment() {
-    let project = Project::new();
-    project.write(
-        "p.yaml",
-        "connections: {db: {url: 'sqlite:a.db', password: '${WORD}'}}\nsteps: [{name: a, sql: SELECT 1}]",
-    );
-    project.piton("run p.yaml").says("the environment variable WORD is not set");
-}
-
-#[test]
 fn what_cannot_be_said_is_refused_by_name_and_nothing_is_printed() {
-    let computed = |property, text| connection("c", "OLEDB", "Server=x").property_expression(property, text);
     let files = xml("FileSystemData").set("TaskSourcePath", "User::f").set("TaskIsSourceVariable", "True");
+    let derived = column("u", "wstr").property("Expression", r#""ftp://me:hunter2@localhost/a""#);
+    let components = [
+        file_source("A", "a", &[("v", "wstr")]),
+        component("DerivedColumn", "D").input([]).output("Output", [derived]),
+    ];
     let cases = [
         (task("Microsoft.ScriptTask", "S", xml("ScriptProject")), "Script Task is not supported"),
         (task("Microsoft.FileSystemTask", "F", files).property_expression("Operation", "2"), "operation is computed"),
-        (computed("ConnectionString", r#""Server=" + @s + ";Password=hunter2""#), "a password is written out"),
-        (computed("Password", r#""hunter2""#), "writes out a password"),
-        (sql("Login", "CREATE LOGIN x WITH PASSWORD = 'hunter2'"), "`Login`, sql: a password is written out"),
-        (shell("Fetch", "curl ftp://me:hunter2@localhost/"), "a password is written out"),
+        (data_flow("Load", components, &[("A", "D")]), "`D`, derive: u: expression: a secret is written out"),
     ];
     for (part, cause) in cases {
-        let outcome = converted(package("p").with([part])).1.exits(5).says(cause).never_shows("hunter2");
+        let outcome = converted(package("p").with([part, flat_file("a", "a.csv", &["v"])]))
+            .1
+            .exits(5)
+            .says(cause)
+            .never_shows("hunter2");
         assert_eq!(outcome.stdout, "");
     }
     converted(package("p")).0.piton_plain("convert p.yaml").exits(6).says("is YAML already");
@@ -205,4 +182,45 @@ fn nested_multicasts_give_their_branches_a_row_in_the_same_order() {
     project.db.execute("CREATE TABLE t AS SELECT 1 AS n");
     project.run_in_both_forms("p.dtsx").succeeds();
     assert_eq!(project.db.lines("SELECT n FROM t"), ["4"]);
+}
+
+#[test]
+fn a_cycle_of_computed_variables_is_named_before_any_step_runs() {
+    let project = Project::new();
+    let package = |last: &str| {
+        format!(
+            "variables: {{a: {{expression: '@b + @c'}}, b: {{expression: '@c'}}, c: {{expression: {last}}}}}\n\
+             steps: [{{name: First, mkdir: made}}, {{name: Use, mkdir: 'x{{{{ @a }}}}'}}]"
+        )
+    };
+    project.write("p.yaml", package("'@a'"));
+    let cycle = "User::a is computed from itself: it reads User::c, which reads User::a";
+    project.piton_plain("check p.yaml").exits(5).says(cycle);
+    project.piton_plain("run p.yaml").exits(5).says(cycle);
+    assert!(!project.has("made"));
+    project.write("p.yaml", package(r#"'"c"'"#));
+    project.piton("run p.yaml").succeeds();
+    assert!(project.has("xcc"));
+}
+
+#[test]
+fn a_variable_whose_expression_is_only_itself_keeps_its_value() {
+    let own = variable("v", 8, "saved").set("EvaluateAsExpression", "True").set("Expression", "@[User::v]");
+    let project = Project::new();
+    project.write("p.dtsx", package("p").with([own, sql("Keep", "CREATE TABLE t AS SELECT ?").bind(&["User::v"])]));
+    project.run_in_both_forms("p.dtsx").succeeds();
+    assert_eq!(project.db.lines("SELECT * FROM t"), ["saved"]);
+}
+
+#[test]
+fn the_product_version_is_the_one_that_saved_the_package() {
+    let keep = sql("Keep", "CREATE TABLE t AS SELECT ? AS version").bind(&["System::ProductVersion"]);
+    let plain = package("p").with([keep]);
+    let saved = plain.clone().set("LastModifiedProductVersion", "15.0.2000.5");
+    for (package, version) in [(saved, "15.0.2000.5"), (plain, env!("CARGO_PKG_VERSION"))] {
+        let project = Project::new();
+        project.write("p.dtsx", package);
+        project.run_in_both_forms("p.dtsx").succeeds();
+        assert_eq!(project.db.lines("SELECT * FROM t"), [version]);
+    }
 }

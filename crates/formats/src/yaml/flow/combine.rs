@@ -10,8 +10,8 @@ use super::{Builder, Item, Rejects, main};
 use crate::problems::{Loaded, all};
 use crate::yaml::access::Fields;
 use crate::yaml::endpoints::new_column;
-use crate::yaml::keys;
 use crate::yaml::tree::{Entry, Node};
+use crate::yaml::{choices, keys};
 
 pub struct Label {
     name: String,
@@ -84,9 +84,8 @@ impl Builder<'_> {
         let key = |(left, right)| {
             (Key { column: ColumnRef::Name(left), descending: false, comparison }, ColumnRef::Name(right))
         };
-        let kinds = [("inner", JoinKind::Inner), ("left", JoinKind::Left), ("full", JoinKind::Full)];
         let join = Join {
-            kind: fields.read_or("kind", JoinKind::Inner, |node| node.choice(&kinds))?,
+            kind: fields.read_or("kind", JoinKind::Inner, |node| node.choice(choices::JOIN_KINDS))?,
             keys: fields.require("key")?.name_pairs()?.into_iter().map(key).collect(),
             nulls_match: fields.flag("nulls_match", false)?,
             left: fields.read("keep", carried)?,

@@ -9,9 +9,9 @@ use super::{Builder, Item, Rejects};
 use crate::problems::Loaded;
 use crate::yaml::access::Fields;
 use crate::yaml::endpoints::{self, new_column};
-use crate::yaml::keys;
 use crate::yaml::task;
 use crate::yaml::tree::Node;
+use crate::yaml::{choices, keys};
 
 pub const ROLES: [(&str, DimensionRole); 4] = [
     ("key", DimensionRole::Key),
@@ -112,8 +112,7 @@ fn parameter(name: Option<String>, node: &Node) -> Loaded<RowParameter> {
 
 /// None for the full cache.
 pub fn key_queries(fields: Fields, reference: &Reference) -> Loaded<Option<KeyQueries>> {
-    let modes = [("full", "full"), ("partial", "partial"), ("none", "none")];
-    let mode = fields.read_or("cache", "full", |node| node.choice(&modes))?;
+    let mode = fields.read_or("cache", "full", |node| node.choice(choices::CACHES))?;
     let stray: &[&str] = match mode {
         "full" => &["cache_size", "query"],
         "partial" => &["nulls_match", "timeout"],

@@ -7,8 +7,8 @@ use piton_model::{
 use crate::problems::Loaded;
 use crate::yaml::access::Fields;
 use crate::yaml::endpoints::new_column;
-use crate::yaml::keys;
 use crate::yaml::tree::{Entry, Node};
+use crate::yaml::{choices, keys};
 
 pub const OPERATIONS: &[(&str, Operation)] = &[
     ("count", Operation::Count),
@@ -22,7 +22,7 @@ pub const OPERATIONS: &[(&str, Operation)] = &[
 
 /// What `ignore` lists.
 pub fn comparison(fields: Fields) -> Loaded<Comparison> {
-    let names = ["case", "accents", "symbols", "kana", "width"].map(|name| (name, name));
+    let names = choices::IGNORED.map(|name| (name, name));
     let listed = fields.read_or("ignore", [], |node| node.each(|word| word.choice(&names)))?;
     let [ignore_case, ignore_accents, ignore_symbols, ignore_kana, ignore_width] =
         names.map(|(name, _)| listed.contains(&name));
@@ -84,7 +84,7 @@ pub fn aggregate(node: &Node) -> Loaded<ComponentKind> {
 fn measure(Entry { key, value, .. }: &Entry) -> Loaded<Aggregated> {
     let new = |data_type| key.name().map(|name| new_column(name, data_type, Dispositions::default()));
     if !value.is_map() {
-        let operation = value.choice(&[("count", Operation::CountAll)]);
+        let operation = value.choice(choices::PLAIN_MEASURES);
         let operation = operation
             .map_err(|_| value.expected("`count`, or an operation and its column, as in `{ sum: amount }`"))?;
         return Ok(Aggregated { operation, from: None, comparison: Comparison::default(), column: new(None)? });
@@ -110,6 +110,7 @@ pub fn pivot(node: &Node) -> Loaded<ComponentKind> {
         let from = column(value.map_or_else(|| fields.require("value"), Ok)?)?;
         Ok((key.string()?, carry(name.name()?, from)))
     };
+    fields.read("value", column)?;
     let listed = fields.require("columns")?;
     let entry = |Entry { key: name, value, .. }: &Entry| match value.is_map() {
         true => {
@@ -126,7 +127,7 @@ pub fn pivot(node: &Node) -> Loaded<ComponentKind> {
         } else {
             listed.each(|name| pivoted(name, name, None))
         }?,
-        ignore_unlisted: fields.read_or("unlisted", false, |node| node.choice(&[("fail", false), ("ignore", true)]))?,
+        ignore_unlisted: fields.read_or("unlisted", false, |node| node.choice(choices::UNLISTED))?,
         adjacent: fields.flag("adjacent", false)?,
     }))
 }

@@ -27,7 +27,7 @@ impl<'a> Rejects<'a> {
         let (error, branch) = match holder(inside, beside, "rejects")?.get("rejects") {
             None => (Disposition::FailComponent, None),
             Some(node) if node.is_list() => (Disposition::RedirectRow, Some(node)),
-            Some(node) if node.plain() == Some("ignore") => (Disposition::IgnoreFailure, None),
+            Some(node) if node.text().is_ok_and(|text| text == "ignore") => (Disposition::IgnoreFailure, None),
             Some(node) => return Err(node.expected("a list of flow items, or `ignore`")),
         };
         let truncate = holder(inside, beside, "truncate")?.flag("truncate", false)?;

@@ -5,8 +5,8 @@ use piton_model::{CharacterMapping, ColumnRef, ComponentKind, Dispositions, Mapp
 use crate::problems::{Loaded, all};
 use crate::yaml::endpoints::new_column;
 use crate::yaml::file_format;
-use crate::yaml::keys;
 use crate::yaml::tree::{Entry, Node};
+use crate::yaml::{choices, keys};
 
 pub fn unpivot(node: &Node, faults: Dispositions) -> Loaded<ComponentKind> {
     let fields = node.fields(&[keys::UNPIVOT])?;
@@ -29,7 +29,7 @@ pub fn unpivot(node: &Node, faults: Dispositions) -> Loaded<ComponentKind> {
     if let Some((name, _)) = types.first() {
         return Err(fields.require("types")?.problem(format!("`{name}` is not in `key`, `values` or `keep`")).into());
     }
-    let keep_nulls = fields.read_or("nulls", false, |node| node.choice(&[("drop", false), ("keep", true)]))?;
+    let keep_nulls = fields.read_or("nulls", false, |node| node.choice(choices::UNPIVOTED_NULLS))?;
     Ok(ComponentKind::Unpivot(Unpivot { key, values, kept, keep_nulls }))
 }
 
