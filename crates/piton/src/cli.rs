@@ -57,6 +57,7 @@ pub enum Command {
     #[command(after_help = help::EVAL)]
     Eval(EvalOptions),
     /// Write a small working project on SQLite; it overwrites nothing
+    #[command(after_help = help::INIT)]
     Init {
         /// The folder, which is created if it is missing
         #[arg(value_name = "DIR", default_value = ".")]

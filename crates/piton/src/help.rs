@@ -46,24 +46,52 @@ pub const CHECK: &str = "Examples:
 
 pub const CONVERT: &str = "Examples:
   piton convert nightly.dtsx > nightly.yaml
-  piton convert sales.ispac --package Load > load.yaml";
+  piton convert sales.ispac --package Load > load.yaml
+
+Secrets are left out, and notes on standard error say what to supply. To convert a folder:
+  for file in *.dtsx; do piton convert \"$file\" > \"${file%.dtsx}.yaml\"; done";
+
+pub const INIT: &str = "Examples:
+  piton init demo
+  piton init                      # in this folder";
 
 pub const SCHEMA: &str = "Examples:
-  piton schema > piton.schema.json";
+  piton schema > piton.schema.json
+
+For the YAML language server, start a package with this line:
+  # yaml-language-server: $schema=piton.schema.json";
 
 pub const EVAL: &str = r#"Examples:
   piton eval 'DATEADD("dd", -1, GETDATE())'
   piton eval 'UPPER(@region)' --set region=north"#;
 
 pub const COMPLETIONS: &str = "Examples:
-  piton completions bash > ~/.local/share/bash-completion/completions/piton
-  piton completions zsh > ~/.zfunc/_piton
-  piton completions fish > ~/.config/fish/completions/piton.fish";
+  eval \"$(piton completions bash)\"   # in ~/.bashrc
+  source <(piton completions zsh)     # in ~/.zshrc, after compinit
+  piton completions fish | source     # in ~/.config/fish/config.fish";
+
+/// The generated script offers options where a package belongs, and files without a folder's `/`. With nothing
+/// offered, bash completes paths itself.
+const BASH_PATHS: &str = r#"
+_piton_or_path() {
+    _piton "$@"
+    [[ $2 == -* ]] && return
+    local word words=("${COMPREPLY[@]}")
+    COMPREPLY=()
+    for word in "${words[@]}"; do
+        [[ $word == -* ]] || COMPREPLY+=("$word")
+    done
+}
+complete -F _piton_or_path -o bashdefault -o default piton"#;
 
 pub fn completions(shell: Shell) -> Exit {
     // The generator panics on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "piton", &mut script);
-    print(String::from_utf8_lossy(&script).trim_end());
+    let mut script = String::from_utf8_lossy(&script).into_owned();
+    if shell == Shell::Bash {
+        script = script.replace(r#"$(compgen -f "${cur}")"#, "") + BASH_PATHS;
+    }
+    print(script.trim_end());
     Exit::Success
 }

@@ -32,7 +32,8 @@ pub fn init(folder: &Path, json: bool) -> Exit {
     files.iter().for_each(|file| print(format!("Wrote {}", file.display())));
     print("\nRun it:");
     if folder != Path::new(".") {
-        print(format!("  cd {}", quoted(&folder.to_string_lossy())));
+        let shown = folder.to_string_lossy();
+        print(format!("  cd {}{}", if shown.starts_with('-') { "./" } else { "" }, quoted(&shown)));
     }
     print(format!(
         "  piton run {PACKAGE}
@@ -50,7 +51,7 @@ fn write_project(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let mut wanted = FILES.iter().map(|(name, _)| *name).chain([DATABASE]).map(|name| folder.join(name));
     if let Some(taken) = wanted.find(|file| file.symlink_metadata().is_ok()) {
         return Err(Diagnostic::new(format!("{} exists already, so nothing was written", taken.display()))
-            .help("name a new folder, as in `piton init demo`"));
+            .help("name a new folder: `piton init DIR`"));
     }
     let cannot = |path: &Path, error: io::Error| Diagnostic::new(format!("cannot create {}: {error}", path.display()));
     fs::create_dir_all(folder).map_err(|error| cannot(folder, error))?;

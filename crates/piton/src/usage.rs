@@ -1,10 +1,13 @@
 //! Reports a command line that cannot be parsed.
 
+use std::path::Path;
+
 use clap::CommandFactory;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
+use piton_formats::{is_package, is_project};
 
 use crate::cli::Cli;
-use crate::output::tell;
+use crate::output::{quoted, tell};
 use crate::problems::Exit;
 
 /// Options whose values may be secret.
@@ -17,7 +20,17 @@ pub fn report(mut error: clap::Error) -> Exit {
             if follows_private_option(&culprit) {
                 error.insert(ContextKind::InvalidArg, ContextValue::String("***".to_owned()));
             }
-            Some("NAME=VALUE is one word, and a name or value with spaces needs quotes".to_owned())
+            Some(stray_word(&culprit).to_owned())
+        }
+        ErrorKind::UnknownArgument if is_given("convert") && ["-o", "--output"].contains(&culprit.as_str()) => {
+            Some("`convert` prints the YAML; save it with `> FILE.yaml`".to_owned())
+        }
+        ErrorKind::InvalidSubcommand => {
+            let tip = error.get(ContextKind::InvalidSubcommand).and_then(|word| meant_command(&word.to_string()));
+            if tip.is_some() {
+                error.remove(ContextKind::SuggestedSubcommand);
+            }
+            tip
         }
         ErrorKind::UnknownArgument => owners(&culprit),
         ErrorKind::InvalidValue | ErrorKind::ValueValidation => source_in_environment(&culprit),
@@ -30,6 +43,30 @@ pub fn report(mut error: clap::Error) -> Exit {
     let _ = error.print();
     tip.iter().for_each(|tip| tell(format!("help: {tip}")));
     if error.use_stderr() { Exit::BadCommandLine } else { Exit::Success }
+}
+
+fn is_given(word: &str) -> bool {
+    std::env::args_os().any(|given| given == word)
+}
+
+fn stray_word(word: &str) -> &'static str {
+    match word {
+        _ if follows_private_option(word) => "NAME=VALUE is one word, and a name or value with spaces needs quotes",
+        _ if word.contains('=') => "give a value with --set NAME=VALUE",
+        _ if is_package(Path::new(word)) => "it takes one package at a time, and a path with spaces needs quotes",
+        _ => "a path or value with spaces needs quotes",
+    }
+}
+
+fn meant_command(word: &str) -> Option<String> {
+    Some(match word {
+        _ if is_package(Path::new(word)) || is_project(Path::new(word)) => format!("type `piton run {}`", quoted(word)),
+        _ if word.starts_with('/') => "`piton dtexec --help` lists dtexec's options".to_owned(),
+        "validate" | "lint" | "verify" => "`piton check` validates packages".to_owned(),
+        "restart" | "retry" | "continue" => "`piton resume` continues an interrupted run".to_owned(),
+        "version" => "type `piton --version`".to_owned(),
+        _ => return None,
+    })
 }
 
 fn follows_private_option(word: &str) -> bool {

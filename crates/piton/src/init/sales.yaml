@@ -22,10 +22,10 @@ steps:
       - read: { csv: sales.csv, types: { sale: int, quantity: int, price: int } }
       - derive: { total: quantity * price }
       # Without `commit`, a load commits about once a second.
-      - write: { table: sales, commit: 4 }
+      - write: { table: sales, columns: [sale, product, quantity, price, total], commit: 4 }
 
   - name: Add up
-    sql: SELECT count(*), sum(total) FROM sales
+    sql: SELECT count(*), coalesce(sum(total), 0) FROM sales
     into: [loaded, revenue]
 
   - name: Report

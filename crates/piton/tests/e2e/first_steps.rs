@@ -16,8 +16,8 @@ fn init_overwrites_nothing() {
 
 #[test]
 fn the_examples_in_the_help_are_valid_command_lines() {
-    let project = Project::new();
-    for command in ["", "run", "resume", "status", "reset", "check", "convert", "schema", "eval", "completions"] {
+    for command in ["", "run", "resume", "status", "reset", "check", "convert", "schema", "eval", "init"] {
+        let project = Project::new();
         let help = project.piton_plain(&format!("help {command}")).succeeds().stdout;
         let examples = help.split_once("Examples:\n").expect(command).1;
         for example in examples.lines().filter(|line| line.starts_with("  piton")) {
@@ -37,9 +37,44 @@ fn the_help_knows_dtexec() {
 }
 
 #[test]
-fn bash_completes_commands_and_options() {
+fn bash_completes_commands_and_options_and_leaves_paths_to_the_shell() {
     let project = Project::new();
-    let complete = "source <(piton completions bash); COMP_WORDS=(piton resume --sk); COMP_CWORD=2; \
-        _piton piton --sk resume; echo $COMPREPLY";
-    project.shell(&format!("bash -c '{complete}'")).succeeds().prints("--skip-item");
+    project.write("a.yaml", "");
+    // An empty offer makes bash complete a path.
+    for (before, word, offered) in
+        [("resume", "--sk", "--skip-item"), ("", "dt", "dtexec"), ("run", "", ""), ("report -o", "a", "")]
+    {
+        let complete = format!(
+            r#"eval "$(piton completions bash)"; COMP_WORDS=(piton {before} "{word}"); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _piton_or_path piton "{word}" "${{COMP_WORDS[-2]}}"; echo "<${{COMPREPLY[*]}}>""#
+        );
+        project.shell(&format!("bash -c '{complete}'")).succeeds().prints(&format!("<{offered}>"));
+    }
+}
+
+#[test]
+fn a_first_mistake_is_told_what_to_type() {
+    let project = Project::new();
+    project.piton_plain("init").succeeds();
+    for (line, advice) in [
+        ("sales.yaml", "piton run sales.yaml"),
+        ("validate sales.yaml", "`piton check`"),
+        ("/F a.dtsx", "piton dtexec --help"),
+        ("run sales.yaml loaded=3", "--set NAME=VALUE"),
+        ("convert a.dtsx b.dtsx", "one package at a time"),
+        ("convert a.dtsx -o a.yaml", "> FILE.yaml"),
+    ] {
+        project.piton_plain(line).exits(6).says(advice);
+    }
+    project.piton_plain("run sales").exits(4).says("there is one at sales.yaml");
+}
+
+#[test]
+fn the_first_project_takes_a_file_with_no_rows_and_names_a_missing_column() {
+    let project = Project::new();
+    project.piton_plain("init").succeeds();
+    project.write("sales.csv", "sale,product,quantity,price\n");
+    project.piton_plain("run sales.yaml").succeeds().prints("0 sales are in the table, worth 0");
+    project.write("sales.csv", "sale,quantity,price\n1,2,3\n");
+    project.piton_plain("run sales.yaml").exits(1).says("`product`");
 }
