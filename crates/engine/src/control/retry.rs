@@ -85,7 +85,7 @@ impl Attempt<'_> {
     }
 
     /// Hands a failure to the transaction around the step, if that will be tried again, and stops its other steps.
-    pub(super) fn set_transaction_back(&self, frame: &Frame, problem: &Diagnostic) -> bool {
+    pub fn set_transaction_back(&self, frame: &Frame, problem: &Diagnostic) -> bool {
         let Some(owner) = frame.unit_owner().filter(|owner| is_unharmed(owner)) else { return false };
         // A handler's steps are the answer to an event, which has been raised for good.
         let is_member = frame.event_chain().any(|above| std::ptr::eq(above, owner));

@@ -184,8 +184,13 @@ impl<'a> Statements<'a> {
                 && !(is_given_up(&error) && database.in_transaction())
             {
                 // The whole transaction is gone, so the steps after this one must not run outside it.
+                let is_lost = error.kind == DbErrorKind::ConnectionLost;
                 let cause = result.err().map_or(error.message, |problem| problem.message);
                 work.withdraw();
+                // With any other cause, a procedure may have committed it.
+                if is_lost && work.attempt.set_transaction_back(work.frame, &Diagnostic::new(cause.clone())) {
+                    return Err(Stop::Halted);
+                }
                 let name = work.frame.site.label();
                 return Err(work
                     .attempt

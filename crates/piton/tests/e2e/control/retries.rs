@@ -143,6 +143,25 @@ steps:
 }
 
 #[test]
+fn a_transaction_whose_session_ends_during_a_statement_is_tried_again() {
+    let steps = r#"
+steps:
+  - name: Together
+    transaction: required
+    retry: TWICE
+    steps:
+      - { name: Add, set: { n: "@n + 1" } }
+      - { name: Log, sql: "INSERT INTO log VALUES (?)", params: ["(DT_WSTR, 9)@n"] }
+      - name: Lose
+        sql: INSERT INTO sales SELECT 1 WHERE nextval('tries') > 1 OR pg_terminate_backend(pg_backend_pid())"#;
+    let project = Project::on_postgres();
+    package(&project, steps);
+    project.db.execute("CREATE SEQUENCE tries");
+    assert_eq!(retries(&project.piton("run p.yaml").succeeds()).len(), 1);
+    assert_eq!((project.log(), project.db.count("sales")), (vec!["1".to_owned()], 1));
+}
+
+#[test]
 fn a_broken_connection_at_any_commit_doubles_nothing() {
     let steps = r#"
 retry: TWICE
