@@ -75,13 +75,16 @@ pub fn before_run(package: &Arc<Site>, facts: &RunFacts, library: &Library) -> A
     Checker::run(package, facts, library, None)
 }
 
-/// None if only the run can tell.
-pub(crate) fn fixed_path(task: &PackageTask, view: &View) -> Option<PathBuf> {
-    let is_fixed = match &task.package {
+pub fn calls_fixed_package(task: &PackageTask, view: &View) -> bool {
+    match &task.package {
         Location::Path(path) => path.fixed().is_some(),
         Location::Connection(name) => view.connection(name).is_ok_and(|connection| view.is_fixed(connection)),
-    };
-    view.called_package(task).ok().filter(|_| is_fixed)
+    }
+}
+
+/// None if only the run can tell.
+fn fixed_path(task: &PackageTask, view: &View) -> Option<PathBuf> {
+    view.called_package(task).ok().filter(|_| calls_fixed_package(task, view))
 }
 
 impl Checker<'_> {

@@ -69,5 +69,5 @@ impl Attempt<'_> {
 }
 
 pub fn overdue(limit: Duration) -> Diagnostic {
-    Diagnostic::new(format!("it did not finish within its timeout of {} seconds", limit.as_secs()))
+    Diagnostic::new(format!("it did not finish within its timeout of {}", humantime::format_duration(limit)))
 }

@@ -56,15 +56,13 @@ pub fn calls(
         let Some((_, (site, ran))) = waiting.pop_first() else { return Some((root.package, calls)) };
         let view = View::new(&site, &facts, &nothing);
         let Some(Task::Package(task)) = site.step.task() else { unreachable!("only callers wait") };
-        let is_known = ran.is_some() || crate::check::fixed_path(task, &view).is_some();
-        let child = ran.or_else(|| view.called_package(task).ok()).ok_or(Absence::Unknown).and_then(|file| {
-            library.child(&file, &site, &facts, &nothing).map_err(|_| {
-                match file.is_file() || file.parent().is_some_and(Path::is_file) {
-                    true => Absence::Invalid,
-                    false if is_known => Absence::Missing,
-                    false => Absence::Unknown,
-                }
-            })
+        let is_known = ran.is_some() || crate::check::calls_fixed_package(task, &view);
+        let absence = if is_known { Absence::Missing } else { Absence::Unknown };
+        let child = ran.or_else(|| view.called_package(task).ok()).ok_or(absence).and_then(|file| {
+            let is_there = || file.is_file() || file.parent().is_some_and(Path::is_file);
+            library
+                .child(&file, &site, &facts, &nothing)
+                .map_err(|_| if is_there() { Absence::Invalid } else { absence })
         });
         entered = child.clone().ok().filter(|child| met.insert(real(&child.package.path)));
         calls.push(Call {

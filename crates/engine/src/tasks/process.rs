@@ -61,11 +61,8 @@ pub fn run(task: &ProcessTask, work: &Work) -> Result<(), Stop> {
     }
     let status = status.map_err(|error| Diagnostic::new(format!("cannot wait for `{name}`: {error}")))?;
     let Some(status) = status else {
-        let seconds = limit.unwrap_or_default().as_secs();
-        return Err(Diagnostic::new(format!(
-            "`{name}` was stopped after its timeout of {seconds} seconds; {not_undone}"
-        ))
-        .into());
+        let limit = humantime::format_duration(limit.unwrap_or_default());
+        return Err(Diagnostic::new(format!("`{name}` was stopped after its timeout of {limit}; {not_undone}")).into());
     };
     for (variable, text) in [(&task.output_variable, output), (&task.error_variable, errors)] {
         if let Some((variable, text)) = variable.as_ref().zip(text) {

@@ -26,7 +26,7 @@ steps:
       - { name: Last, after: [Query, Wait], sql: "INSERT INTO log VALUES ('last')" }"#;
     for project in Project::on_each_database() {
         with_endless_query(&project, steps);
-        let outcome = project.piton("run p.yaml").fails().prints("within its timeout of 2 seconds");
+        let outcome = project.piton("run p.yaml").fails().prints("within its timeout of 2s");
         outcome.failed(&["Stage"]).ended("cancelled", &["Query", "Wait"]);
         assert!(project.shell("grep -q sleep /proc/$(cat pid)/cmdline").code != Some(0));
 
@@ -51,7 +51,7 @@ steps:
     flow: [{ read: { sql: "ENDLESS" } }, { write: { table: sales } }]"#;
     for project in Project::on_each_database() {
         with_endless_query(&project, steps);
-        project.piton("run p.yaml").fails().failed(&["Load"]).prints("timeout of 1 seconds; retry 1 of 1");
+        project.piton("run p.yaml").fails().failed(&["Load"]).prints("timeout of 1s; retry 1 of 1");
         project.db.execute("INSERT INTO gate VALUES (1)");
         project.piton("resume p.yaml --set limit=60").succeeds().restored(&["First"]);
         assert_eq!(project.db.lines("SELECT count(*), sum(id) FROM sales"), ["4|10"]);
@@ -102,7 +102,7 @@ steps:
   - { name: Spin, after: [], for: { while: "true" }, steps: [{ name: Nap, run: [sleep, "0.1"] }] }"#;
     package(&project, steps);
     project.write("child.yaml", "steps: [{ name: Fetch, retry: { times: 1, delay: 1h }, run: ['false'] }]");
-    project.piton("run p.yaml").fails().prints("within its timeout of 1 seconds");
+    project.piton("run p.yaml").fails().prints("within its timeout of 1s");
 }
 
 #[test]

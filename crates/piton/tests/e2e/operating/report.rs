@@ -138,6 +138,7 @@ fn each_child_package_is_drawn_once_as_it_was_in_the_call_that_failed() {
   - { name: Good, package: child.yaml, with: { n: 1 } }
   - { name: Bad, package: ./child.yaml, with: { n: 0 } }
   - { name: Lost, package: lost.yaml }
+  - { name: Windows, package: 'C:\\Jobs\\child.dtsx', disabled: true }
   - { name: Broken, package: broken.yaml, disabled: true }
 variables: { which: '' }",
     );
@@ -153,6 +154,7 @@ steps:
     project.write("in.csv", "id\n1\n");
     let (_, boxes) = report(&project, "p.yaml");
     assert_has(&boxes, &["box waiting: Chosen | child package, chosen at run time", "box waiting: Divide"]);
+    assert_has(&boxes, &["box disabled: Windows | child package, not found"]);
     assert_has(
         &boxes,
         &["box waiting: Lost | child package, not found", "box disabled: Broken | child package, cannot"],
