@@ -56,7 +56,7 @@ impl Progress {
                 let rows = rows_read.map(|rows| format!("{} read, ", counted(rows, "row"))).unwrap_or_default();
                 line(State::from(outcome).name(), &format!("{path} ({rows}{})", duration(took)));
             }
-            Event::StepSkipped { path, .. } => line("disabled", path),
+            Event::StepSkipped { path, .. } => line("skipped", path),
             Event::Rows { path, read, committed, .. } if self.is_time_for_rows(path) => {
                 line("loading", &format!("{path}: {} read, {committed} committed", counted(read, "row")));
             }

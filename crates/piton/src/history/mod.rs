@@ -29,7 +29,8 @@ pub enum State {
     Failed,
     Cancelled,
     Restored,
-    Disabled,
+    /// It is disabled, or its `if` was false.
+    Skipped,
     Refused,
     /// Its process ended without a word.
     Killed,
@@ -133,7 +134,7 @@ impl State {
             State::Failed => "failed",
             State::Cancelled => "cancelled",
             State::Restored => "restored",
-            State::Disabled => "disabled",
+            State::Skipped => "skipped",
             State::Refused => "refused",
             State::Killed => "killed",
         }

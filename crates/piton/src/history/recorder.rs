@@ -83,7 +83,7 @@ impl Recorder {
                 path
             }
             Event::StepSkipped { path, .. } if !self.is_package(path) => {
-                self.step(path, now).state = State::Disabled;
+                self.step(path, now).state = State::Skipped;
                 path
             }
             Event::Rows { path, read, committed, extent } => {

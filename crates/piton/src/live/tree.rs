@@ -77,7 +77,7 @@ impl Tree {
                 let details = match step.state {
                     State::Running => self.running(path, step, history, now, width.saturating_sub(names + 2)),
                     State::Waiting => String::new(),
-                    State::Restored | State::Disabled => step.state.name().to_owned(),
+                    State::Restored | State::Skipped => step.state.name().to_owned(),
                     State::Succeeded => facts(step),
                     state => format!("{}, {}", state.name(), facts(step)),
                 };
@@ -191,7 +191,7 @@ pub fn sign(state: State) -> char {
         State::Succeeded => '✓',
         State::Failed => '✗',
         State::Restored => '↺',
-        State::Disabled => '-',
+        State::Skipped => '-',
         State::Cancelled | State::Refused | State::Killed => '!',
     }
 }
@@ -199,7 +199,7 @@ pub fn sign(state: State) -> char {
 fn style(state: State) -> Style {
     let style = Style::new().for_stderr();
     match state {
-        State::Waiting | State::Disabled => style.dim(),
+        State::Waiting | State::Skipped => style.dim(),
         State::Running => style.bold(),
         State::Succeeded => style.green(),
         State::Failed => style.red().bold(),

@@ -29,7 +29,7 @@ impl Children {
                 State::Running | State::Killed | State::Cancelled => 3,
                 State::Succeeded | State::Restored => 2,
                 State::Waiting => 1,
-                State::Disabled => 0,
+                State::Skipped => 0,
             };
             let ran = story.run.as_ref().and_then(|run| run.performed(path)?.package.as_ref());
             (weight, ran.map(PathBuf::from))

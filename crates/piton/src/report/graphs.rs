@@ -66,7 +66,7 @@ impl<'a> Graphs<'a> {
     fn node(&mut self, step: &Step, path: &str) -> Node {
         let Seen { mut state, mut facts, error, .. } = self.story.steps.get(path).cloned().unwrap_or_default();
         if state == State::Waiting && step.options.disabled.fixed() == Some(&true) {
-            (state, facts) = (State::Disabled, "disabled".to_owned());
+            (state, facts) = (State::Skipped, "disabled".to_owned());
         }
         let (kind, mut target) = match self.family.call(step) {
             Some(call) => self.child(call, path),

@@ -209,7 +209,7 @@ fn restart_points(decisions: &[Decision]) -> Vec<Decision> {
 /// From the words of `status`.
 fn state_named(name: &str) -> State {
     match name {
-        "skipped" => State::Disabled,
+        "skipped" => State::Skipped,
         name => serde_json::from_value(name.into()).unwrap_or(State::Killed),
     }
 }

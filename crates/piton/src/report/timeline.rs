@@ -39,7 +39,7 @@ fn bar(attempt: &Attempt, longest: u64) -> String {
         let mut inner = attempt.steps.range(inside(path));
         let is_frame =
             step.iteration.is_none() && inner.any(|(_, inner)| (step.began..step.until).contains(&inner.began));
-        if is_frame || matches!(step.state, State::Restored | State::Disabled) {
+        if is_frame || matches!(step.state, State::Restored | State::Skipped) {
             continue;
         }
         let lane = lanes.iter().position(|free| *free <= step.began).unwrap_or(lanes.len().min(MOST_LANES - 1));

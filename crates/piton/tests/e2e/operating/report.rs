@@ -154,10 +154,10 @@ steps:
     project.write("in.csv", "id\n1\n");
     let (_, boxes) = report(&project, "p.yaml");
     assert_has(&boxes, &["box waiting: Chosen | child package, chosen at run time", "box waiting: Divide"]);
-    assert_has(&boxes, &["box disabled: Windows | child package, not found"]);
+    assert_has(&boxes, &["box skipped: Windows | child package, not found"]);
     assert_has(
         &boxes,
-        &["box waiting: Lost | child package, not found", "box disabled: Broken | child package, cannot"],
+        &["box waiting: Lost | child package, not found", "box skipped: Broken | child package, cannot"],
     );
 
     project.piton("run p.yaml").fails();
