@@ -129,8 +129,10 @@ impl Withholder<'_> {
         (self.known.is_secret_name)(name) || signs::is_name_of_key(name) || self.used.contains(name)
     }
 
-    fn is_all_secret(&self, computed: &str) -> bool {
-        self.is_secret_name(computed) && !self.not_text.contains(computed)
+    /// A name is not enough where a function makes the value of other variables, as in a `FirstToken`.
+    fn is_all_secret(&self, name: &str, expression: &str) -> bool {
+        let is_sure = self.used.contains(name) || !expression::derives(expression);
+        self.is_secret_name(name) && is_sure && !self.not_text.contains(name)
     }
 
     fn is_secret(&self, name: &str, value: Option<&Value>) -> bool {
@@ -153,8 +155,8 @@ impl Withholder<'_> {
         let (name, role) = (&step.name, Role::Beside(&programs));
         hide(&mut step.description, role);
         for Variable { name, expression, .. } in &mut step.variables {
-            let is_whole = self.is_all_secret(name);
-            expression.iter_mut().for_each(|own| own.text = self.expression(&own.text, name, role, is_whole));
+            let Some(Expression { text, .. }) = expression else { continue };
+            *text = self.expression(text, name, role, self.is_all_secret(name, text));
         }
         let StepKind::Task(task) = &mut step.kind else { return };
         match &mut **task {
@@ -170,8 +172,9 @@ impl Withholder<'_> {
             }
             Task::Assign(assignments) => {
                 for Expression { text, .. } in assignments {
-                    let is_whole = Assignment::parse(text).is_ok_and(|parsed| self.is_all_secret(&parsed.target.name));
                     let Some((target, value)) = text.split_once('=') else { continue };
+                    let is_whole =
+                        Assignment::parse(text).is_ok_and(|parsed| self.is_all_secret(&parsed.target.name, value));
                     *text = format!("{target}={}", self.expression(value, name, role, is_whole));
                 }
             }

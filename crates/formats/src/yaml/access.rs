@@ -212,7 +212,7 @@ impl Node {
         let name = self.name()?;
         let bare = name.strip_prefix('@').unwrap_or(&name);
         let bare = bare.strip_prefix('[').and_then(|inside| inside.strip_suffix(']')).unwrap_or(bare);
-        if bare.is_empty() || bare.contains(['[', ']', '{', '}']) {
+        if bare.is_empty() || bare.contains(['[', ']']) || bare.contains("{{") || bare.contains("${") {
             return Err(self.problem(format!("`{name}` is not a variable's name")).into());
         }
         Ok(bare.to_owned())

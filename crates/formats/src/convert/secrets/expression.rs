@@ -102,6 +102,13 @@ pub fn find(expression: &str, role: Role, is_whole: bool) -> Found {
     found
 }
 
+/// Whether it calls a function and reads a variable.
+pub fn derives(expression: &str) -> bool {
+    let code: String = expression.replace(r"\\", "").replace("\\\"", "").split('"').step_by(2).collect();
+    let calls = |(at, _): (usize, &str)| code[..at].trim_end().ends_with(char::is_alphabetic);
+    code.contains('@') && code.match_indices('(').any(calls)
+}
+
 /// Text as it stands between a literal's quotes.
 pub fn escaped(text: &str) -> String {
     text.replace('\\', r"\\").replace('"', "\\\"")

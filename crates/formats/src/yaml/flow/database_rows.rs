@@ -114,6 +114,8 @@ fn parameter(name: Option<String>, node: &Node) -> Loaded<RowParameter> {
 pub fn key_queries(fields: Fields, reference: &Reference) -> Loaded<Option<KeyQueries>> {
     let mode = fields.read_or("cache", "full", |node| node.choice(choices::CACHES))?;
     let stray: &[&str] = match mode {
+        // There it selects from a sheet.
+        "full" if fields.get("excel").is_some() => &["cache_size"],
         "full" => &["cache_size", "query"],
         "partial" => &["nulls_match", "timeout"],
         _ => &["nulls_match", "timeout", "cache_size"],

@@ -83,3 +83,11 @@ fn an_error_does_not_show_a_line_that_has_a_secret() {
     project.write("p.yaml", "steps: [{name: a, run: {program: bcp, command_line: -U sa -P hunter2}, foldr: x}]");
     project.piton_plain("check p.yaml").exits(5).says("unknown key").never_shows("hunter2");
 }
+
+#[test]
+fn a_name_alone_does_not_make_a_secret_of_a_function_s_arguments() {
+    let token = variable("FirstToken", 8, "").set("EvaluateAsExpression", "True");
+    let parts = [variable("File", 8, "a_b.csv"), token.set("Expression", r#"TOKEN(@[User::File], "_", 1)"#)];
+    let outcome = converted(package("p").with(parts)).1.succeeds().prints("a_b.csv").prints(r#""_""#);
+    assert_eq!(outcome.stderr, "");
+}

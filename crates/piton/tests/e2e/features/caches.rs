@@ -109,6 +109,14 @@ fn a_project_s_cache_is_shared_with_child_packages() {
     project.piton("resume p.dtsx").succeeds();
     assert_loaded(&project);
 
+    for name in ["fill", "p"] {
+        let yaml = project.piton_plain(&format!("convert {name}.dtsx")).succeeds().stdout;
+        project.write(&format!("{name}.yaml"), yaml.replace("fill.dtsx", "fill.yaml"));
+    }
+    project.write("reference.csv", "code,word\n1,converted\n2,converted\n");
+    project.piton("run p.yaml").succeeds();
+    assert_eq!(project.db.lines("SELECT id FROM t WHERE name = 'converted'"), ["2", "1"]);
+
     // A package's own connection is its own, whatever its name.
     project.remove("names.conmgr");
     project.write("use.dtsx", package("User").with([cache("")]).with(look_up()));

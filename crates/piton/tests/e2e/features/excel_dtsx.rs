@@ -140,6 +140,7 @@ fn tasks_make_and_empty_a_sheet_that_a_destination_appends_to() {
     let create = "CREATE TABLE `Good` (`town` NVARCHAR(50), `id` Double)\nGO";
     project.write("p.dtsx", package("P").with(books()).in_order([on_book("Make", create), flow]));
     project.write("drop.yaml", "steps: [{ name: Drop, workbook: { excel: out.xlsx, sql: DROP TABLE Good } }]");
+    project.piton_plain("convert p.dtsx").succeeds();
     project.piton("run p.dtsx").succeeds();
     project.piton("run p.dtsx").fails().says("`Good` already exists");
     project.piton("run drop.yaml").succeeds();
