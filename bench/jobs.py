@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from postgres import Postgres
-from workload import OUTPUT_CSV, OUTPUT_SQLITE
+from workload import OUTPUT_CSV, OUTPUT_SQLITE, STEPS
 
 BENCH = Path(__file__).resolve().parent
 PITON = "piton"
@@ -41,6 +41,7 @@ JOBS = {
         Job("aggregate-many", "aggregate-many.yaml", ("duckdb",), 1),
         Job("join", "join.yaml", ("duckdb",), 1),
         Job("chain", "steps.yaml", ("luigi", "dbos"), 5, repeats=2),
+        Job("chain-postgres", "steps.yaml", ("dbos",), 2, needs_postgres=True),
         Job("three-steps", "steps.yaml", ("luigi",), 10, repeats=5),
     ]
 }
@@ -53,6 +54,8 @@ def script(name: str, *arguments: str) -> list[str]:
 def piton_command(piton: Path, job: Job, postgres: Postgres | None) -> list[str]:
     """Checkpoints are on, as they are by default for a YAML package."""
     command = [str(piton), "run", job.package]
+    if postgres and job.name in STEPS:
+        return [*command, "--checkpoint", postgres.url]
     if postgres:
         return [*command, "--connection", f"warehouse={postgres.url}"]
     return [*command, "--connection", f"warehouse=sqlite:{OUTPUT_SQLITE}"] if job.name == "sqlite" else command

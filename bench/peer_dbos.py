@@ -1,4 +1,4 @@
-"""A chain of steps in DBOS, which keeps its own state in a second SQLite file."""
+"""A chain of steps in DBOS, which keeps its own state in PostgreSQL or a second SQLite file."""
 
 from dbos import DBOS
 
@@ -20,7 +20,7 @@ def chain(length: int) -> None:
 
 
 if __name__ == "__main__":
-    job, _ = job_arguments()
-    DBOS(config={"name": "chain", "system_database_url": "sqlite:///dbos.db", "log_level": "ERROR"})
+    job, postgres_url = job_arguments()
+    DBOS(config={"name": "chain", "system_database_url": postgres_url or "sqlite:///dbos.db", "log_level": "ERROR"})
     DBOS.launch()
     chain(STEPS[job])

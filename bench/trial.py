@@ -50,7 +50,7 @@ class Trial:
     postgres: Postgres | None
 
     def fill_source_table(self) -> None:
-        if self.postgres and not self.job.is_load:
+        if self.postgres and not self.job.is_load and self.job.name not in STEPS:
             load = f"\\copy source.orders FROM '{self.inputs / 'orders.csv'}' (FORMAT csv, HEADER)"
             create = f"CREATE SCHEMA source; CREATE TABLE source.orders ({ORDERS_DDL})"
             self.postgres.execute(create, load, "VACUUM (FREEZE, ANALYZE) source.orders")
@@ -60,7 +60,7 @@ class Trial:
         job = self.job
         if self.postgres:
             # No table, and no unwritten pages, are left for this run to pay for.
-            empty = "DROP SCHEMA public CASCADE; CREATE SCHEMA public"
+            empty = "DROP SCHEMA IF EXISTS public, dbos CASCADE; CREATE SCHEMA public"
             self.postgres.execute(empty, f"CREATE TABLE copied ({ORDERS_DDL})", "CHECKPOINT")
         with run_folder(self.inputs) as folder:
             if job.name in STEPS:

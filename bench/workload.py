@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 OUTPUT_CSV = "result.csv"
 OUTPUT_SQLITE = "warehouse.db"
-STEPS = {"chain": 1000, "three-steps": 3}
+STEPS = {"chain": 1000, "chain-postgres": 1000, "three-steps": 3}
 INSERT_STEP = "INSERT INTO steps VALUES (?)"
 
 ORDER_COLUMNS = {
