@@ -21,8 +21,12 @@ pub trait Medium: Send {
 
     fn sync(&mut self) -> io::Result<()>;
 
-    /// Whether each append is atomic and durable by itself.
-    fn commits_appends(&self) -> bool;
+    fn append_and_sync(&mut self, text: &str) -> io::Result<()> {
+        self.append(text).and_then(|()| self.sync())
+    }
+
+    /// Whether a crash leaves each append whole or absent. A seal can then go with its entry.
+    fn appends_whole(&self) -> bool;
 }
 
 struct LiveFile {
@@ -49,7 +53,7 @@ impl Medium for LiveFile {
         self.file()?.sync_data()
     }
 
-    fn commits_appends(&self) -> bool {
+    fn appends_whole(&self) -> bool {
         false
     }
 }
@@ -85,13 +89,21 @@ impl Journal {
             if changes.is_empty() {
                 return Ok(());
             }
-            let mut lines = journal.cursor.entry(changes)?;
-            journal.is_synced = journal.medium.commits_appends();
-            if journal.is_synced {
-                journal.cursor.advance();
-                lines += &journal.cursor.seal();
-            }
-            journal.add_line(&lines)
+            let entry = journal.entry(changes)?;
+            journal.is_synced = false;
+            journal.medium.append(&entry)
+        })
+    }
+
+    /// As [`Journal::append`] and then [`Journal::sync`], which some media can do at once.
+    pub fn append_and_sync(&mut self, changes: &[Change]) -> io::Result<()> {
+        if changes.is_empty() {
+            return self.sync();
+        }
+        self.guarded(|journal| {
+            let entry = journal.entry(changes)?;
+            journal.medium.append_and_sync(&entry)?;
+            journal.note_sync()
         })
     }
 
@@ -101,8 +113,7 @@ impl Journal {
                 return Ok(());
             }
             journal.medium.sync()?;
-            journal.is_synced = true;
-            journal.add_line(&journal.cursor.seal())
+            journal.note_sync()
         })
     }
 
@@ -119,10 +130,25 @@ impl Journal {
         })
     }
 
-    fn add_line(&mut self, line: &str) -> io::Result<()> {
+    fn entry(&mut self, changes: &[Change]) -> io::Result<String> {
+        let entry = self.count(self.cursor.entry(changes)?);
+        Ok(if self.medium.appends_whole() { entry + &self.count(self.cursor.seal()) } else { entry })
+    }
+
+    fn note_sync(&mut self) -> io::Result<()> {
+        self.is_synced = true;
+        if self.medium.appends_whole() {
+            return Ok(());
+        }
+        let seal = self.count(self.cursor.seal());
+        self.medium.append(&seal)
+    }
+
+    /// Takes note of a line that is about to be added.
+    fn count(&mut self, line: String) -> String {
         self.cursor.advance();
         self.entries_length += line.len();
-        self.medium.append(line)
+        line
     }
 
     fn guarded(&mut self, work: impl FnOnce(&mut Journal) -> io::Result<()>) -> io::Result<()> {

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use piton_expr::Value;
-use piton_system::{Cancel, with_time_limit};
+use piton_system::{Cancel, Watchdog};
 
 use crate::database::{Address, Database, DbError, DbErrorKind, Dialect, Rows};
 
@@ -16,6 +16,7 @@ const LONGEST_REQUEST: Duration = Duration::from_secs(60);
 
 pub struct CheckpointTables {
     db: Box<dyn Database>,
+    watchdog: Watchdog,
     heads: String,
     lines: String,
     exist: bool,
@@ -52,6 +53,8 @@ pub enum Lines<'a> {
     #[default]
     Keep,
     Append(&'a str),
+    /// An append that others see at once, but that a crash of the server may lose until the next other change.
+    AppendUnsynced(&'a str),
     Replace(&'a str),
     Remove,
 }
@@ -72,14 +75,16 @@ impl CheckpointTables {
     pub fn open(address: &Address, cancel: &Cancel) -> Result<Self, DbError> {
         let mut db = address.connect_unshared(cancel)?;
         let _interrupt = cancel.on_cancel(db.interrupter());
-        let (heads, lines) = in_time(&mut *db, |db| {
+        let watchdog = Watchdog::start(LONGEST_REQUEST, db.interrupter())
+            .map_err(|error| DbError::other(format!("cannot start a thread: {error}")))?;
+        let (heads, lines) = in_time(&watchdog, || {
             if db.dialect() == Dialect::Postgres {
                 // A stricter default would turn a lost race for a row into an error.
                 db.execute("SET default_transaction_isolation = 'read committed'", &[], Rows::None)?;
             }
             Ok((db.own_table(HEADS)?, db.own_table(LINES)?))
         })?;
-        Ok(Self { db, exist: heads.exists && lines.exists, heads: heads.name, lines: lines.name })
+        Ok(Self { db, watchdog, exist: heads.exists && lines.exists, heads: heads.name, lines: lines.name })
     }
 
     /// Adds the slot's row, and the tables, where they are missing. The names are for people who look.
@@ -162,7 +167,7 @@ impl CheckpointTables {
         Ok(self.ask(&sql, &[slot])?.iter().flatten().map(text).collect())
     }
 
-    /// Whether it happened. If so, it is durable.
+    /// Whether it happened. If so, it is durable unless its lines say otherwise.
     pub fn update(&mut self, update: &Update) -> Result<bool, DbError> {
         let (heads, lines, now, lease) = (&self.heads, &self.lines, self.now(), update.lease.as_millis());
         let expires = self
@@ -180,7 +185,7 @@ impl CheckpointTables {
             rest.push(format!("DELETE FROM {lines} WHERE slot IN (SELECT slot FROM {source} WHERE slot = ?)"));
             params.push(update.slot);
         }
-        if let Lines::Append(line) | Lines::Replace(line) = update.lines {
+        if let Lines::Append(line) | Lines::AppendUnsynced(line) | Lines::Replace(line) = update.lines {
             rest.push(format!(
                 "INSERT INTO {lines} (slot, number, line) SELECT slot, last_line, ? FROM {source} WHERE slot = ?"
             ));
@@ -188,7 +193,9 @@ impl CheckpointTables {
         }
         let sql = if self.db.dialect() == Dialect::Postgres {
             let rest: String = rest.iter().enumerate().map(|(at, sql)| format!(", part{at} AS ({sql})")).collect();
-            format!("WITH owned AS ({head} RETURNING slot, last_line){rest} SELECT count(*) FROM owned")
+            let is_unsynced = matches!(update.lines, Lines::AppendUnsynced(_));
+            let hurry = if is_unsynced { ", set_config('synchronous_commit', 'off', true)" } else { "" };
+            format!("WITH owned AS ({head} RETURNING slot, last_line){rest} SELECT count(*){hurry} FROM owned")
         } else {
             let rest: String = rest.iter().map(|sql| format!("IF @owned = 1 {sql}; ")).collect();
             format!(
@@ -201,11 +208,11 @@ impl CheckpointTables {
 
     /// Shows the epoch's owner as connected, until this session ends.
     pub fn attend(&mut self, epoch: &str) -> Result<(), DbError> {
-        in_time(&mut *self.db, |db| db.fence(&format!("owner {epoch}"), false))
+        in_time(&self.watchdog, || self.db.fence(&format!("owner {epoch}"), false))
     }
 
     pub fn is_attended(&mut self, epoch: &str) -> Result<bool, DbError> {
-        in_time(&mut *self.db, |db| db.has_sessions(&format!("owner {epoch}")))
+        in_time(&self.watchdog, || self.db.has_sessions(&format!("owner {epoch}")))
     }
 
     pub fn interrupter(&self) -> Box<dyn Fn() + Send + Sync> {
@@ -214,7 +221,7 @@ impl CheckpointTables {
 
     fn ask(&mut self, sql: &str, params: &[&str]) -> Result<Vec<Vec<Value>>, DbError> {
         let params: Vec<_> = params.iter().map(|param| Value::text(*param)).collect();
-        let found = in_time(&mut *self.db, |db| db.execute_own(sql, &params, Rows::All))?.unwrap_or_default();
+        let found = in_time(&self.watchdog, || self.db.execute_own(sql, &params, Rows::All))?.unwrap_or_default();
         Ok((0..found.rows).map(|row| found.columns.iter().map(|column| column.value(row)).collect()).collect())
     }
 
@@ -227,11 +234,8 @@ impl CheckpointTables {
     }
 }
 
-fn in_time<T>(
-    db: &mut dyn Database,
-    request: impl FnOnce(&mut dyn Database) -> Result<T, DbError>,
-) -> Result<T, DbError> {
-    match with_time_limit(LONGEST_REQUEST, db.interrupter(), || request(db)) {
+fn in_time<T>(watchdog: &Watchdog, request: impl FnOnce() -> Result<T, DbError>) -> Result<T, DbError> {
+    match watchdog.time(request) {
         (Err(_), true) => {
             let cause = format!("its database has not answered for {} seconds", LONGEST_REQUEST.as_secs());
             Err(DbError::new(DbErrorKind::ConnectionLost, cause))

@@ -63,7 +63,7 @@ impl<'a> Ledger<'a> {
     /// Records what is about to happen, durably, together with everything before it.
     pub fn announce(&self, changes: Vec<Change>) -> Result<(), Problem> {
         let mut inner = self.inner.lock();
-        self.write(&mut inner, |journal, _| journal.append(&changes).and_then(|()| journal.sync()))?;
+        self.write(&mut inner, |journal, _| journal.append_and_sync(&changes))?;
         changes.into_iter().for_each(|change| inner.state.apply(change));
         Ok(())
     }

@@ -6,4 +6,4 @@ mod time_limit;
 pub mod unix;
 
 pub use cancel::{Cancel, OnCancel};
-pub use time_limit::with_time_limit;
+pub use time_limit::{Watchdog, with_time_limit};

@@ -193,14 +193,18 @@ impl Medium for Journalled {
     }
 
     fn append(&mut self, text: &str) -> io::Result<()> {
+        self.record.update(&[], Lines::AppendUnsynced(text)).map_err(as_io)
+    }
+
+    fn append_and_sync(&mut self, text: &str) -> io::Result<()> {
         self.record.update(&[], Lines::Append(text)).map_err(as_io)
     }
 
     fn sync(&mut self) -> io::Result<()> {
-        Ok(())
+        self.record.update(&[], Lines::Keep).map_err(as_io)
     }
 
-    fn commits_appends(&self) -> bool {
+    fn appends_whole(&self) -> bool {
         true
     }
 }
