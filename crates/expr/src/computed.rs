@@ -23,11 +23,11 @@ pub struct RowFault {
 /// The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FaultKind {
+    /// The row's date is not in the expected order, so those in other rows may have been misread. It is no fault of a
+    /// single value, and comes with an error if the date cannot be read at all.
+    DateOrder,
     /// The row holds null.
     Error,
-    /// The row holds a date whose day and month had to be swapped, so those in other rows may have been misread. It is
-    /// no fault of a single value.
-    DateOrder,
     /// The row holds the value as cut.
     Truncation,
 }

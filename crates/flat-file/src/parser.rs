@@ -27,6 +27,8 @@ pub struct Parser {
     /// Unquoted text that means null.
     null_text: Option<Vec<u8>>,
     wanted: Vec<Wanted>,
+    /// The fields whose dates are in the order of the file's locale, wanted or not. Empty if none of them is wanted.
+    pub(crate) local_dates: Vec<usize>,
 }
 
 struct Wanted {
@@ -61,23 +63,27 @@ impl Parser {
             let parsing = format.declared_columns().get(field).map(|column| column.parsing).unwrap_or_default();
             Ok(Wanted { field, data_type, parsing, empty, quoted_empty })
         };
-        let wanted = wanted.iter().map(plan).collect::<Result<_, _>>()?;
+        let wanted: Vec<_> = wanted.iter().map(plan).collect::<Result<_, _>>()?;
+        let is_local = |data_type: DataType, parsing| data_type.has_date() && parsing == Parsing::Standard;
+        let wanted_dates = wanted.iter().filter(|wanted| !style.strict && is_local(wanted.data_type, wanted.parsing));
+        let mut local_dates: Vec<_> = wanted_dates.map(|wanted| wanted.field).collect();
+        if !local_dates.is_empty() {
+            let declared = format.declared_columns().iter().zip(0..columns);
+            let dates = declared.filter(|(column, _)| is_local(column.data_type, column.parsing));
+            local_dates.extend(dates.map(|(_, field)| field));
+            local_dates.sort_unstable();
+            local_dates.dedup();
+        }
         let null_text = match layout {
             FileLayout::Csv(layout) => layout.null.clone().filter(|text| !text.is_empty()).map(String::into_bytes),
             FileLayout::Declared(_) | FileLayout::Structured(_) => None,
         };
-        Ok(Parser { syntax, columns, field_count: header.field_count, style, null_text, wanted })
-    }
-
-    /// The wanted columns whose dates are read in the order of the file's locale.
-    pub(crate) fn local_dates(&self) -> impl Iterator<Item = usize> {
-        let is_local = |wanted: &&Wanted| wanted.data_type.has_date() && wanted.parsing == Parsing::Standard;
-        self.wanted.iter().filter(is_local).filter(|_| !self.style.strict).map(|wanted| wanted.field)
+        Ok(Parser { syntax, columns, field_count: header.field_count, style, null_text, wanted, local_dates })
     }
 
     pub(crate) fn each_date(&self, chunk: &Chunk, mut visit: impl FnMut(&[u8], &TextStyle)) {
         let cells = cells::split(chunk, &self.syntax, self.columns, self.field_count);
-        for field in self.local_dates() {
+        for &field in &self.local_dates {
             let column = cells.cells.chunks_exact(self.columns).map(|row| row[field]);
             column.filter(|cell| cell.len() > 0).for_each(|cell| visit(cells.bytes(cell), &self.style));
         }

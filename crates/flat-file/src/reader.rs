@@ -97,7 +97,7 @@ impl Reader {
     /// Has `parser` read day and month against the file's locale, if its dates fit only that order. Returns one such date.
     pub fn settle_date_order(&self, parser: &mut Parser) -> Result<Option<String>, Diagnostic> {
         // A pipe cannot be read twice.
-        if parser.local_dates().next().is_none() || !self.source.path.is_file() {
+        if parser.local_dates.is_empty() || !self.source.path.is_file() {
             return Ok(None);
         }
         let witness = date_order::other_order(Reader::open(&self.source.path, &self.format)?, parser);

@@ -48,6 +48,8 @@ pub struct BadRow {
     /// Its place in the chunk.
     pub row: usize,
     pub diagnostic: Box<Diagnostic>,
+    /// The rows before it may have been misread.
+    pub casts_doubt: bool,
 }
 
 pub struct Product {
@@ -121,6 +123,10 @@ impl<'a> Flags<'a> {
 }
 
 impl Flag<'_> {
+    fn casts_doubt(&self) -> bool {
+        self.fault.kind == FaultKind::DateOrder
+    }
+
     fn name(&self) -> Option<&str> {
         self.column.map(|slot| slot.name.as_str())
     }
@@ -197,10 +203,12 @@ impl Outlet<'_> {
         if flags.is_empty() {
             return Ok(None);
         }
-        flags.sort_by_key(|flag| flag.fault.row);
+        // A row that is set aside for another column must not take its date's evidence along.
+        flags.sort_by_key(|flag| (flag.fault.row, !flag.casts_doubt()));
         flags.dedup_by_key(|flag| flag.fault.row);
         if let Some(flag) = flags.iter().find(|flag| !flag.redirect) {
-            return Err(self.bad_row(rows.origin(flag.fault.row), flag.name(), &flag.fault.message));
+            let bad_row = self.bad_row(rows.origin(flag.fault.row), flag.name(), &flag.fault.message);
+            return Err(BadRow { casts_doubt: flag.casts_doubt(), ..bad_row });
         }
         let mut redirected = BooleanBufferBuilder::new(rows.len);
         redirected.append_n(rows.len, false);
@@ -238,6 +246,6 @@ impl Outlet<'_> {
     /// `row` is a place in the chunk.
     pub fn bad_row(&self, row: usize, column: Option<&str>, cause: &str) -> BadRow {
         let diagnostic = within(self.plan.nodes[self.node].component, self.chunk.problem(row, column, cause));
-        BadRow { row, diagnostic: Box::new(diagnostic) }
+        BadRow { row, diagnostic: Box::new(diagnostic), casts_doubt: false }
     }
 }

@@ -150,7 +150,10 @@ fn read_date(text: &str, style: &TextStyle) -> Result<i32, Option<String>> {
         [year, month, day] if year.len() == 4 => (year, month, day),
         [day, month, year] if month_named(month).is_some() => (year, month, day),
         [first, second, year] if number(first, 2).and(number(second, 2)).and(number(year, 4)).is_some() => {
-            let day_first = day_first(style)? != (fit(text.as_bytes(), style) == Some(DateFit::Other));
+            let day_first = match fit(text.as_bytes(), style) {
+                Some(DateFit::OtherOrYearFirst) => return Err(Some(YEAR_OR_DAY.into())),
+                fit => day_first(style)? != (fit == Some(DateFit::Other)),
+            };
             order = if day_first { " with the day first" } else { " with the month first" };
             if day_first { (year, second, first) } else { (year, first, second) }
         }
@@ -173,7 +176,12 @@ pub enum DateFit {
     /// Only the style's.
     Declared,
     Other,
+    /// As 24-01-31 where the month should be first. Windows then takes the year to be first, whichever was meant.
+    OtherOrYearFirst,
 }
+
+const YEAR_OR_DAY: &str = "does not have the month first, and could have the day or the year first; \
+    set the locale (2057 has the day first), or write the year with four digits";
 
 /// `None` unless `text` starts with a valid date of that shape, under a locale that has an order.
 pub fn fit(text: &[u8], style: &TextStyle) -> Option<DateFit> {
@@ -183,18 +191,24 @@ pub fn fit(text: &[u8], style: &TextStyle) -> Option<DateFit> {
     let mut next = |most_digits| number(str::from_utf8(parts.next()?).ok()?, most_digits);
     let (first, second, year) = (next(2)?, next(2)?, next(4)?);
     let (day, month) = if day_first { (first, second) } else { (second, first) };
+    let may_start_with_year = days_from_ymd(2000 + first, second, year).is_some();
     let year = if year < 100 { year + 2000 } else { year };
     match (days_from_ymd(year, month, day).is_some(), days_from_ymd(year, day, month).is_some()) {
         (true, true) => Some(DateFit::Both),
         (true, false) => Some(DateFit::Declared),
+        (false, true) if may_start_with_year => Some(DateFit::OtherOrYearFirst),
         (false, true) => Some(DateFit::Other),
         (false, false) => None,
     }
 }
 
-/// Why a column that holds `text` cannot be trusted, if its day and month had to be swapped.
+/// Why a column that holds `text` cannot be trusted, if it is a date in another order than the style's.
 pub fn order_doubt(text: &str, style: &TextStyle) -> Option<String> {
-    (fit(text.as_bytes(), style)? == DateFit::Other).then(|| {
+    let fit = fit(text.as_bytes(), style)?;
+    if fit == DateFit::OtherOrYearFirst {
+        return Some(format!("{} {YEAR_OR_DAY}", quoted(text)));
+    }
+    (fit == DateFit::Other).then(|| {
         let (expected, found) = if known_day_first(style) == Some(true) { ("day", "month") } else { ("month", "day") };
         let (text, locale) = (quoted(text), style.locale.0);
         let reason = match style.day_first {

@@ -91,10 +91,10 @@ fn read_ints<'a, T: Copy + Default>(
 
 #[inline(never)]
 fn read_int(bytes: &[u8], row: usize, to: DataType, style: &TextStyle, faults: &mut Vec<RowFault>) -> Option<i128> {
+    let doubt = (to.has_date() && !style.fast).then(|| date::order_doubt(utf8(bytes).ok()?, style)).flatten();
+    faults.extend(doubt.map(|message| RowFault { row, kind: FaultKind::DateOrder, message }));
     match utf8(bytes).and_then(|text| read_general(text, to, style)) {
         Ok((Datum::Int(value), cut)) => {
-            let doubt = (to.has_date() && !style.fast).then(|| date::order_doubt(utf8(bytes).ok()?, style)).flatten();
-            faults.extend(doubt.map(|message| RowFault { row, kind: FaultKind::DateOrder, message }));
             faults.extend(cut.map(|message| RowFault { row, kind: FaultKind::Truncation, message }));
             Some(value)
         }

@@ -130,7 +130,7 @@ impl<'a, 'c> Writer<'a, 'c> {
             return Err(Stopped::cancelled());
         }
         if let Some(Product { chunk, pieces, bad_row }) = product {
-            if bad_row.is_some() {
+            if bad_row.as_ref().is_some_and(|bad| !bad.casts_doubt) {
                 self.salvage()?;
             }
             self.begun = bad_row.as_ref().map_or(chunk.rows, |bad| bad.row + 1) as u64;
