@@ -29,7 +29,12 @@ pub fn check_cast(from: DataType, to: DataType) -> Result<(), String> {
 /// An SSIS cast: it rounds to integers, cuts decimal places, and drops a time that the type has no room for.
 /// With a pair that [`check_cast`] refuses, every row that is not null fails.
 pub fn cast(column: &Column, to: DataType, locale: Locale) -> Computed {
-    convert(column, to, &TextStyle::ssis(locale), &today)
+    cast_styled(column, to, locale, None)
+}
+
+/// [`cast`], for a column that may be text with a style of its own.
+pub fn cast_styled(column: &Column, to: DataType, locale: Locale, style: Option<TextStyle>) -> Computed {
+    convert(column, to, &style.unwrap_or(TextStyle::ssis(locale)), &today)
 }
 
 /// A cast that keeps each value or fails its row, for storing data. Text is in the strict style, true is 1, and only a

@@ -20,12 +20,17 @@ use crate::{Column, Computed, DataType, ExprError, FaultKind, RowFault, TextStyl
 pub struct Bound {
     pub(crate) plan: Plan,
     pub(crate) inputs: BTreeMap<usize, Input>,
-    pub(crate) style: TextStyle,
+    pub(crate) style: Option<TextStyle>,
 }
 
 impl Bound {
     pub fn data_type(&self) -> DataType {
         self.plan.data_type
+    }
+
+    /// As [`crate::Scope::style`], for its result.
+    pub fn style(&self) -> Option<TextStyle> {
+        self.style
     }
 
     /// The slots that it reads, in ascending order.
@@ -57,7 +62,7 @@ impl Bound {
         if rows == 0 {
             return (Column::nulls(self.data_type(), 0), Vec::new());
         }
-        let mut run = Run { columns, style: &self.style, faults: BTreeMap::new() };
+        let mut run = Run { columns, faults: BTreeMap::new() };
         let mut column = spread(run.plan(&self.plan, &Rows::All(rows)), rows);
         if !run.faults.is_empty() {
             // A later step, such as ISNULL, can have made a value of the null that an error left.
@@ -100,7 +105,6 @@ impl Rows {
 
 struct Run<'a> {
     columns: &'a [Option<Column>],
-    style: &'a TextStyle,
     faults: BTreeMap<usize, (RowFault, Range<usize>)>,
 }
 
@@ -120,8 +124,8 @@ impl Run<'_> {
                     }
                     self.record(kernel(&Call::new(name, &columns, step.to)), step, rows)
                 }
-                Action::Cast { today } => {
-                    let mut converted = convert(&value, step.to, self.style, &|| *today);
+                Action::Cast { today, style } => {
+                    let mut converted = convert(&value, step.to, style, &|| *today);
                     if !converted.faults.is_empty() && !plan.reads_rows_before(index) {
                         converted.faults.retain(|fault| fault.kind != FaultKind::DateOrder);
                     }

@@ -25,7 +25,7 @@ mod view;
 
 pub use bind::common_type;
 pub use builder::ColumnBuilder;
-pub use cast::{cast, cast_exact, cast_fast, check_cast};
+pub use cast::{cast, cast_exact, cast_fast, cast_styled, check_cast};
 pub use code_page::encoding;
 pub use column::{Batch, Column, Field};
 pub use computed::{Computed, FaultKind, RowFault};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::kernels::Kernel;
-use crate::{Column, DataType, Value};
+use crate::{Column, DataType, TextStyle, Value};
 
 /// A source of values and the steps that they go through. Only further operands nest.
 #[derive(Clone, Debug)]
@@ -39,6 +39,7 @@ pub enum Action {
     },
     Cast {
         today: i32,
+        style: TextStyle,
     },
     /// `||` if `decisive` is true, else `&&`. The right side sees only the rows that the left has not decided.
     Logic {

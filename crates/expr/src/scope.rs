@@ -66,6 +66,11 @@ pub trait Scope {
         ))
     }
 
+    /// How a text column spells dates and numbers, if not as the locale does.
+    fn style(&self, _slot: usize) -> Option<crate::TextStyle> {
+        None
+    }
+
     fn now(&self) -> DateTime<FixedOffset>;
 
     fn locale(&self) -> Locale;

@@ -2,6 +2,7 @@
 
 mod operators;
 mod promotion;
+mod spelling;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -36,7 +37,7 @@ pub fn bind(expr: &Expr, scope: &dyn Scope) -> Result<Bound, ExprError> {
     {
         plan = binder.convert(plan, DataType::WStr { length }, &expr.tree.range);
     }
-    Ok(Bound { plan, inputs: binder.inputs, style: TextStyle::ssis(scope.locale()) })
+    Ok(Bound { style: spelling::style_of(&plan, scope), plan, inputs: binder.inputs })
 }
 
 fn at(range: &Range<usize>) -> impl FnOnce(String) -> ExprError {
@@ -89,7 +90,9 @@ impl Binder<'_> {
         }
         let needs_date = plan.data_type.is_time() && to.has_date();
         let today = if needs_date { calendar::days_of(self.now().date_naive()) } else { 0 };
-        plan.then(Action::Cast { today }, to, range)
+        let stated = if plan.data_type.is_text() { spelling::style_of(&plan, self.scope) } else { None };
+        let style = stated.unwrap_or(TextStyle::ssis(self.scope.locale()));
+        plan.then(Action::Cast { today, style }, to, range)
     }
 
     fn now(&self) -> DateTime<FixedOffset> {

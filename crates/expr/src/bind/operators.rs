@@ -8,7 +8,7 @@ use crate::plan::{Action, Plan, Source, Step};
 use crate::syntax::{Arithmetic, Binary, Link, Unary};
 use crate::{DataType, ExprError};
 
-const JOIN: &str = "joining text";
+pub(super) const JOIN: &str = "joining text";
 
 pub fn unary(operator: Unary, operand: Plan, range: &Range<usize>) -> Result<Plan, String> {
     let to = operand.data_type;

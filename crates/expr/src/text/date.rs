@@ -212,7 +212,7 @@ pub fn order_doubt(text: &str, style: &TextStyle) -> Option<String> {
         let (expected, found) = if known_day_first(style) == Some(true) { ("day", "month") } else { ("month", "day") };
         let (text, locale) = (quoted(text), style.locale.0);
         let reason = match style.day_first {
-            Some(_) => "as the start of the file has".to_owned(),
+            Some(_) => "as their file has".to_owned(),
             None => format!("as locale {locale} has"),
         };
         format!(

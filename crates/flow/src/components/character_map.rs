@@ -45,7 +45,7 @@ impl CharacterMap {
             if let Some([a, b]) = opposites.iter().find(|pair| pair.iter().all(|one| mappings.contains(one))) {
                 return refuse(format!("{a:?} and {b:?} undo each other"));
             }
-            let slot = planner.slots.add(name, column, data_type, from.private);
+            let slot = planner.slots.add_from(name, column, data_type, &[from]);
             schema.put(slot.clone());
             let mut mappings = mappings.clone();
             mappings.sort();

@@ -5,7 +5,7 @@ use piton_connectors::database::{
     Call, Database, DbError, Dialect, Repeated, Rows as Want, Savepoint, execute_around_rejects,
 };
 use piton_connectors::sql::{Argument, bind_names, call_procedure, split_batches};
-use piton_expr::{Bound, Column, DataType, FaultKind, Locale, RowFault, Value, cast, check_cast};
+use piton_expr::{Bound, Column, DataType, FaultKind, Locale, RowFault, Value, cast_styled, check_cast};
 use piton_model::{Diagnostic, Disposition, Dispositions, Output, RowCommand, RowParameter, RowValue};
 
 use crate::pass::{BadRow, Flags, Outlet, codes};
@@ -137,7 +137,11 @@ impl Command {
                 }
                 None => (Column::nulls(*data_type, rows.len), Vec::new(), None),
             };
-            let converted = cast(&column, *data_type, outlet.locale());
+            let style = value.as_ref().and_then(|value| match value {
+                Input::Column(slot) => slot.style,
+                Input::Expression(bound) => bound.style(),
+            });
+            let converted = cast_styled(&column, *data_type, outlet.locale(), style);
             // To ignore the fault would run the command with a null in the value's place.
             let disposition =
                 if self.rejected == Disposition::RedirectRow { self.rejected } else { Disposition::FailComponent };

@@ -1,6 +1,6 @@
 //! Data Conversion.
 
-use piton_expr::{cast, cast_fast, check_cast};
+use piton_expr::{TextStyle, cast_fast, cast_styled, check_cast};
 use piton_model::{ConvertedColumn, Diagnostic, Dispositions, Output};
 
 use super::Transform;
@@ -12,6 +12,7 @@ pub struct Convert(Vec<Converted>);
 
 struct Converted {
     from: usize,
+    style: Option<TextStyle>,
     slot: Slot,
     faults: Dispositions,
     fast_parse: bool,
@@ -36,9 +37,15 @@ impl Convert {
                     format!("column `{}`: FastParse gives integers, dates and times, not {data_type}", column.name);
                 return Err(Diagnostic::new(message));
             }
-            let slot = planner.slots.add(name, column, data_type, from.private);
+            let slot = planner.slots.add_from(name, column, data_type, &[from]);
             schema.put(slot.clone());
-            converted.push(Converted { from: from.index, slot, faults: column.faults, fast_parse: *fast_parse });
+            converted.push(Converted {
+                from: from.index,
+                style: from.style,
+                slot,
+                faults: column.faults,
+                fast_parse: *fast_parse,
+            });
         }
         Ok(Self(converted))
     }
@@ -51,9 +58,10 @@ impl Transform for Convert {
 
     fn apply(&self, mut rows: Rows, outlet: &mut Outlet) -> Result<(), BadRow> {
         let mut flags = Flags::default();
-        for Converted { from, slot, faults, fast_parse } in &self.0 {
+        for Converted { from, style, slot, faults, fast_parse } in &self.0 {
             let (from, to) = (rows.column(*from), slot.data_type);
-            let converted = if *fast_parse { cast_fast(from, to) } else { cast(from, to, outlet.locale()) };
+            let converted =
+                if *fast_parse { cast_fast(from, to) } else { cast_styled(from, to, outlet.locale(), *style) };
             flags.add(converted.faults, Some(slot), *faults, codes::CONVERSION);
             rows.columns[slot.index] = Some(converted.column);
         }

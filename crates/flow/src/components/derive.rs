@@ -1,6 +1,6 @@
 //! Derived Column.
 
-use piton_expr::{Bound, cast, check_cast};
+use piton_expr::{Bound, cast_styled, check_cast};
 use piton_model::{DerivedColumn, Diagnostic, Dispositions, Output};
 
 use super::Transform;
@@ -27,6 +27,7 @@ impl Derive {
             check_cast(bound.data_type(), data_type).map_err(|message| named(Diagnostic::new(message)))?;
             let component = replaced.map_or(name, |old| &old.component);
             let slot = planner.slots.add(component, column, data_type, private);
+            let slot = planner.slots.styled(slot, bound.style());
             schema.put(slot.clone());
             derived.push((bound, slot, column.faults));
         }
@@ -43,7 +44,7 @@ impl Transform for Derive {
         let mut flags = Flags::default();
         for (bound, slot, dispositions) in &self.0 {
             let computed = bound.evaluate(&rows.columns, rows.len);
-            let converted = cast(&computed.column, slot.data_type, outlet.locale());
+            let converted = cast_styled(&computed.column, slot.data_type, outlet.locale(), bound.style());
             flags.add(computed.faults.into_iter().chain(converted.faults), Some(slot), *dispositions, codes::GENERAL);
             rows.columns[slot.index] = Some(converted.column);
         }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use piton_expr::{Column, DataType, Field, Locale, Value, cast};
+use piton_expr::{Column, DataType, Field, Locale, TextStyle, Value, cast};
 use piton_files::Spelling;
 use piton_flat_file::Parser;
 use piton_model::{
-    Component, Diagnostic, Disposition, Dispositions, FileSource, NewColumn, Output, SourceColumn, Structure,
-    TableSource,
+    Component, Diagnostic, Disposition, Dispositions, FileFormat, FileLayout, FileSource, NewColumn, Output,
+    SourceColumn, Structure, TableSource,
 };
 
 use crate::pass::{BadRow, Flags, Outlet, codes};
@@ -28,6 +28,8 @@ pub struct Source {
     pub parser: Option<Box<Parser>>,
     /// For a file that is not flat.
     spelling: Option<Spelling>,
+    /// For later casts of its text columns.
+    style: Option<TextStyle>,
 }
 
 struct Wanted {
@@ -35,6 +37,15 @@ struct Wanted {
     field: usize,
     slot: Slot,
     faults: Dispositions,
+}
+
+/// None unless the file's `dates` or `decimal` is set.
+fn stated_style(format: &FileFormat, locale: Locale) -> Option<TextStyle> {
+    let TextStyle { day_first, decimal, .. } = match &format.layout {
+        FileLayout::Csv(layout) => layout.text_style(),
+        _ => format.structured()?.values.text_style(),
+    };
+    (day_first.is_some() || decimal.is_some()).then(|| TextStyle { day_first, decimal, ..TextStyle::ssis(locale) })
 }
 
 impl Source {
@@ -47,7 +58,8 @@ impl Source {
     ) -> Result<Self, Diagnostic> {
         let spelling = file.format.structured().map(|_| Spelling::of(&file.format));
         let private = matches!(file.format.structure(), Some(Structure::Xml(xml)) if xml.is_inline);
-        let mut source = Source { faults: file.faults, spelling, private, ..Source::default() };
+        let style = stated_style(&file.format, planner.locale);
+        let mut source = Source { faults: file.faults, spelling, private, style, ..Source::default() };
         source.want_all(planner, name, file.columns.as_deref(), fields, "the file", schema)?;
         if let Some(column) = &file.file_name_column {
             let slot = planner.slots.add(name, column, column.data_type.unwrap_or(DataType::STRING), false);
@@ -108,6 +120,7 @@ impl Source {
 
     fn want(&mut self, planner: &mut Planner, name: &str, column: &NewColumn, field: usize, fields: &[Field]) -> Slot {
         let slot = planner.slots.add(name, column, column.data_type.unwrap_or(fields[field].data_type), self.private);
+        let slot = planner.slots.styled(slot, self.style);
         self.wanted.push(Wanted { field, slot: slot.clone(), faults: column.faults });
         slot
     }

@@ -46,7 +46,7 @@ impl Union {
                 check_cast(source.data_type, data_type)
                     .map_err(|message| Diagnostic::new(format!("column `{}`: {message}", column.name)))?;
             }
-            let slot = planner.slots.add(name, &column, data_type, sources.iter().any(|source| source.private));
+            let slot = planner.slots.add_from(name, &column, data_type, &sources);
             united.push(United { slot, from });
         }
         *schema = Schema(united.iter().map(|united| united.slot.clone()).collect());

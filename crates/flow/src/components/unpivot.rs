@@ -98,7 +98,7 @@ impl Filled {
             check_cast(source.data_type, data_type)
                 .map_err(|message| Diagnostic::new(format!("column `{}`: {message}", source.name)))?;
         }
-        let slot = planner.slots.add(name, column, data_type, sources().any(|source| source.private));
+        let slot = planner.slots.add_from(name, column, data_type, &sources().copied().collect::<Vec<_>>());
         Ok(Self { slot, faults: column.faults, from: from.iter().map(|from| from.map(|from| from.index)).collect() })
     }
 

@@ -1,7 +1,7 @@
 //! The columns on a link, and how names find them.
 
 use chrono::{DateTime, FixedOffset};
-use piton_expr::{Bound, ColumnName, DataType, Expr, ExprError, Locale, Scope, Value, VariableName};
+use piton_expr::{Bound, ColumnName, DataType, Expr, ExprError, Locale, Scope, TextStyle, Value, VariableName};
 pub use piton_model::pick;
 use piton_model::{ColumnRef, Diagnostic, Expression, NewColumn};
 
@@ -15,6 +15,8 @@ pub struct Slot {
     pub component: String,
     /// It may hold a variable's value, which may be sensitive, so no checkpoint records it.
     pub private: bool,
+    /// How its text spells dates and numbers, if its file says so. Casts otherwise go by the locale.
+    pub style: Option<TextStyle>,
 }
 
 impl Slot {
@@ -38,9 +40,23 @@ impl Slots {
             lineage: column.lineage.clone(),
             component: component.to_owned(),
             private,
+            style: None,
         };
         self.0.push(slot.clone());
         slot
+    }
+
+    /// For a column that takes the values of others.
+    pub fn add_from(&mut self, component: &str, column: &NewColumn, data_type: DataType, sources: &[&Slot]) -> Slot {
+        let slot = self.add(component, column, data_type, sources.iter().any(|source| source.private));
+        // Of text in several styles, only what reads the same in all can be cast.
+        let common = |a, b| if a == b { a } else { Some(TextStyle::strict()) };
+        self.styled(slot, sources.iter().map(|source| source.style).reduce(common).flatten())
+    }
+
+    pub fn styled(&mut self, slot: Slot, style: Option<TextStyle>) -> Slot {
+        self.0[slot.index].style = style.filter(|_| slot.data_type.is_text());
+        self.0[slot.index].clone()
     }
 }
 
@@ -125,6 +141,10 @@ impl Scope for RowScope<'_> {
             }
         }
         .map_err(|diagnostic| diagnostic.message)
+    }
+
+    fn style(&self, slot: usize) -> Option<TextStyle> {
+        self.schema.0.iter().find(|own| own.index == slot)?.style
     }
 
     fn now(&self) -> DateTime<FixedOffset> {

@@ -93,9 +93,9 @@ struct Resolver<'a, 'p> {
 }
 
 impl Resolver<'_, '_> {
-    fn add(&mut self, column: &model::NewColumn, data_type: DataType, private: bool) -> Result<Slot, Diagnostic> {
+    fn add(&mut self, column: &model::NewColumn, data_type: DataType, from: Option<&Slot>) -> Result<Slot, Diagnostic> {
         let before = self.schema.0.len();
-        let slot = self.planner.slots.add(self.name, column, data_type, private);
+        let slot = self.planner.slots.add_from(self.name, column, data_type, from.as_slice());
         self.schema.put(slot.clone());
         if self.schema.0.len() == before {
             return Err(Diagnostic::new(format!("it would give two columns called `{}`", column.name))
@@ -109,14 +109,14 @@ impl Resolver<'_, '_> {
         let data_type = column.data_type.unwrap_or(from.data_type);
         check_cast(from.data_type, data_type)
             .map_err(|message| Diagnostic::new(format!("column `{}`: {message}", from.name)))?;
-        Ok(Moved { to: self.add(column, data_type, from.private)?, from })
+        Ok(Moved { to: self.add(column, data_type, Some(&from))?, from })
     }
 
     /// With none listed, every column goes on as it is.
     fn carry_all(&mut self, input: usize, listed: Option<&[Carried]>) -> Result<Vec<Moved>, Diagnostic> {
         let Some(listed) = listed else {
             let mut keep = |from: &Slot| {
-                let to = self.planner.slots.add(&from.component, &from.as_new(), from.data_type, from.private);
+                let to = self.planner.slots.add_from(&from.component, &from.as_new(), from.data_type, &[from]);
                 self.schema.0.push(to.clone());
                 Moved { from: from.clone(), to }
             };
@@ -177,7 +177,7 @@ impl Resolver<'_, '_> {
             None => {
                 let others = self.inputs[1].0.iter().filter(|slot| key_of(1, slot).is_none());
                 let moved = others.map(|from| {
-                    Ok(Moved { to: self.add(&from.as_new(), from.data_type, from.private)?, from: from.clone() })
+                    Ok(Moved { to: self.add(&from.as_new(), from.data_type, Some(from))?, from: from.clone() })
                 });
                 moved.collect::<Result<_, Diagnostic>>()?
             }
@@ -190,8 +190,7 @@ impl Resolver<'_, '_> {
         let from = aggregated.from.as_ref().map(|from| self.inputs[0].find(from).cloned()).transpose()?;
         let natural = piton_gather::result_type(*operation, from.as_ref().map(|from| from.data_type))
             .map_err(|problem| problem.context(format!("column `{}`", column.name)))?;
-        let private = from.as_ref().is_some_and(|from| from.private);
-        let to = self.add(column, column.data_type.unwrap_or(natural), private)?;
+        let to = self.add(column, column.data_type.unwrap_or(natural), from.as_ref())?;
         Ok(Measured { operation: *operation, comparison: *comparison, from, to })
     }
 

@@ -11,7 +11,7 @@ use arrow_array::{Array, UInt32Array};
 use by_key::ByKey;
 use index::Index;
 pub use index::{KeyKind, are_equal, key_bytes};
-use piton_expr::{Column, FaultKind, Field, Locale, RowFault, TextStyle, TextWriter, cast, check_cast};
+use piton_expr::{Column, FaultKind, Field, Locale, RowFault, TextStyle, TextWriter, cast_styled, check_cast};
 use piton_model::{self as model, Diagnostic, Disposition, Dispositions, NoMatch, Output, Reference, SourceColumn};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -103,7 +103,7 @@ impl Lookup {
             let data_type = replaced.map(|old| old.data_type).or(column.data_type).unwrap_or(from.data_type);
             check_cast(from.data_type, data_type)
                 .map_err(|message| Diagnostic::new(format!("column `{external}`: {message}")))?;
-            let to = planner.slots.add(name, column, data_type, from.private);
+            let to = planner.slots.add_from(name, column, data_type, &[&from]);
             schema.put(to.clone());
             copies.push(Copied { field: field(external)?, from, to, faults: column.faults });
         }
@@ -231,7 +231,7 @@ impl Lookup {
             flags.add(faults, None, Dispositions::both(disposition), codes::NO_MATCH);
         }
         for (copy, values) in self.copies.iter().zip(values) {
-            let converted = cast(&values.take(found), copy.to.data_type, outlet.locale());
+            let converted = cast_styled(&values.take(found), copy.to.data_type, outlet.locale(), copy.from.style);
             flags.add(converted.faults, Some(&copy.to), copy.faults, codes::GENERAL);
             rows.columns[copy.to.index] = Some(converted.column);
         }

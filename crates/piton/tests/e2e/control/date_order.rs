@@ -92,7 +92,9 @@ fn a_resume_refuses_if_the_committed_dates_would_now_be_read_in_the_other_order(
 
 #[test]
 fn a_date_that_may_start_with_its_year_is_not_taken_to_start_with_its_day() {
-    for (declared, between) in [("date", ""), ("text", "      - derive: {day: '(DT_DBDATE)day'}\n        rejects: ignore")] {
+    for (declared, between) in
+        [("date", ""), ("text", "      - derive: {day: '(DT_DBDATE)day'}\n        rejects: ignore")]
+    {
         let project = load(1033, declared, between);
         project.write("in.csv", "24-01-31\n24-02-05\n");
         project.piton("run p.yaml").fails().says("line 1").says("the day or the year first");

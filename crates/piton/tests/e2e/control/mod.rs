@@ -6,6 +6,7 @@ mod enumerators;
 mod errors;
 mod ftp;
 mod retries;
+mod stated_spelling;
 mod system_variables;
 mod timeouts;
 mod windows;
