@@ -136,7 +136,7 @@ impl Withholder<'_> {
     }
 
     fn is_secret(&self, name: &str, value: Option<&Value>) -> bool {
-        let text = value.and_then(Value::as_str).filter(|text| !text.is_empty());
+        let text = value.and_then(Value::as_str).filter(|text| !text.is_empty() && !signs::is_flag(text));
         text.is_some_and(|text| {
             self.is_secret_name(name) || !signs::find(text, Role::Beside(&self.programs)).is_empty()
         })

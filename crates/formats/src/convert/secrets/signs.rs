@@ -25,7 +25,9 @@ const ANYWHERE: &[&str] = &[
     r#"<password>(?:[\]"]|\s+(?:as\s+)?(?:n?varchar\s*\(\w+\)|sysname))?\s*=\s*<quoted>"#,
     r#""\w*(?:<password>|<key>)\\?"\s*:\s*\\?"([^"]*?)\\?""#,
     r"\b(?:with|encrypted|login|(?:user|role)\s+\S+)\s+password\s+<quoted>",
-    r"\bidentified\s+(?:with\s+\w+\s+)?by\s+(?:password\s+|values\s+)?(?:<quoted>|([^\s;']+))",
+    r"\bidentified\s+(?:with\s+\w+\s+)?by\s+(?:password\s+|values\s+)?<quoted>",
+    // Without quotes it may be prose, as in "rows identified by key".
+    r#"\b(?:user|role|grant|link|connect|key\s+management|alter\s+system)\b[^;]*?\bidentified\s+by\s+(?:password\s|values\s|([^\s;'"]+))"#,
     r"\bsp_addlogin\s+[^,]+,\s*<quoted>",
     r"\bsp_addlinkedsrvlogin\s+(?:[^,]+,){4}\s*<quoted>",
     r"\bsp_password\s+(?:null|<quoted>)\s*,\s*<quoted>",
@@ -35,7 +37,7 @@ const ANYWHERE: &[&str] = &[
 
 /// In SQL these would be comments and comparisons.
 const IN_COMMANDS: &[&str] = &[
-    r"<start>(?:--?|/)(?:[\w-]*(?:<password>|<key>)|(?:[\w-]*-)?(?:pass|pw)|decrypt)(?:[=:]|\s+)<argument>",
+    r"<start>(?:--(?:no|use)-[\w-]+|(?:/decrypt|(?:--?|/)(?:[\w-]*(?:<password>|<key>)|(?:[\w-]*-)?(?:pass|pw)))(?:[=:]|\s+)<argument>)",
     r#"(?:<password>|<key>)=(?:<quoted>|\{([^}]*)\}|((?:[^\s;&"']|['&]\w)+))"#,
     r#"(?:<password>|<key>)(?:\](?:\.[\w\[\]]+)?|\(string\))?\\?"?;<argument>"#,
     r"\bpass:<word>",
@@ -43,21 +45,25 @@ const IN_COMMANDS: &[&str] = &[
 
 /// Each has the programs, or the other option, without which its pattern means something else.
 const WITH_PROGRAMS: &[(&str, &str)] = &[
-    (r"\b(?:sqlcmd|bcp|osql|isql|zip|unzip)\b|<start>(?-i:[-/]U)", r"<start>(?-i:[-/]P)\s*<argument>"),
-    (r"<start>[-/](?:u|user|username)\s", r"<start>[-/](?-i:p)\s+(?:\d{1,5}\b|<argument>)"),
+    (r"\b(?:sqlcmd|bcp|osql|isql)\b|(?:<start>|[/\\])(?:un)?zip\b", r"<start>(?-i:[-/]P)\s*<argument>"),
+    // `-Path x` is another option.
+    (r"<start>(?-i:[-/]U)", r"<start>(?-i:[-/]P)(?:(?-i:[a-z]+)(?:/|\s+[^\s/-])|\s*<argument>)"),
+    (r"<start>[-/](?:u|user|username)\s+[^\s-]", r"<start>[-/](?-i:p)\s+(?:\d{1,5}\b|<argument>)"),
     (r"\b(?:mysql\w*|mariadb[\w-]*|7z[arg]?|(?:un|win)?rar)\b", r"<start>(?-i:-h?p)<argument>"),
-    (r"\b(?:sshpass|ncftp\w*|mongo\w*)\b", r"<start>(?-i:-p)\s*<argument>"),
-    (r"\b(?:dtexec|dtutil|schtasks)\b", r"<start>[-/](?:de(?:c|cr|cry|cryp)?|p|rp|sourcep|destp)\s+<argument>"),
+    (r"\b(?:sshpass|ncftp\w*|mongo[a-z]*)\b", r"<start>(?-i:-p)\s*<argument>"),
+    (r"\b(?:dtexec|dtutil|schtasks)\b", r"<start>[-/](?:de(?:c|cr|cry|cryp|crypt)?|p|rp|sourcep|destp)\s+<argument>"),
     (r"\bcurl\b", r#"<start>(?:-u\s*|--(?:proxy-)?user\s+)(?:"[^":]*:([^"]*)"|[^\s:]*:<word>)"#),
     (r"\blftp\b", r"<start>-u\s*[^\s,]+,<word>"),
     (r"\bsmbclient\b", r"<start>-U\s*[^\s%]+%<word>"),
-    (r"\b(?:sqlplus|sqlldr|expdp|impdp|rman)\b", r#"(?:<start>|=)\w+/(?:"([^"]*)"|([^\s@"']+))"#),
+    (r"\b(?:sqlplus|sqlldr|expdp|impdp|rman)\b", r#"(?:<start>|userid=)\w+/(?:"([^"]*)"|([^\s@"']+))"#),
     (r"\bnet(?:\.exe)?\s+use\b", r#"(?:\\\\[^"]+"|\\\\\S+|/user:\S+)\s+(?:/user:\S+\s+)?(?:/|<argument>)"#),
 ];
 
 /// What stands for a value that is given elsewhere, a piece of SQL between two literals, and the next option.
-const NO_SECRET: &str = r"^(?:\s*|\*+|\?|%\w+%|\$\(\w+\)|\$env:.*|\$\{.*|\{\{.*|\s*(?:\+|\|\||,)(?s:.*)(?:\+|\|\||,)\s*N?|-[a-z]|--[a-z-]+)$";
-const SQL: &str = r"^\s*(?:--\s|/\*|;?\s*(?:select|insert|update|delete|merge|create|alter|drop|with|declare|exec|execute|if|begin|use|truncate)\s)";
+const NO_SECRET: &str = r"^(?:\s*|\*+|\?|%\w+%|\$\(\w+\)|\$env:.*|\$\{.*|\{\{.*|\{ @.*|\s*(?:\+|\|\||,)(?s:.*)(?:\+|\|\||,)\s*N?|-[a-z]|--[a-z-]+)$";
+/// What a `MustChangePassword` holds.
+const FLAG: &str = r"^(?:[01]|(?-i:[YN])|true|false|yes|no)$";
+const SQL: &str = r"^\s*(?:--\s|--[^\n]*\n|/\*|set\s+\w+\s+(?:on|off)\b|call\s+[\w.]+\(|;?\s*(?:select|insert|update|delete|merge|create|alter|drop|with|declare|exec|execute|if|begin|use|truncate)\s)";
 const SQL_WITH_COMMAND: &str = r"cmdshell|@command|\b(?:bcp|sqlcmd|dtexec)\b";
 /// Besides those that the engine knows.
 const NAMES: &str =
@@ -68,6 +74,7 @@ struct Signs {
     in_commands: Vec<Regex>,
     with_programs: Vec<(Regex, Regex)>,
     no_secret: Regex,
+    flag: Regex,
     sql: Regex,
     sql_with_command: Regex,
     names: Regex,
@@ -77,7 +84,8 @@ static SIGNS: LazyLock<Signs> = LazyLock::new(|| Signs {
     anywhere: ANYWHERE.iter().copied().map(compile).collect(),
     in_commands: IN_COMMANDS.iter().copied().map(compile).collect(),
     with_programs: WITH_PROGRAMS.iter().map(|(programs, sign)| (compile(programs), compile(sign))).collect(),
-    no_secret: compile(NO_SECRET),
+    no_secret: compile(&format!("{NO_SECRET}|{FLAG}")),
+    flag: compile(FLAG),
     sql: compile(SQL),
     sql_with_command: compile(SQL_WITH_COMMAND),
     names: compile(NAMES),
@@ -91,6 +99,10 @@ fn compile(pattern: &str) -> Regex {
 
 pub fn is_name_of_key(name: &str) -> bool {
     SIGNS.names.is_match(name.as_bytes())
+}
+
+pub fn is_flag(value: &str) -> bool {
+    SIGNS.flag.is_match(value.as_bytes())
 }
 
 #[derive(Clone, Copy)]

@@ -45,7 +45,7 @@ fn a_secret_in_a_command_line_or_a_statement_gets_a_variable() {
     let steps = [
         echo("Fixed", "-U sa -P hunter2 -i a.sql").set("Description", "Try it with -U sa -P hunter2"),
         echo("Computed", "").property_expression("Arguments", computed),
-        sql("Login", "CREATE TABLE t AS\nSELECT 'a\\b \"c\" IDENTIFIED BY hunter2' AS text"),
+        sql("Login", "CREATE TABLE t AS\nSELECT 'a\\b USER \"c\" IDENTIFIED BY hunter2' AS text"),
     ];
     let word = variable("Word", 8, "").set("EvaluateAsExpression", "True").set("Expression", "@[User::Plain]");
     let (mut project, outcome) = converted(package("p").with([word, variable("Plain", 8, "hunter2x")]).in_order(steps));
@@ -54,7 +54,7 @@ fn a_secret_in_a_command_line_or_a_statement_gets_a_variable() {
     project.set_env("SSIS_PLAIN", "word");
     project.piton("run p.yaml").succeeds();
     assert_eq!(project.read("given.txt"), "-U sa -P new -i a.sql\n--password word -pw new\n");
-    assert_eq!(project.db.lines("SELECT * FROM t"), [r#"a\b "c" IDENTIFIED BY new"#]);
+    assert_eq!(project.db.lines("SELECT * FROM t"), [r#"a\b USER "c" IDENTIFIED BY new"#]);
 }
 
 #[test]
@@ -71,6 +71,12 @@ fn whatever_gives_a_password_is_withheld() {
         vec![variable("Arguments", 8, "-S x -U sa -P hunter2")],
         vec![parameter("StorageAccountKey", 8, "hunter2")],
         vec![shell("Fetch", "curl -u me:hunter2 ftp://localhost/")],
+        vec![shell("Load", "PGPASSWORD=hunter2 psql")],
+        vec![
+            sql("Login", "")
+                .property_expression("SqlStatementSource", r#""ALTER USER " + @u + " IDENTIFIED BY hunter2""#),
+            variable("u", 8, "me"),
+        ],
     ] {
         let outcome = converted(package("p").with(parts)).1.succeeds().never_shows("hunter2");
         outcome.says("note: ");
@@ -90,4 +96,10 @@ fn a_name_alone_does_not_make_a_secret_of_a_function_s_arguments() {
     let parts = [variable("File", 8, "a_b.csv"), token.set("Expression", r#"TOKEN(@[User::File], "_", 1)"#)];
     let outcome = converted(package("p").with(parts)).1.succeeds().prints("a_b.csv").prints(r#""_""#);
     assert_eq!(outcome.stderr, "");
+}
+
+#[test]
+fn flags_and_prose_are_no_secrets() {
+    let parts = [variable("FirstPass", 8, "Y"), sql("Drop rows identified by key", "SELECT 1 WHERE 'IsSecret' = 'N'")];
+    assert_eq!(converted(package("p").with(parts)).1.succeeds().stderr, "");
 }
