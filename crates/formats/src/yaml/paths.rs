@@ -11,7 +11,12 @@ pub fn looks_mistyped(path: &str) -> bool {
 }
 
 fn is_for_shell(path: &str) -> bool {
-    path == "~" || path.starts_with("~/") || path.split_once("${").is_some_and(|(_, rest)| rest.contains('}'))
+    path == "~" || path.starts_with("~/") || has_shell_variable(path)
+}
+
+/// In `c${{ @folder }}`, the `$` ends a share's name.
+fn has_shell_variable(path: &str) -> bool {
+    path.split("${").skip(1).any(|rest| !rest.starts_with('{') && rest.contains('}'))
 }
 
 /// What `"C:\temp\new"` turns into. A line end may close a text.

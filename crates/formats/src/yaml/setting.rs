@@ -80,8 +80,7 @@ impl Node {
                 .into());
         }
         let after = self.span.file.text.get(self.span.range.end..).unwrap_or_default().trim_start_matches([' ', '\t']);
-        let comment = after.strip_prefix('#').map(|comment| comment.trim_start_matches('#'));
-        if self.plain().is_some() && comment.is_some_and(|comment| comment.starts_with(char::is_alphanumeric)) {
+        if self.plain().is_some() && after.strip_prefix('#').is_some_and(|comment| continues_sql(text, comment)) {
             let problem = self.problem("YAML takes ` #` for a comment, so the SQL would end here");
             return Err(problem
                 .help("write `sql: |` with the SQL below it; in a comment, put a space after `#`")
@@ -141,4 +140,16 @@ fn closing(text: &str) -> Option<usize> {
         escaped = quoted && !escaped && pair[0] == b'\\';
         !quoted && pair == b"}}"
     })
+}
+
+/// Whether what follows a `#` is more of the SQL: an operator of PostgreSQL's, a temporary table, or the rest of a string.
+fn continues_sql(sql: &str, comment: &str) -> bool {
+    const BEFORE_TABLE: &str =
+        "and apply by delete exec execute exists from insert into join merge on or select table update using where";
+    let last_word = sql.rsplit(char::is_whitespace).next().unwrap_or_default().to_lowercase();
+    let wants_table = sql.ends_with([',', '(', '=']) || BEFORE_TABLE.split(' ').any(|word| word == last_word);
+    let is_operator =
+        comment.starts_with('>') || comment.strip_prefix('-').is_some_and(|rest| rest.trim_start().starts_with('\''));
+    let is_cut_short = wants_table || sql.matches('\'').count() % 2 == 1;
+    is_operator || (is_cut_short && comment.starts_with(|first: char| !first.is_whitespace()))
 }

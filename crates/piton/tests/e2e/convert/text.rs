@@ -76,7 +76,9 @@ fn a_path_that_was_meant_otherwise_is_refused_unless_it_is_marked_as_text() {
         ("mkdir: ${HOME}/a", "mean nothing in a path"),
         ("delete: ~/a.csv", "mean nothing in a path"),
         (r#"mkdir: "out\temp""#, "use single quotes"),
-        ("sql: DELETE FROM t #old WHERE old", "the SQL would end here"),
+        ("sql: SELECT * INTO #old FROM t", "the SQL would end here"),
+        ("sql: UPDATE t SET a = b #>> '{c}' WHERE id = 1", "the SQL would end here"),
+        ("sql: DELETE FROM t WHERE note = 'order #1'", "the SQL would end here"),
     ] {
         project.write("p.yaml", format!("connections: {{db: 'sqlite:a.db'}}\nsteps:\n- name: a\n  {step}\n"));
         project.piton_plain("run p.yaml").exits(5).says(cause);
@@ -85,4 +87,13 @@ fn a_path_that_was_meant_otherwise_is_refused_unless_it_is_marked_as_text() {
     project.piton("run p.yaml").succeeds();
     assert!(project.has("${a}"));
     converted(package("p").with([variable("f", 8, ""), foreach_file("Each", "~/in", "*", "User::f")])).1.succeeds();
+}
+
+#[test]
+fn comments_and_dollar_signs_that_are_meant_are_not_refused() {
+    let project = Project::new();
+    for step in ["sql: DELETE FROM t #all of it", "sql: SET NOCOUNT ON # it's quieter", "mkdir: c${{ 1 }}"] {
+        project.write("p.yaml", format!("connections: {{db: 'sqlite:a.db'}}\nsteps:\n- name: a\n  {step}\n"));
+        project.piton("check p.yaml").succeeds();
+    }
 }
