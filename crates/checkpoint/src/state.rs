@@ -57,6 +57,9 @@ pub struct Started {
     pub markers: BTreeMap<String, String>,
     /// A hash of what the step set out to do.
     pub intent: String,
+    /// A flow will record its start again before it opens, renames or removes a file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leaves_files: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -206,6 +206,12 @@ impl CheckpointTables {
         Ok(self.ask(&sql, &params)?.iter().flatten().any(|count| count.as_i64() == Some(1)))
     }
 
+    /// Says that a writer which has lost the row has ended.
+    pub fn sign_off(&mut self, slot: &str, writer: &str) -> Result<(), DbError> {
+        let sql = format!("UPDATE {} SET writer = '' WHERE slot = ? AND writer = ?", self.heads);
+        self.ask(&sql, &[slot, writer]).map(drop)
+    }
+
     /// Shows the epoch's owner as connected, until this session ends.
     pub fn attend(&mut self, epoch: &str) -> Result<(), DbError> {
         in_time(&self.watchdog, || self.db.fence(&format!("owner {epoch}"), false))

@@ -63,6 +63,16 @@ pub trait Host: Sync {
         false
     }
 
+    /// Another process may take the run while this one lives, and one before it may still have its files open.
+    fn can_be_taken_over(&self) -> bool {
+        false
+    }
+
+    /// Records that from now on the flow writes only to files that it has open, or that this no longer holds.
+    fn leave_files(&self, _leaves: bool) -> Result<(), Diagnostic> {
+        Ok(())
+    }
+
     /// The flow was cancelled by a timeout, a failure that the package may go on past.
     fn is_out_of_time(&self) -> bool {
         false

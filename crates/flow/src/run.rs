@@ -87,6 +87,9 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
     let (flow, restart) = (context.flow, context.restart);
     let groups = Group::all(flow, context)?;
     let files = FileTarget::all(flow, context)?;
+    if context.host.can_be_taken_over() {
+        files.iter().try_for_each(FileTarget::detach)?;
+    }
     let recalled = recall(&groups, context)?;
     context.left_rows.set(recalled.iter().flat_map(|recalled| &recalled.cut).any(Cut::has_table_rows));
     if let Some(cut) = conclude(&groups, &files, &recalled, context)? {
@@ -94,11 +97,13 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
         return Ok(results(cut, tables, &groups, &files, context));
     }
 
+    context.host.leave_files(true)?;
     let turns = turns_of(&groups, context);
     let (mut plan, mut inputs) = open(&turns, context)?;
     context.size.set(extent::total_size(&inputs));
     let mut sources: Vec<_> = inputs.iter_mut().map(|(_, input)| input).collect();
     let start = start(&plan, &groups, &files, &recalled, &mut sources, context)?;
+    context.host.leave_files(false)?;
     // Each attempt takes back the appends of the one before, so only the latest can have left any.
     let latest = FileTarget::follow(&files, restart.saved.as_ref().or(restart.abandoned.last()));
     Retractions::find(latest.files.iter(), restart.allow_duplicates)?.apply()?;
@@ -117,6 +122,7 @@ fn attempt(context: &Context) -> Result<Finished, Stopped> {
 
     let cuts: Vec<Cut> = start.cuts.iter().flatten().cloned().collect();
     let mut writer = Writer::begin(&plan, &groups, &files, &recalled, start, turns, context)?;
+    context.host.leave_files(true)?;
     let outcome = inputs.iter_mut().enumerate().try_for_each(|(source, (node, input))| {
         let Some(from) = writer.enter(source, input.beginning()) else { return Ok(()) };
         read(

@@ -112,8 +112,9 @@ fn variable() -> BoxedStrategy<VariableKey> {
 }
 
 pub fn change() -> BoxedStrategy<Change> {
-    let started = (0..99_u64, any::<bool>(), btree_map(text(), text(), 0..2), text())
-        .prop_map(|(ticket, asks, markers, intent)| Started { ticket, asks, markers, intent });
+    let started = (0..99_u64, any::<bool>(), btree_map(text(), text(), 0..2), text()).prop_map(
+        |(ticket, asks, markers, intent)| Started { ticket, asks, markers, intent, leaves_files: ticket % 2 == 1 },
+    );
     let branch = (text(), text(), any::<bool>()).prop_map(|(to, condition, held)| Branch { to, condition, held });
     let settled =
         (option::of(verdict()), vec(branch, 0..3)).prop_map(|(verdict, branches)| Settled { verdict, branches });

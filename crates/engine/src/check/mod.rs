@@ -75,8 +75,8 @@ pub fn before_run(package: &Arc<Site>, facts: &RunFacts, library: &Library) -> A
     Checker::run(package, facts, library, None)
 }
 
-pub fn calls_fixed_package(task: &PackageTask, view: &View) -> bool {
-    match &task.package {
+pub fn is_fixed(location: &Location, view: &View) -> bool {
+    match location {
         Location::Path(path) => path.fixed().is_some(),
         Location::Connection(name) => view.connection(name).is_ok_and(|connection| view.is_fixed(connection)),
     }
@@ -84,7 +84,7 @@ pub fn calls_fixed_package(task: &PackageTask, view: &View) -> bool {
 
 /// None if only the run can tell.
 fn fixed_path(task: &PackageTask, view: &View) -> Option<PathBuf> {
-    view.called_package(task).ok().filter(|_| calls_fixed_package(task, view))
+    view.called_package(task).ok().filter(|_| is_fixed(&task.package, view))
 }
 
 impl Checker<'_> {

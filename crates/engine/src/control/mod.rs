@@ -49,6 +49,8 @@ pub struct Rules {
     /// `FailParentOnFailure` under a container's `FailPackageOnFailure` reruns that container whole.
     pub honours_restart_points: bool,
     pub marker_key: String,
+    /// The checkpoint is in a database.
+    pub can_be_taken_over: bool,
     /// Tickets that an earlier attempt may have used, though the checkpoint does not know of them.
     pub lost_tickets: Range<u64>,
     pub max_concurrent: usize,

@@ -56,7 +56,7 @@ pub fn calls(
         let Some((_, (site, ran))) = waiting.pop_first() else { return Some((root.package, calls)) };
         let view = View::new(&site, &facts, &nothing);
         let Some(Task::Package(task)) = site.step.task() else { unreachable!("only callers wait") };
-        let is_known = ran.is_some() || crate::check::calls_fixed_package(task, &view);
+        let is_known = ran.is_some() || crate::check::is_fixed(&task.package, &view);
         let absence = if is_known { Absence::Missing } else { Absence::Unknown };
         let child = ran.or_else(|| view.called_package(task).ok()).ok_or(absence).and_then(|file| {
             let is_there = || file.is_file() || file.parent().is_some_and(Path::is_file);

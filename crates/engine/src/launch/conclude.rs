@@ -39,6 +39,7 @@ impl Setup<'_> {
             asked: self.policy.asked || (is_resumed && !state.marked_connections.is_empty()),
             honours_restart_points: self.policy.follows_ssis && self.policy.asked,
             marker_key: run.marker_key.clone(),
+            can_be_taken_over: self.policy.record.is_some(),
             lost_tickets,
             max_concurrent: self.root.package.max_concurrent.unwrap_or_else(|| processors() + 2).max(1),
             commit_every: arguments.commit_every,

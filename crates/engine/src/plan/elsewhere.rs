@@ -1,12 +1,11 @@
-//! A checkpoint in a database travels to other machines and folders, and the files of its finished steps do not.
+//! A checkpoint in a database travels to other machines and folders, which may have other inputs.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
-use piton_checkpoint::{Footprint, Outcome, RunState, StepKey};
-use piton_model::{Enumerator, Loop, StepKind, Task};
+use piton_checkpoint::{Outcome, RunState, StepKey};
+use piton_model::{Enumerator, Loop, StepKind};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Planner, verdict_of};
@@ -14,55 +13,18 @@ use crate::context::{FILE_RESOURCE, Site, View};
 use crate::control::file_list::Listing;
 
 const SAMPLED_BYTES: u64 = 256 << 10;
-/// How far a file server's clock may be behind that of the machine which began the run.
-const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 impl Planner<'_> {
     /// `earlier` is the package's file in the last attempt.
-    pub(super) fn check_files_after_move(&mut self, earlier: &Path) {
+    pub(super) fn check_inputs_after_move(&mut self, earlier: &Path) {
         for site in self.tree.sites() {
-            let Some(fault) = self.lost_output(site).or_else(|| self.other_input(site, earlier)) else { continue };
-            let cause = format!("`{}` ran on another machine or in another folder, and {fault}", site.label());
-            self.refuse_unless_forced(cause, self.redoing(&site.key));
+            let Some(fault) = self.other_input(site, earlier) else { continue };
+            self.refuse_unless_forced(ran_elsewhere(site, &fault), self.redoing(&site.key));
         }
     }
 
-    fn has_succeeded(&self, key: &StepKey) -> bool {
+    pub(super) fn has_succeeded(&self, key: &StepKey) -> bool {
         verdict_of(&self.state, key).map_or_else(|| self.is_enclosed(key), |own| own.outcome != Outcome::Failed)
-    }
-
-    fn lost_output(&self, site: &Site) -> Option<String> {
-        let footprint = self.state.footprints.get(&site.key).filter(|footprint| footprint.acts)?;
-        let began = SystemTime::from(self.facts.started) - CLOCK_SKEW;
-        let mut faults = footprint.writes.iter().filter_map(|resource| {
-            let file = self.facts.inputs.resource_file(resource).filter(|_| !self.is_used_up(resource, &site.key))?;
-            // A copy may keep its source's time, and an append may add nothing.
-            let is_made_anew = matches!(site.step.task(), Some(Task::Flow(_))) && footprint.alters.contains(resource);
-            let fault = match file.metadata().and_then(|found| found.modified()) {
-                Ok(modified) if is_made_anew && modified < began => "is older than the run here",
-                Err(_) if !self.may_have_been_removed(resource) => "is not here",
-                _ => return None,
-            };
-            Some(format!("{}, which it wrote, {fault}", file.display()))
-        });
-        // In a loop that goes on, one of them may be the file that it was about to write.
-        if self.has_succeeded(&site.key) { faults.next() } else { faults.nth(1) }
-    }
-
-    /// Whether a flow has finished reading the file, which was then only a stage on the way.
-    fn is_used_up(&self, resource: &String, writer: &StepKey) -> bool {
-        let written = verdict_of(&self.state, writer).map_or(0, |verdict| verdict.ticket);
-        let mut verdicts = self.state.steps.values().filter_map(|record| record.verdict.as_ref());
-        let is_read = verdicts.any(|verdict| verdict.ticket > written && verdict.files.contains(resource));
-        is_read && self.facts.inputs.resource_file(resource).is_some_and(|file| !file.exists())
-    }
-
-    fn may_have_been_removed(&self, resource: &String) -> bool {
-        let removes = |footprint: &Footprint| {
-            let mut removed = footprint.alters.difference(&footprint.writes);
-            footprint.ran_until.is_some() || removed.any(|name| Path::new(resource).starts_with(name))
-        };
-        self.before.footprints.values().any(removes)
     }
 
     /// Two folders that each have the package and inputs of their own are two packages.
@@ -77,6 +39,10 @@ impl Planner<'_> {
             here.join(file).display()
         ))
     }
+}
+
+pub(super) fn ran_elsewhere(site: &Site, fault: &str) -> String {
+    format!("`{}` ran on another machine or in another folder, and {fault}", site.label())
 }
 
 /// What a finished flow has read, or a file loop's pattern, from the main package's folder and relative to it.

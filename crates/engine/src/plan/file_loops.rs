@@ -9,12 +9,13 @@ use piton_model::{Diagnostic, Enumerator, FileEnumerator, Loop, StepKind};
 use piton_system::unix;
 
 use super::Planner;
+use super::elsewhere::ran_elsewhere;
 use crate::context::Site;
 use crate::control::file_list::{self, Listing};
-use crate::{Problem, ProblemKind};
+use crate::{Problem, ProblemKind, Remedy};
 
 impl Planner<'_> {
-    pub(super) fn update_file_loops(&mut self) {
+    pub(super) fn update_file_loops(&mut self, has_moved: bool) {
         for site in self.tree.sites() {
             let key = &site.key;
             let StepKind::Container { repeat: Some(repeat), .. } = &site.step.kind else { continue };
@@ -25,7 +26,7 @@ impl Planner<'_> {
             else {
                 continue;
             };
-            match self.update(site, enumerator, &mut looping) {
+            match self.update(site, enumerator, &mut looping, has_moved) {
                 Ok(()) => drop(self.state.steps.entry(key.clone()).and_modify(|record| record.looping = Some(looping))),
                 Err(problem) => {
                     self.problems.push(Problem::new(ProblemKind::Failed, problem.context(format!("`{}`", site.path))))
@@ -34,7 +35,13 @@ impl Planner<'_> {
         }
     }
 
-    fn update(&mut self, site: &Site, enumerator: &FileEnumerator, looping: &mut LoopState) -> Result<(), Diagnostic> {
+    fn update(
+        &mut self,
+        site: &Site,
+        enumerator: &FileEnumerator,
+        looping: &mut LoopState,
+        has_moved: bool,
+    ) -> Result<(), Diagnostic> {
         let Items::Files { folder, windows_folder, pattern, files } = &mut looping.items else { return Ok(()) };
         // The loop's variable leads wherever the map now does, and so must the list.
         if let Some(written) = windows_folder {
@@ -53,6 +60,9 @@ impl Planner<'_> {
         let is_the_runs_own = |path: &Path| path.ancestors().any(|path| written.contains(&inputs.file_resource(path)));
         let finished = usize::try_from(looping.finished).unwrap_or(usize::MAX).min(files.len());
         let mut rest = files.split_off(finished).into_iter();
+        if has_moved {
+            self.check_files_left_behind(site, &listing.folder, files)?;
+        }
         for file in files.iter_mut() {
             let path = listing.folder.join(&file.path);
             if !is_the_runs_own(&path) && has_changed(&path, file)? {
@@ -116,6 +126,29 @@ impl Planner<'_> {
             ));
         }
         files.extend(arrivals);
+        Ok(())
+    }
+
+    /// On another disk, a `finished` file that was taken away may still be there, and would pass for a new one.
+    fn check_files_left_behind(
+        &mut self,
+        site: &Site,
+        folder: &Path,
+        finished: &mut [ListedFile],
+    ) -> Result<(), Diagnostic> {
+        let mut found = Vec::new();
+        for file in finished.iter_mut().filter(|file| file.stamp.is_none()) {
+            let path = folder.join(&file.path);
+            // With a stamp it counts as left in place, should the refusal be overruled.
+            file.stamp = file_list::stamp(&path, true)?;
+            found.extend(file.stamp.is_some().then_some(path));
+        }
+        if let Some(first) = found.first() {
+            let files = some_files(first, found.len());
+            let fault =
+                format!("what it had finished and taken away is here: {files}; remove that, or rename what is new");
+            self.refuse_unless_forced(ran_elsewhere(site, &fault), Remedy::Mended);
+        }
         Ok(())
     }
 

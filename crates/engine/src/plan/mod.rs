@@ -10,6 +10,7 @@ mod edits;
 mod elsewhere;
 mod failures;
 mod file_loops;
+mod lost_files;
 mod moved_files;
 mod needs;
 mod refresh;
@@ -131,12 +132,15 @@ pub fn plan(
     planner.admit_new_members();
     planner.refresh();
     planner.compare_footprints();
-    planner.update_file_loops();
+    planner.update_file_loops(moved_from.is_some());
     planner.check_restarted_file_loops();
     planner.check_clean_ups();
     planner.undo_unfinished_writes();
     planner.set_written_variables();
-    moved_from.into_iter().for_each(|earlier| planner.check_files_after_move(earlier));
+    if let Some(earlier) = moved_from {
+        planner.check_inputs_after_move(earlier);
+        planner.check_outputs_after_move();
+    }
     let decisions = tree.sites().filter(|site| !site.key.is_root()).map(|site| planner.decision(site)).collect();
     let Planner { state, problems, warnings, discarded, .. } = planner;
     Plan { state, decisions, problems, warnings, discarded }
@@ -203,11 +207,15 @@ impl Planner<'_> {
 
     /// A refusal that `--force` overrules. Returns whether it did.
     fn refuse_unless_forced(&mut self, cause: String, remedy: Remedy) -> bool {
+        self.refuse_with(cause, [remedy])
+    }
+
+    fn refuse_with(&mut self, cause: String, remedies: impl IntoIterator<Item = Remedy>) -> bool {
         let cause = self.facts.inputs.secrets.hide(&cause);
         if self.directives.force {
             self.warnings.push(format!("accepted by --force: {cause}"));
         } else {
-            self.problems.push(Problem::refusal(cause, [remedy, Remedy::Force]));
+            self.problems.push(Problem::refusal(cause, remedies).with([Remedy::Force]));
         }
         self.directives.force
     }

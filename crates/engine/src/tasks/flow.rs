@@ -25,6 +25,7 @@ struct FlowHost<'a, S> {
     scope: S,
     written: BTreeSet<&'a str>,
     started: &'a Started,
+    has_files: bool,
     has_failed_to_save: AtomicBool,
 }
 
@@ -83,8 +84,15 @@ pub fn run(flow: &Flow, work: &Work) -> Result<(), Stop> {
     let (restart, started) = plan_restart(work, planned, is_atomic, has_lasting_destination)?;
     work.foretell()?;
     attempt.announce([work.started(started.clone())])?;
-    let host =
-        FlowHost { work, scope: view.flow_scope(), written, started: &started, has_failed_to_save: false.into() };
+    let has_files = flow.components.iter().any(|each| matches!(each.kind, ComponentKind::FileDestination(_)));
+    let host = FlowHost {
+        work,
+        scope: view.flow_scope(),
+        written,
+        started: &started,
+        has_files,
+        has_failed_to_save: false.into(),
+    };
     let result = piton_flow::run(&flow, site.step.locale, &restart, &host);
     for connection in &host.written {
         if let Some(retained) = work.retained(connection, &view.address(connection)?)? {
@@ -247,6 +255,15 @@ pub fn discard_files(note: &serde_json::Value) {
     }
 }
 
+impl<S> FlowHost<'_, S> {
+    fn announce(&self, changes: impl IntoIterator<Item = Change>) -> Result<(), Diagnostic> {
+        self.work.attempt.announce(changes).map_err(|_| {
+            self.has_failed_to_save.store(true, Relaxed);
+            Diagnostic::new("the checkpoint cannot be written")
+        })
+    }
+}
+
 impl<S: Scope + Sync> Host for FlowHost<'_, S> {
     fn scope(&self) -> &dyn Scope {
         &self.scope
@@ -321,10 +338,18 @@ impl<S: Scope + Sync> Host for FlowHost<'_, S> {
             .map_err(|error| Diagnostic::new(format!("cannot save the flow's progress: {error}")))?;
         let footprint = progress.has_committed().then(|| work.footprint()).flatten();
         let noted = Change::Noted { step: work.frame.site.key.clone(), note };
-        work.attempt.announce(footprint.into_iter().chain([noted])).map_err(|_| {
-            self.has_failed_to_save.store(true, Relaxed);
-            Diagnostic::new("the checkpoint cannot be written")
-        })
+        self.announce(footprint.into_iter().chain([noted]))
+    }
+
+    fn can_be_taken_over(&self) -> bool {
+        self.work.attempt.rules.can_be_taken_over
+    }
+
+    fn leave_files(&self, leaves_files: bool) -> Result<(), Diagnostic> {
+        if !self.has_files || !self.can_be_taken_over() {
+            return Ok(());
+        }
+        self.announce([self.work.started(Started { leaves_files, ..self.started.clone() })])
     }
 
     fn report(&self, report: Report) {

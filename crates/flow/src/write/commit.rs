@@ -144,6 +144,7 @@ impl Writer<'_, '_> {
                 self.commit(group, &cut)?;
             }
         }
+        self.context.host.leave_files(false)?;
         // From here on a failure leaves the temporary files for the next attempt to publish.
         for ((file, _), written) in std::mem::take(&mut self.files).iter().zip(&cut.files) {
             file.publish(written, false, &mut self.progress, self.context)?;
@@ -170,6 +171,7 @@ impl Writer<'_, '_> {
             self.progress.groups.iter_mut().for_each(|group| group.calling = None);
             self.save()?;
         }
+        self.context.host.leave_files(false)?;
         // After an unknown outcome, a marker may hold a cut that is only here as an intent.
         let resumable = self.progress.cuts().next().is_some();
         for (file, mut growing) in std::mem::take(&mut self.files) {

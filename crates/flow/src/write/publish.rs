@@ -73,6 +73,17 @@ impl FileTarget<'_> {
         durable::rename(&path, &self.target)
     }
 
+    /// Puts a copy in the temporary file's place, so that a process which has it open writes to nothing.
+    pub fn detach(&self) -> Result<(), Diagnostic> {
+        let copy = copy_of(&self.temporary);
+        let replace = || {
+            fs::copy(&self.temporary, &copy)?;
+            File::open(&copy)?.sync_data()?;
+            durable::rename(&copy, &self.temporary)
+        };
+        if self.temporary.exists() { replace().map_err(|error| self.failed(error)) } else { Ok(()) }
+    }
+
     /// The target is locked until it is closed, so that two flows that append to it take turns.
     fn plan_append(&self, written: &Written) -> io::Result<(Appended, File)> {
         let target = OpenOptions::new().append(true).create(true).open(&self.target)?;

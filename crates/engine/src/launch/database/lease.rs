@@ -24,7 +24,7 @@ const RENEWALS_PER_LEASE: u32 = 6;
 
 #[derive(Default)]
 pub struct Tenure {
-    pub description: String,
+    description: String,
     /// The epochs of earlier owners, whose sessions must be ended.
     pub earlier: Vec<String>,
     pub is_writer: bool,
@@ -110,6 +110,11 @@ impl Record {
         Problem::new(ProblemKind::Refused, held.help(help)).with([Remedy::Status])
     }
 
+    /// What [`Self::last_writer`] reads.
+    pub(super) fn as_writer(&self) -> String {
+        format!("{} {}", self.epoch, self.tenure.lock().description)
+    }
+
     pub(super) fn last_writer(&self) -> Result<Option<Writer>, Problem> {
         Ok(self.head()?.writer.split_once(' ').map(|(epoch, description)| Writer {
             epoch: epoch.to_owned(),
@@ -178,6 +183,7 @@ impl Drop for Lease {
             let _ = renewer.join();
         }
         let record = &self.record;
+        let writer = record.as_writer();
         let Tenure { mut earlier, is_writer, has_succeeded, has_sessions, .. } =
             std::mem::take(&mut *record.tenure.lock());
         // A server may still be working on a commit whose session was lost.
@@ -185,7 +191,12 @@ impl Drop for Lease {
         let fences = if has_succeeded { String::new() } else { earlier.join(" ") };
         let mut columns = vec![("holder", ""), ("fences", &fences)];
         columns.extend((is_writer || has_succeeded).then_some(("writer", "")));
-        if record.update(&columns, Lines::Keep).is_err_and(|loss| loss.kind == ProblemKind::Failed) {
+        // A process that took the run may have been refused for this one's sake.
+        let told = record.update(&columns, Lines::Keep).or_else(|loss| match loss.kind {
+            ProblemKind::Refused => record.server.ask(|tables| tables.sign_off(&record.slot, &writer)),
+            _ => Err(loss),
+        });
+        if told.is_err() {
             // The database cannot be told that this process has ended, so the file must stay to show it.
             std::mem::forget(self.witness.take());
         }

@@ -185,7 +185,7 @@ struct Journalled {
 impl Medium for Journalled {
     fn replace(&mut self, text: &str) -> io::Result<()> {
         let Self { record, origin } = self;
-        let writer = format!("{} {}", record.epoch, record.tenure.lock().description);
+        let writer = record.as_writer();
         let columns = [("kind", CURRENT), ("finished", ""), ("writer", &writer), ("origin", origin)];
         record.update(&columns, Lines::Replace(text)).map_err(as_io)?;
         record.tenure.lock().is_writer = true;

@@ -112,6 +112,7 @@ fn effect_outside_databases(site: &Site, step: &StepRecord) -> Option<&'static s
     match task {
         Task::Process(_) => Some("runs a program"),
         Task::FileSystem(_) | Task::Ftp(_) | Task::Workbook(_) => Some(FILES),
+        Task::Flow(_) if step.started.as_ref().is_some_and(|started| started.leaves_files) => None,
         Task::Flow(flow) => {
             flow.components.iter().any(|each| matches!(each.kind, ComponentKind::FileDestination(_))).then_some(FILES)
         }

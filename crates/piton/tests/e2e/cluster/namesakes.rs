@@ -161,3 +161,75 @@ fn a_half_written_file_that_stayed_behind_is_written_again() {
     assert_eq!(cluster.log(), ["1", "2", "3", "4"]);
     assert_eq!(there.read("out.csv"), there.read("in.csv"));
 }
+
+#[test]
+fn a_file_that_stayed_behind_stops_only_a_run_that_may_use_it_and_no_remedy_doubles_rows() {
+    let steps = r#"
+  - name: Load
+    flow: [{ read: { csv: in.csv }, rejects: [{ write: { csv: rejected.csv } }] }, { write: { table: log } }]
+  - { name: Gate, sql: SELECT * FROM gate }"#;
+    let copy = "[{ name: Keep, copy: { from: rejected.csv, to: kept/ } }]";
+    for rest in [String::new(), format!("  - {{ name: Rest, steps: {copy} }}"), format!("on_warning: {copy}")] {
+        let cluster = Cluster::new(Postgres::database(), &format!("{steps}\n{rest}"));
+        let Cluster { here, there, db, .. } = &cluster;
+        here.write("in.csv", "step\none\n");
+        here.piton("run p.yaml").fails();
+        db.execute(OPEN_GATE);
+        let moved = there.piton("run p.yaml").says("rejected.csv, which it wrote, is not here");
+        if rest.is_empty() {
+            moved.succeeds();
+        } else {
+            let next = moved.refuses().next();
+            assert!(next.iter().all(|command| !command.contains("--from")), "{next:?}");
+            there.write("rejected.csv", here.read("rejected.csv"));
+            there.shell(&next[0]).succeeds();
+        }
+        assert_eq!(cluster.log(), ["one"]);
+    }
+}
+
+#[test]
+fn a_loop_does_not_load_again_the_files_that_it_took_away_on_another_machine() {
+    let steps = r#"
+  - name: Load
+    variables: { file: "" }
+    foreach: { files: inbox/*.csv, as: file }
+    steps:
+      - { name: Each, flow: [{ read: { csv: "{{ @file }}", types: { step: int } } }, { write: { table: log } }] }
+      - { name: Delete, delete: "{{ @file }}" }"#;
+    for is_forced in [false, true] {
+        let cluster = Cluster::new(Postgres::database(), steps);
+        let Cluster { here, there, .. } = &cluster;
+        for (machine, second) in [(here, "step\nbad\n"), (there, "step\n2\n")] {
+            machine.write("inbox/1.csv", "step\n1\n");
+            machine.write("inbox/2.csv", second);
+        }
+        here.piton("run p.yaml").fails();
+        let next = there.piton("run p.yaml").refuses().says("taken away is here").says("1.csv").next();
+        if !is_forced {
+            there.remove("inbox/1.csv");
+        }
+        there.shell(&next[usize::from(is_forced)]).succeeds();
+        assert_eq!(cluster.log(), ["1", "2"]);
+    }
+}
+
+#[test]
+fn a_sqlite_database_that_stayed_behind_is_missed() {
+    let steps = r#"
+  - { name: Create, connection: local, sql: CREATE TABLE IF NOT EXISTS copy (step text) }
+  - { name: Load, flow: [{ read: { csv: in.csv } }, { write: { table: copy, connection: local } }] }
+  - { name: Gate, connection: db, sql: SELECT * FROM gate }"#;
+    let cluster = Cluster::new(Postgres::database(), steps);
+    let Cluster { here, there, db, .. } = &cluster;
+    for machine in [here, there] {
+        machine.edit("p.yaml", "{ db:", "{ local: 'sqlite:own.db', db:");
+        machine.write("in.csv", "step\none\n");
+    }
+    here.piton("run p.yaml").fails().failed(&["Gate"]);
+    db.execute(OPEN_GATE);
+    let next = there.piton("run p.yaml").refuses().says("own.db, which it wrote, is not here").next();
+    assert!(next[0].ends_with("--from Create"), "{next:?}");
+    there.shell(&next[0]).succeeds();
+    assert!(there.has("own.db"));
+}

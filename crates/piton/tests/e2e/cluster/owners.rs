@@ -203,18 +203,69 @@ fn on_its_own_machine_a_killed_owner_is_known_to_have_ended() {
 }
 
 #[test]
-fn files_and_sqlite_cannot_be_fenced() {
-    let outputs = [("csv: out.csv", "changes files"), ("table: copy, connection: local", "writes to `local`")];
-    for (output, cause) in outputs {
-        let source = "sql: SELECT 1 AS n FROM pause CROSS JOIN pg_sleep(seconds), connection: db";
-        let steps = format!("\n  - {{ name: Load, flow: [{{ read: {{ {source} }} }}, {{ write: {{ {output} }} }}] }}");
-        let cluster = Cluster::new(Postgres::database(), &steps);
-        for machine in [&cluster.here, &cluster.there] {
-            machine.edit("p.yaml", "{ db:", "{ local: 'sqlite:db.sqlite', db:");
-            machine.db.execute("CREATE TABLE copy (n integer)");
+fn sqlite_cannot_be_fenced() {
+    let steps = r#"
+  - name: Load
+    flow:
+      - read: { sql: SELECT 1 AS n FROM pause CROSS JOIN pg_sleep(seconds), connection: db }
+      - write: { table: copy, connection: local }"#;
+    let cluster = Cluster::new(Postgres::database(), steps);
+    for machine in [&cluster.here, &cluster.there] {
+        machine.edit("p.yaml", "{ db:", "{ local: 'sqlite:db.sqlite', db:");
+        machine.db.execute("CREATE TABLE copy (n integer)");
+    }
+    cluster.start_sleeping(60).kill();
+    cluster.there.piton("run p.yaml").refuses().says("`Load`, which writes to `local`");
+}
+
+#[test]
+fn a_flow_with_files_is_taken_over_unasked_and_its_woken_owner_leaves_them_alone() {
+    for (is_same_disk, commit) in [(true, "2"), (true, "all"), (false, "2")] {
+        let steps = format!(
+            r#"
+  - name: Load
+    flow:
+      - read: {{ csv: in.csv, types: {{ step: int }} }}
+        rejects: [{{ write: {{ csv: rejected.csv }} }}]
+      - write: {{ table: log, commit: {commit} }}
+      - write: {{ csv: out.csv }}"#
+        );
+        let mut cluster = Cluster::new(Postgres::database(), &steps);
+        cluster.here.set_env("PITON_LEASE", "1s");
+        cluster.db.execute(
+            "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS \
+             $$ BEGIN PERFORM pg_sleep(seconds) FROM pause WHERE NEW.step = '4'; RETURN NEW; END $$; \
+             CREATE TRIGGER slow BEFORE INSERT ON log FOR EACH ROW EXECUTE FUNCTION slow()",
+        );
+        let Cluster { here, there, .. } = &cluster;
+        for machine in [here, there] {
+            machine.write("in.csv", "step\n1\nbad\n2\n3\n4\nworse\n5\n");
         }
-        cluster.start_sleeping(60).kill();
-        cluster.there.piton("run p.yaml").refuses().says(&format!("`Load`, which {cause}"));
+        let run = cluster.start_sleeping(60);
+        run.signal(libc::SIGSTOP);
+        let next = if is_same_disk { here } else { there };
+        once_the_lease_has_run_out(next, "run p.yaml").succeeds();
+        run.signal(libc::SIGCONT);
+        run.finish().refuses().says("was taken over");
+        assert_eq!(cluster.log(), ["1", "2", "3", "4", "5"]);
+        assert_eq!(next.read("out.csv"), "step\n1\n2\n3\n4\n5\n");
+        assert_eq!(next.read("rejected.csv").lines().count(), 3);
+        assert_eq!(here.has("rejected.csv"), is_same_disk);
+    }
+}
+
+#[test]
+fn an_owner_that_wakes_after_a_refused_takeover_says_that_it_has_ended() {
+    for mut cluster in Cluster::each(PROGRAM) {
+        cluster.here.set_env("PITON_LEASE", "1s");
+        let run = cluster.start_program();
+        run.signal(libc::SIGSTOP);
+        once_the_lease_has_run_out(&cluster.there, "run p.yaml").refuses().says("is not known to have ended");
+        run.signal(libc::SIGCONT);
+        run.finish().refuses().says("was taken over");
+        cluster.there.write("go", "");
+        cluster.there.piton("run p.yaml").succeeds();
+        assert_eq!(cluster.log(), ["Last"]);
     }
 }
 
