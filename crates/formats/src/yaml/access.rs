@@ -125,9 +125,19 @@ impl Node {
     pub fn fields(&self, known: &[&[&str]]) -> Loaded<Fields<'_>> {
         self.each_entry(|Entry { name, key, .. }| match is_known(name, known) {
             true => Ok(()),
-            false => Err(key.problem(format!("unknown key `{name}`")).suggest(name, known.concat()).into()),
+            false => Err(key.unknown_key(name, &known.concat()).into()),
         })?;
         Ok(Fields { node: self, entries: self.entries()? })
+    }
+
+    /// Another tool's word, such as `wait` for `delay`, is near none, so a few keys are all named.
+    fn unknown_key(&self, name: &str, known: &[&str]) -> Diagnostic {
+        const MOST_LISTED: usize = 6;
+        let mut problem = self.problem(format!("unknown key `{name}`")).suggest(name, known.iter().copied());
+        if let Some(help) = problem.help.as_mut().filter(|_| (2..=MOST_LISTED).contains(&known.len())) {
+            *help += &format!("; the keys here are `{}`", known.join("`, `"));
+        }
+        problem
     }
 
     pub fn items(&self) -> Loaded<&[Node]> {

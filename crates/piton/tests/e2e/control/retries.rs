@@ -292,3 +292,10 @@ fn a_dtsx_is_retried_as_its_caller_says() {
     running.finish().succeeds().failed(&[]);
     assert_eq!(project.log(), ["First", "Third"]);
 }
+
+#[test]
+fn another_tool_s_word_is_answered_with_all_the_keys() {
+    let project = Project::new();
+    project.write("p.yaml", "steps: [{ name: Fetch, run: [fetch], retry: { times: 3, wait: 5s } }]");
+    project.piton_plain("run p.yaml").exits(5).says("the keys here are `times`, `delay`, `max_delay`");
+}
