@@ -5,6 +5,7 @@ pub mod bulk_insert;
 mod databases;
 mod file_system;
 mod flow;
+mod flow_host;
 mod ftp;
 mod mail;
 mod package;
