@@ -214,7 +214,7 @@ impl CheckpointTables {
 
     /// Shows the epoch's owner as connected, until this session ends.
     pub fn attend(&mut self, epoch: &str) -> Result<(), DbError> {
-        in_time(&self.watchdog, || self.db.fence(&format!("owner {epoch}"), false))
+        in_time(&self.watchdog, || self.db.fence(&format!("owner {epoch}")))
     }
 
     pub fn is_attended(&mut self, epoch: &str) -> Result<bool, DbError> {
@@ -228,7 +228,7 @@ impl CheckpointTables {
     fn ask(&mut self, sql: &str, params: &[&str]) -> Result<Vec<Vec<Value>>, DbError> {
         let params: Vec<_> = params.iter().map(|param| Value::text(*param)).collect();
         let found = in_time(&self.watchdog, || self.db.execute_own(sql, &params, Rows::All))?.unwrap_or_default();
-        Ok((0..found.rows).map(|row| found.columns.iter().map(|column| column.value(row)).collect()).collect())
+        Ok(found.to_rows())
     }
 
     fn now(&self) -> &'static str {

@@ -79,7 +79,7 @@ impl Sessions {
             fenced.insert(address.identity());
         }
         drop(fenced);
-        database.fence(&self.fence.own, false)?;
+        database.fence(&self.fence.own)?;
         // In this order: whoever takes the run after the confirmation will find the mark, and end the session.
         if let Some(confirm) = &self.fence.confirm {
             confirm()?;

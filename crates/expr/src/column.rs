@@ -31,6 +31,12 @@ pub struct Batch {
     pub rows: usize,
 }
 
+impl Batch {
+    pub fn to_rows(&self) -> Vec<Vec<Value>> {
+        (0..self.rows).map(|row| self.columns.iter().map(|column| column.value(row)).collect()).collect()
+    }
+}
+
 /// Runs `$body` with `$T` as the Arrow type that stores a type whose values are [`Datum::Int`].
 macro_rules! with_int_type {
     ($data_type:expr, $T:ident => $body:expr) => {

@@ -45,7 +45,7 @@ pub fn guarantee(
             None => declared.push((writes.connection, writes.commit)),
         }
     }
-    let writes_files = flow.components.iter().any(|each| matches!(each.kind, ComponentKind::FileDestination(_)));
+    let writes_files = flow.writes_files();
     let commits_once = |(connection, commit): &(String, Commit)| {
         indivisible.contains(connection) || policy(*commit, obstacle.is_none(), asked, commit_every) == Commit::All
     };

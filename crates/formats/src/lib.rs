@@ -16,6 +16,7 @@ use piton_model::{Configured, Diagnostic, HandlerEvent, LoadOptions, Package};
 
 pub use crate::convert::{Converted, Secrets, convert, spells_secret};
 pub use crate::dtsx::read_configuration;
+pub use crate::graph::sort as in_dependency_order;
 use crate::overrides::Overrides;
 pub use crate::overrides::{replaces, variable_path};
 use crate::problems::Problems;

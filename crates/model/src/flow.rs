@@ -14,6 +14,12 @@ pub struct Flow {
     pub components: Vec<Component>,
 }
 
+impl Flow {
+    pub fn writes_files(&self) -> bool {
+        self.components.iter().any(|each| matches!(each.kind, ComponentKind::FileDestination(_)))
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Component {
     pub name: String,

@@ -1,7 +1,5 @@
 //! The order in which steps are shown.
 
-use std::collections::BTreeSet;
-
 use piton_model::{Body, Step};
 
 /// The path of a step inside the one at `path`.
@@ -16,19 +14,5 @@ pub fn running_order(body: &Body) -> Vec<&Step> {
 
 /// The nodes of a graph with no cycle, each after those that lead to it, and otherwise in their own order.
 pub fn sorted(nodes: usize, links: &[(usize, usize)]) -> Vec<usize> {
-    let (mut waiting, mut next) = (vec![0; nodes], vec![Vec::new(); nodes]);
-    for &(from, to) in links {
-        waiting[to] += 1;
-        next[from].push(to);
-    }
-    let mut ready: BTreeSet<_> = (0..nodes).filter(|&node| waiting[node] == 0).collect();
-    let mut order = Vec::new();
-    while let Some(node) = ready.pop_first() {
-        order.push(node);
-        for &to in &next[node] {
-            waiting[to] -= 1;
-            ready.extend((waiting[to] == 0).then_some(to));
-        }
-    }
-    order
+    piton_formats::in_dependency_order(nodes, links).unwrap_or_default()
 }

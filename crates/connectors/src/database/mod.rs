@@ -182,8 +182,8 @@ pub trait Database: Send {
     /// Cancels the running statement or lock wait, from any thread. It does nothing to later ones.
     fn interrupter(&self) -> Box<dyn Fn() + Send + Sync>;
 
-    /// Marks the session as this run's. `take_over` first ends, and waits out, every other session of that run.
-    fn fence(&mut self, run_id: &str, take_over: bool) -> Result<(), DbError>;
+    /// Marks the session as this run's.
+    fn fence(&mut self, run_id: &str) -> Result<(), DbError>;
 
     /// Ends, and waits out, the other sessions that [`Self::fence`] has marked so. Only PostgreSQL and SQL Server can.
     fn end_sessions(&mut self, _run_id: &str) -> Result<(), DbError> {

@@ -229,14 +229,15 @@ fn taking_over_ends_the_sessions_of_that_run_and_no_others() {
     on_sql_server("CREATE TABLE t (id int)", |oracle, db| {
         let [mut dead, mut bystander] = ["run", "other run"].map(|run| {
             let mut db = connect(oracle);
-            db.fence(run, false).unwrap();
+            db.fence(run).unwrap();
             db
         });
         dead.begin().unwrap();
         query(&mut *dead, "INSERT t VALUES (1)", &[]);
-        db.fence("run", true).unwrap();
+        db.end_sessions("run").unwrap();
+        db.fence("run").unwrap();
         assert_eq!(dead.commit().unwrap_err().kind, DbErrorKind::ConnectionLost);
         assert_eq!(query(&mut *bystander, "SELECT count(*) FROM t", &[]), ["0"]);
-        connect(oracle).fence("run", false).unwrap();
+        connect(oracle).fence("run").unwrap();
     });
 }

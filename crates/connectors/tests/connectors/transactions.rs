@@ -166,7 +166,7 @@ fn taking_over_ends_the_sessions_of_that_run_and_no_others() {
     on(&Postgres::database(), TABLE, |oracle, db| {
         let session = |oracle, run| {
             let mut db = connect(oracle);
-            db.fence(run, false).unwrap();
+            db.fence(run).unwrap();
             db
         };
         let elsewhere = Postgres::database();
@@ -175,7 +175,8 @@ fn taking_over_ends_the_sessions_of_that_run_and_no_others() {
         work(&mut *dead);
         thread::scope(|scope| {
             let sleeper = scope.spawn(|| failure(&mut *busy, "SELECT pg_sleep(60)", &[]));
-            db.fence("run", true).unwrap();
+            db.end_sessions("run").unwrap();
+            db.fence("run").unwrap();
             assert_eq!(sleeper.join().unwrap().kind, DbErrorKind::ConnectionLost);
         });
         assert_eq!(dead.commit().unwrap_err().kind, DbErrorKind::ConnectionLost);
@@ -189,10 +190,11 @@ fn a_session_stays_fenced_after_it_discards_its_state() {
     on(&Postgres::database(), TABLE, |oracle, db| {
         for reset in ["DISCARD ALL", "SELECT pg_advisory_unlock_all()"] {
             let mut dead = connect(oracle);
-            dead.fence(reset, false).unwrap();
+            dead.fence(reset).unwrap();
             query(&mut *dead, reset, &[]);
             work(&mut *dead);
-            db.fence(reset, true).unwrap();
+            db.end_sessions(reset).unwrap();
+            db.fence(reset).unwrap();
             assert_eq!(dead.commit().unwrap_err().kind, DbErrorKind::ConnectionLost);
         }
     });

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use piton_checkpoint::Change;
-use piton_model::{ComponentKind, Diagnostic, Retry, StepKind, Task, TransactionOption};
+use piton_model::{Diagnostic, Retry, StepKind, Task, TransactionOption};
 
 use super::{Attempt, Frame, Stop, Unit};
 use crate::Event;
@@ -169,9 +169,7 @@ fn lasting_work(view: &View, site: &Arc<Site>) -> Option<String> {
     let is_covered = match site.step.task() {
         _ if site.step.options.transaction == TransactionOption::NotSupported => false,
         None | Some(Task::Sql(_) | Task::BulkInsert(_) | Task::Assign(_)) => true,
-        Some(Task::Flow(flow)) => {
-            !flow.components.iter().any(|each| matches!(each.kind, ComponentKind::FileDestination(_)))
-        }
+        Some(Task::Flow(flow)) => !flow.writes_files(),
         Some(_) => false,
     };
     match site.step.task() {

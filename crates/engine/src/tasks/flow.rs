@@ -72,7 +72,7 @@ pub fn run(flow: &Flow, work: &Work) -> Result<(), Stop> {
     let (restart, started) = plan_restart(work, planned, is_atomic, has_lasting_destination)?;
     work.foretell()?;
     attempt.announce([work.started(started.clone())])?;
-    let has_files = flow.components.iter().any(|each| matches!(each.kind, ComponentKind::FileDestination(_)));
+    let has_files = flow.writes_files();
     let host = FlowHost {
         work,
         scope: view.flow_scope(),

@@ -1,7 +1,7 @@
 //! The table destinations and commands of one database, which share a session and a transaction.
 
 use piton_connectors::sql::table_key;
-use piton_model::{Commit, ComponentKind, Diagnostic, Flow};
+use piton_model::{Commit, Diagnostic, Flow};
 
 use crate::guarantee::{most_atomic, policy};
 use crate::plan::{upstream, within};
@@ -73,7 +73,7 @@ impl Group {
             groups.sort_by_key(|group| group.targets.iter().any(|target| target.node == sorter));
         }
         if groups.is_empty() {
-            let writes_files = flow.components.iter().any(|c| matches!(c.kind, ComponentKind::FileDestination(_)));
+            let writes_files = flow.writes_files();
             let commit = policy(Commit::Timed, replayable && writes_files, true, restart.commit_every);
             groups.push(Group { database: None, commit, targets: Vec::new() });
         }

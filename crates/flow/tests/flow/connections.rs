@@ -33,7 +33,7 @@ fn a_lost_reply_to_commit_is_settled_by_the_marker_and_spares_the_runs_other_ses
         let (world, proxy) = losing(nth, Loss::Reply);
         let mut job = world.job(LOAD);
         let neighbour = world.connect("db", &Cancel::default());
-        neighbour.lock().fence(&job.restart.run, false).unwrap();
+        neighbour.lock().fence(&job.restart.run).unwrap();
         assert_eq!((finish(&world, &mut job), proxy.commits()), (90, 5));
         assert_has(&job.warnings(), &["lost during a commit"]);
         assert_eq!(rows_of(&neighbour, "SELECT 1"), ["1"]);

@@ -2,14 +2,13 @@
 
 use piton_expr::{DataType, Locale, Value};
 use piton_model::{
-    CheckpointSettings, CheckpointUsage, Configuration, Connection, ConnectionKind, Package, Parameter, Unsupported,
-    Variable,
+    CheckpointSettings, Configuration, Connection, ConnectionKind, Package, Parameter, Unsupported, Variable,
 };
 
 use super::document::{Doc, Map, word};
 use super::steps::Printer;
 use crate::problems::Loaded;
-use crate::yaml::{CONFIGURATION_SOURCES, CONNECTION_KINDS, CONNECTION_PARTS, kind_of};
+use crate::yaml::{CONFIGURATION_SOURCES, CONNECTION_KINDS, CONNECTION_PARTS, choices, kind_of};
 
 pub fn package(package: &Package) -> Loaded<Map> {
     let (root, printer) = (&package.root, Printer { package, locale: Locale::EN_US });
@@ -28,8 +27,7 @@ pub fn package(package: &Package) -> Loaded<Map> {
 }
 
 fn checkpoint(settings: &CheckpointSettings) -> Map {
-    use CheckpointUsage::{Always, IfExists, Never};
-    let usage = |usage: &_| word(&[("never", Never), ("if-exists", IfExists), ("always", Always)], usage).into();
+    let usage = |usage: &_| word(choices::USAGES, usage).into();
     Map::default()
         .maybe("restart_points", (!settings.native).then_some("marked"))
         .unless("file", &settings.file, "")

@@ -3,14 +3,15 @@
 use piton_expr::DataType;
 use piton_model::{
     ColumnEnd, ColumnRef, Commit, ConnectionKind, ExcelPart, FastLoad, FileColumn, FileDestination, FileFormat,
-    FileLayout, FileSource, Location, Parsing, Query, RawTarget, Setting, SourceColumn, Structure, StructuredLayout,
-    TableDestination, TableSource,
+    FileLayout, FileSource, Location, Query, Setting, SourceColumn, Structure, StructuredLayout, TableDestination,
+    TableSource,
 };
 
 use super::document::{Doc, Map, word};
 use super::names::name_of;
 use super::steps::Printer;
 use super::tasks::parameters;
+use crate::yaml::choices;
 
 impl Printer<'_> {
     pub fn table_source(self, table: &TableSource) -> Map {
@@ -89,10 +90,7 @@ fn structured(path: Doc, layout: &StructuredLayout) -> Map {
             .filled("keys", Doc::pairs(xml.keys.iter().map(|(key, element)| (key.as_str(), element.as_str()))))
             .filled("optional", Doc::list(&xml.optional)),
         Structure::Parquet => Map::of("parquet", path),
-        Structure::Raw(target) => {
-            let existing = word(&[("fail", RawTarget::Absent), ("same-columns", RawTarget::SameColumns)], target);
-            Map::of("raw", path).unless("existing", existing, "")
-        }
+        Structure::Raw(target) => Map::of("raw", path).unless("existing", word(choices::RAW_TARGETS, target), "any"),
     };
     keys.unless("locale_text", layout.in_locale, false)
         .filled("headings", Doc::list(&layout.values.names))
@@ -105,7 +103,7 @@ fn file_column(column: &FileColumn) -> Map {
         ColumnEnd::Delimiter(delimiter) => start.put("delimiter", delimiter).unless("quoted", column.qualified, true),
         ColumnEnd::Width(width) => start.put("width", *width).unless("quoted", column.qualified, false),
     };
-    keys.unless("parse", word(&[("fast", Parsing::Fast), ("binary", Parsing::Binary)], &column.parsing), "")
+    keys.unless("parse", word(choices::PARSINGS, &column.parsing), "standard")
 }
 
 fn types(types: &[(String, DataType)]) -> Doc {

@@ -2,14 +2,14 @@
 
 use piton_expr::{DataType, Locale, Value};
 use piton_model::{
-    Body, ConnectionKind, Constraint, Enumerator, FileNameForm, ForcedResult, Location, Log, LogEvent, Logging, Loop,
-    Package, RequiredResult, ResultColumn, Setting, Step, StepKind, TextSource, TransactionOption,
+    Body, ConnectionKind, Constraint, Enumerator, Location, Log, LogEvent, Logging, Loop, Package, ResultColumn,
+    Setting, Step, StepKind, TextSource,
 };
 
 use super::declarations::{unsupported, value, variables};
 use super::document::{Doc, Map, word};
 use crate::problems::{Loaded, all};
-use crate::yaml::{HANDLER_KEYS, looks_mistyped};
+use crate::yaml::{HANDLER_KEYS, choices, looks_mistyped};
 use crate::{EVENTS, id};
 
 #[derive(Clone, Copy)]
@@ -21,21 +21,22 @@ pub struct Printer<'a> {
 
 impl Printer<'_> {
     pub fn options(self, step: &Step, parent_id: &str) -> Map {
-        use {ForcedResult as Forced, TransactionOption as Transaction};
         let options = &step.options;
-        let results = [("success", Forced::Success), ("failure", Forced::Failure), ("completion", Forced::Completion)];
-        let transactions = [("required", Transaction::Required), ("none", Transaction::NotSupported)];
         Map::default()
             .unless("id", &step.id, id::derive(parent_id, "step", &step.name))
             .unless("description", &step.description, "")
             .unless("disabled", &options.disabled, false)
             .filled("unsupported", unsupported(&step.unsupported))
             .unless("locale", step.locale.0, self.locale.0)
-            .unless("transaction", word(&transactions, &options.transaction), "")
+            .unless("transaction", word(choices::TRANSACTIONS, &options.transaction), "supported")
             .unless("max_errors", &options.max_errors, 1)
             .unless("fail_parent", &options.fail_parent_on_failure, false)
             .unless("fail_package", &options.fail_package_on_failure, false)
-            .unless("force_result", Doc::setting(&options.forced_result, |result| word(&results, result).into()), "")
+            .unless(
+                "force_result",
+                Doc::setting(&options.forced_result, |result| word(choices::FORCED_RESULTS, result).into()),
+                "",
+            )
             .unless("disable_handlers", &options.disable_handlers, false)
             .maybe("log", options.logging.as_ref().map(|logging| self.logging(logging)))
     }
@@ -94,12 +95,11 @@ impl Printer<'_> {
                 return Map::of("for", keys.maybe("next", next.as_ref()));
             }
         };
-        let forms = [("file", FileNameForm::NameAndExtension), ("stem", FileNameForm::NameOnly)];
         let keys = match items {
             Enumerator::Files(files) => Map::of("files", path(&files.pattern))
                 .unless("folder", path(&files.folder), "")
                 .unless("recurse", &files.recurse, false)
-                .unless("name", Doc::setting(&files.name, |form| word(&forms, form).into()), "")
+                .unless("name", Doc::setting(&files.name, |form| word(choices::FILE_NAMES, form).into()), "path")
                 .unless("windows_wildcards", files.windows_wildcards, false),
             Enumerator::Rows { variable } => Map::of("rows", variable),
             Enumerator::Items(rows) => listed_items(rows),
@@ -141,10 +141,9 @@ fn path(path: &Setting<String>) -> Doc {
 
 fn after(incoming: &[Constraint], index: usize, steps: &[Step]) -> Map {
     let is_any = !incoming.is_empty() && incoming.iter().all(|constraint| constraint.condition.suffices);
-    let results = [("failure", RequiredResult::Failure), ("completion", RequiredResult::Completion)];
     let entries = incoming.iter().map(|Constraint { from, condition, .. }| {
         Map::of("step", &steps[*from].name)
-            .unless("on", word(&results, &condition.result), "")
+            .unless("on", word(choices::RESULTS, &condition.result), "success")
             .maybe(if condition.either { "or_if" } else { "if" }, condition.expression.as_ref())
             .unless("suffices", condition.suffices, is_any)
             .or_just("step")

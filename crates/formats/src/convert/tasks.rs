@@ -2,13 +2,13 @@
 
 use piton_model::{
     BulkInsertTask, ConnectionKind, Diagnostic, Expression, FileOperation, FileSystemTask, FtpOperation, FtpTask,
-    MailPriority, MailTask, ProcessArguments, ProcessTask, Setting, SqlParameter, SqlResult, SqlTask, Task, TextSource,
+    MailTask, ProcessArguments, ProcessTask, Setting, SqlParameter, SqlResult, SqlTask, Task, TextSource,
 };
 
 use super::document::{Doc, Map, word};
 use super::endpoints::{encoding, load_options};
 use super::steps::{Printer, bindings};
-use crate::yaml::FTP_OPERATIONS;
+use crate::yaml::{FTP_OPERATIONS, choices};
 
 impl Printer<'_> {
     pub fn task(self, task: &Task) -> Result<Map, Diagnostic> {
@@ -50,7 +50,6 @@ impl Printer<'_> {
     }
 
     fn mail(self, mail: &MailTask) -> Map {
-        let priorities = [("high", MailPriority::High), ("low", MailPriority::Low)];
         self.connection(&mail.connection, ConnectionKind::Smtp)
             .put("from", &mail.from)
             .filled("to", Doc::one_or_more(&mail.to))
@@ -59,7 +58,11 @@ impl Printer<'_> {
             .unless("subject", &mail.subject, "")
             .unless("body", self.text(&mail.body), "")
             .filled("attach", Doc::one_or_more(&mail.attachments))
-            .unless("priority", Doc::setting(&mail.priority, |priority| word(&priorities, priority).into()), "")
+            .unless(
+                "priority",
+                Doc::setting(&mail.priority, |priority| word(choices::PRIORITIES, priority).into()),
+                "normal",
+            )
     }
 
     fn file_system(self, task: &FileSystemTask) -> Result<Map, Diagnostic> {

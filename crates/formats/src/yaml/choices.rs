@@ -1,4 +1,5 @@
-//! The words that a key may take. The loader refuses any other, and the schema lists these.
+//! The words that a key may take. The loader refuses any other, the schema lists these, and `convert` prints the first
+//! for each value.
 
 use piton_model::{
     CheckpointUsage, DateOrder, Disposition, FileNameForm, ForcedResult, JoinKind, MailPriority, NoMatch, Operation,

@@ -2,7 +2,7 @@
 
 mod access;
 mod bulk_insert;
-mod choices;
+pub mod choices;
 mod connections;
 mod declarations;
 mod endpoints;

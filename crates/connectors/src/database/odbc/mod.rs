@@ -67,7 +67,7 @@ impl Database for Odbc {
     }
 
     /// ODBC has no way to find another session. [`Self::await_writers`] waits for those that could still commit.
-    fn fence(&mut self, _run_id: &str, _take_over: bool) -> Result<(), DbError> {
+    fn fence(&mut self, _run_id: &str) -> Result<(), DbError> {
         Ok(())
     }
 

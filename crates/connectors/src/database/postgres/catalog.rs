@@ -68,7 +68,7 @@ pub fn text(value: &Value) -> String {
 impl Postgres {
     pub(super) fn rows(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Vec<Value>>, DbError> {
         let batch = self.run_own(sql, params, Rows::All)?.unwrap_or_default();
-        Ok((0..batch.rows).map(|row| batch.columns.iter().map(|column| column.value(row)).collect()).collect())
+        Ok(batch.to_rows())
     }
 
     /// The schema as the database spells it. None means the search path, as does `dbo` where there is no such schema.

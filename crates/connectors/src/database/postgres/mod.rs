@@ -245,10 +245,7 @@ impl Database for Postgres {
 
     /// Every session of a run shares one advisory lock, which the server frees only after that session's transaction
     /// has ended one way or the other.
-    fn fence(&mut self, run_id: &str, take_over: bool) -> Result<(), DbError> {
-        if take_over {
-            self.end_sessions(run_id)?;
-        }
+    fn fence(&mut self, run_id: &str) -> Result<(), DbError> {
         let key = *self.ready()?.mark.insert(lock_key(run_id));
         self.wire.run(&take_lock(key))
     }

@@ -161,7 +161,7 @@ impl Database for Sqlite {
     }
 
     /// SQLite's locks, and so its transactions, end with the process that held them.
-    fn fence(&mut self, _run_id: &str, _take_over: bool) -> Result<(), DbError> {
+    fn fence(&mut self, _run_id: &str) -> Result<(), DbError> {
         Ok(())
     }
 

@@ -104,14 +104,9 @@ impl Database for SqlServer {
         Box::new(move || interrupted.store(true, Ordering::SeqCst))
     }
 
-    fn fence(&mut self, run_id: &str, take_over: bool) -> Result<(), DbError> {
+    fn fence(&mut self, run_id: &str) -> Result<(), DbError> {
         let lock = fence::lock_name(run_id);
-        self.own_work(|db| {
-            if take_over {
-                db.link.take_over_run(&lock)?;
-            }
-            db.link.join_run(db.run_lock.insert(lock))
-        })
+        self.own_work(|db| db.link.join_run(db.run_lock.insert(lock)))
     }
 
     fn end_sessions(&mut self, run_id: &str) -> Result<(), DbError> {

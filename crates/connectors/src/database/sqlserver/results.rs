@@ -159,7 +159,7 @@ impl Link {
 
     pub fn rows(&mut self, sql: &str, params: &[Data]) -> Result<Vec<Vec<Value>>, DbError> {
         let batch = self.batch(sql, params)?;
-        Ok((0..batch.rows).map(|row| batch.columns.iter().map(|column| column.value(row)).collect()).collect())
+        Ok(batch.to_rows())
     }
 
     pub fn number(&mut self, sql: &str, params: &[Data]) -> Result<Option<i64>, DbError> {

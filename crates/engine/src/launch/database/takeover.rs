@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use piton_checkpoint::{RunState, StepRecord};
 use piton_connectors::database::{Address, Dialect};
-use piton_model::{ComponentKind, Diagnostic, Task};
+use piton_model::{Diagnostic, Task};
 
 use super::Record;
 use super::lease::{Fate, Writer};
@@ -113,9 +113,7 @@ fn effect_outside_databases(site: &Site, step: &StepRecord) -> Option<&'static s
         Task::Process(_) => Some("runs a program"),
         Task::FileSystem(_) | Task::Ftp(_) | Task::Workbook(_) => Some(FILES),
         Task::Flow(_) if step.started.as_ref().is_some_and(|started| started.leaves_files) => None,
-        Task::Flow(flow) => {
-            flow.components.iter().any(|each| matches!(each.kind, ComponentKind::FileDestination(_))).then_some(FILES)
-        }
+        Task::Flow(flow) => flow.writes_files().then_some(FILES),
         // Mail may be sent twice after any kill.
         Task::Sql(_) | Task::BulkInsert(_) | Task::Mail(_) | Task::Package(_) | Task::Assign(_) | Task::Unsupported => {
             None

@@ -1,12 +1,10 @@
 //! Prints the items that give their rows a new set of columns.
 
-use piton_model::{
-    Aggregated, Carried, Comparison, Join, JoinKind, Key, Operation, Pivot, RowSample, Sort, Union, Unpivot,
-};
+use piton_model::{Aggregated, Carried, Comparison, Join, Key, Operation, Pivot, RowSample, Sort, Union, Unpivot};
 
 use crate::convert::document::{Doc, Map, word};
 use crate::convert::names::name_of;
-use crate::yaml::OPERATIONS;
+use crate::yaml::{OPERATIONS, choices};
 
 fn carried(columns: &[Carried]) -> Doc {
     Doc::pairs(columns.iter().map(|one| (one.column.name.as_str(), name_of(&one.from))))
@@ -15,7 +13,7 @@ fn carried(columns: &[Carried]) -> Doc {
 fn ignored(comparison: Comparison) -> Map {
     let Comparison { ignore_case, ignore_accents, ignore_symbols, ignore_kana, ignore_width } = comparison;
     let flags = [ignore_case, ignore_accents, ignore_symbols, ignore_kana, ignore_width];
-    let names = ["case", "accents", "symbols", "kana", "width"].into_iter().zip(flags);
+    let names = choices::IGNORED.into_iter().zip(flags);
     Map::default().filled("ignore", Doc::list(names.filter_map(|(name, is_on)| is_on.then_some(name))))
 }
 
@@ -49,7 +47,7 @@ pub fn union(union: &Union, others: Doc) -> Map {
 
 pub fn join(join: &Join, other: Doc) -> Map {
     Map::of("with", other)
-        .unless("kind", word(&[("left", JoinKind::Left), ("full", JoinKind::Full)], &join.kind), "")
+        .unless("kind", word(choices::JOIN_KINDS, &join.kind), "inner")
         .put("key", Doc::pairs(join.keys.iter().map(|(left, right)| (name_of(&left.column), name_of(right)))))
         .and(ignored(join.keys.first().map(|(key, _)| key.comparison).unwrap_or_default()))
         .unless("nulls_match", join.nulls_match, false)
