@@ -211,6 +211,7 @@ resumes! {
     into_file: scenarios::into_file(10), Sqlite;
     into_appended_file: scenarios::into_appended_file(), Sqlite;
     into_tables_and_file: scenarios::into_tables_and_file(10), Sqlite;
+    with_day_first_dates: scenarios::with_day_first_dates(), Sqlite;
     with_rejects: scenarios::with_rejects(), Sqlite;
     loop_past_a_failed_load: scenarios::loop_past_a_failed_load(), Sqlite;
     union_of_files: scenarios::union_of_files(), Sqlite;

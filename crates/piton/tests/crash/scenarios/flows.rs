@@ -26,6 +26,22 @@ pub fn into_tables_and_file(rows: usize) -> Known {
     load(items, &[("table large", rows - 6), ("table sales", rows), ("out.csv", 1 + rows + rows / 5)], rows)
 }
 
+/// Only the last row shows that the day comes first. A date that is misread is not in December, and its row is missed.
+pub fn with_day_first_dates() -> Known {
+    let steps = r#"
+  - name: Load
+    flow:
+      - read:
+          csv: in.csv
+          header: false
+          layout: [{ name: id, type: int, delimiter: "," }, { name: note, type: date, delimiter: "\n" }]
+      - filter: MONTH(note) == 12
+      - count: n
+      - write: { table: sales }"#;
+    let input: String = (1..=9).chain([20]).map(|day| format!("{day},{day}/12/2020\n")).collect();
+    Known::new(steps, &[("table sales", 10)], Some(10)).file("in.csv", input).commit_every(3)
+}
+
 pub fn with_rejects() -> Known {
     let steps = r#"
   - name: Load
